@@ -1,0 +1,19 @@
+# Everything is compiled once, into twite_objects. The shared library and the static one, which the
+# tool, the Python module and the tests link, are both made of those objects.
+
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(twite_objects OBJECT ${sources})
+target_include_directories(twite_objects PRIVATE . ../include)
+target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
+
+add_library(twite_static STATIC $<TARGET_OBJECTS:twite_objects>)
+target_include_directories(twite_static PUBLIC ../include)
+target_compile_definitions(twite_static PUBLIC TWITE_STATIC)
+target_link_libraries(twite_static PUBLIC Threads::Threads)
+
+add_library(twite SHARED $<TARGET_OBJECTS:twite_objects>)
+add_library(twite::twite ALIAS twite)
+target_include_directories(twite PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(twite PRIVATE Threads::Threads)
