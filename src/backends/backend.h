@@ -1,0 +1,101 @@
+// What the runtime asks of a backend, in three stages:
+//
+//   compile  once for a model:       Node   -> Kernel  (choose the code, pack the weights)
+//   bind     when the sizes change:  Kernel -> Step    (choose the blocking, make the tables)
+//   run      for each call                             (compute, and allocate nothing)
+//
+// Reshape, Measure, If and Loop never reach a backend.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backends/weight_cache.h"
+#include "base/team.h"
+#include "graph/graph.h"
+
+namespace twite {
+
+struct CompileContext {
+  WeightCache& weights;
+  Team& team;  // For packing.
+};
+
+struct BindContext {
+  std::span<const Dims> inputs;  // The shapes of the node's operands and results.
+  std::span<const Dims> outputs;
+  std::span<const int64_t> symbols;
+  int threads = 1;  // The size() of the team that will run the step.
+
+  int64_t evaluate(const Size& size) const { return size.evaluate(symbols); }
+  Dims evaluate(const Shape& shape) const { return twite::evaluate(shape, symbols); }
+};
+
+// Tensors are dense and row-major, and aligned only for their element type. No result overlaps an
+// operand, another result or the scratch, and nothing before or after any of them may be touched.
+struct RunContext {
+  std::span<const void* const> inputs;  // Null for an operand that the kernel holds().
+  std::span<void* const> outputs;
+  std::byte* scratch = nullptr;  // Aligned to kAlignment. Its content does not last between runs.
+  Team& team;
+
+  template <class T>
+  const T* input(size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <class T>
+  T* output(size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+// A kernel bound to sizes. It may point into its kernel, which outlives it.
+class Step {
+ public:
+  Step() = default;
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  virtual ~Step() = default;
+
+  virtual size_t scratch_bytes() const { return 0; }
+
+  // Fails only for bad data, such as an index out of range, or when it is cancelled.
+  virtual void run(const RunContext& context) const = 0;
+};
+
+// A compiled node. Immutable, and independent of the graph that it came from.
+class Kernel {
+ public:
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  // For reports: "depthwise 3x3 avx2".
+  virtual std::string name() const = 0;
+
+  // Whether it has taken this constant operand in, so that the runtime need not load it.
+  virtual bool holds(size_t /*operand*/) const { return false; }
+
+  // The graph's checks hold. It is not called when every result is empty; operands may be.
+  virtual std::unique_ptr<Step> bind(const BindContext& context) const = 0;
+};
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual const char* name() const = 0;
+
+  // For a composite that has a decomposition: whether compile() takes it as it is.
+  virtual bool takes_whole(const Graph& graph, const Node& node) const = 0;
+
+  virtual std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
+                                          const CompileContext& context) const = 0;
+};
+
+}  // namespace twite

@@ -1,0 +1,13 @@
+// The cpu backend: tuned kernels for float32, and for moving data of any type. What is left, such
+// as integer arithmetic and sorting, runs on the reference backend's scalar kernels.
+#pragma once
+
+#include "backends/backend.h"
+#include "base/cpu.h"
+
+namespace twite {
+
+// `isa` must be built and supported.
+const Backend& cpu_backend(Isa isa);
+
+}  // namespace twite

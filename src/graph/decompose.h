@@ -1,0 +1,14 @@
+// Composites, written in primitives.
+#pragma once
+
+#include "graph/builder.h"
+
+namespace twite {
+
+// Softmax and Normalize. A Resize has its own form in graph/resample.h, which every backend uses.
+bool has_decomposition(const Op& op);
+
+// Adds the primitives that compute `op`, and gives its results.
+std::vector<Value> decompose(const Op& op, std::span<const Value> operands);
+
+}  // namespace twite

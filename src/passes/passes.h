@@ -1,0 +1,29 @@
+// The portable rewrites that prepare a graph for inference.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/cancel.h"
+#include "base/function_ref.h"
+#include "graph/builder.h"
+
+namespace twite {
+
+struct PassOptions {
+  Evaluator evaluator;
+  std::vector<std::string> disabled;  // From optimization_names().
+  Cancellation cancellation;
+};
+
+// The passes that can be turned off, in the order in which they first run.
+const std::vector<std::string>& optimization_names();
+
+// The result has the same inputs and outputs, and computes the same up to rounding.
+Graph optimize(const Graph& graph, const PassOptions& options);
+
+// Replaces each composite that `takes_whole` refuses by its primitives, in regions too.
+Graph decompose_composites(const Graph& graph,
+                           FunctionRef<bool(const Graph&, const Node&)> takes_whole);
+
+}  // namespace twite
