@@ -26,6 +26,9 @@ class Source {
   // Fails with kInvalidModel past the end, and with kFile if the file has changed since it was
   // opened. Renaming or deleting it, or moving another over it, is no change.
   virtual void read(uint64_t offset, void* target, size_t bytes) const = 0;
+
+ protected:
+  void require_inside(uint64_t offset, size_t bytes) const;
 };
 
 using SourcePtr = std::shared_ptr<const Source>;

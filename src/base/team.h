@@ -15,6 +15,9 @@ namespace twite {
 
 class Pool;
 
+// The most threads that take part in one call.
+inline constexpr int kMaxThreads = 256;
+
 class Team {
  public:
   // Asks for `threads` in all, the caller among them. The pool is not touched until a parallel_for

@@ -1,0 +1,51 @@
+#include "base/memory.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/error.h"
+#include "base/os.h"
+
+namespace twite {
+namespace {
+
+std::atomic<uint64_t> chosen_limit{0};
+std::atomic<uint64_t> bytes_in_use{0};
+std::atomic<uint64_t> buffer_count{0};
+
+void charge(uint64_t bytes) {
+  static const uint64_t physical = os::physical_memory();
+  const uint64_t chosen = chosen_limit.load();
+  const uint64_t limit = chosen != 0 ? chosen : physical;
+  uint64_t used = bytes_in_use.load();
+  do {
+    if (bytes > limit - std::min(used, limit)) {
+      fail(Code::kOutOfMemory, "out of memory: ", bytes, " bytes are needed, with ", used,
+           " in use, and ", chosen != 0 ? "the memory limit is " : "the device has ", limit);
+    }
+  } while (!bytes_in_use.compare_exchange_weak(used, used + bytes));
+}
+
+}  // namespace
+
+Buffer::Buffer(size_t bytes) : size_(bytes) {
+  charge(bytes);
+  data_ = static_cast<std::byte*>(os::allocate(std::max<size_t>(bytes, 1)));
+  if (data_ == nullptr) {
+    bytes_in_use -= bytes;
+    fail(Code::kOutOfMemory, "out of memory: the system refused ", bytes, " bytes");
+  }
+  ++buffer_count;
+}
+
+Buffer::~Buffer() {
+  if (data_ == nullptr) return;
+  os::release(data_, std::max<size_t>(size_, 1));
+  bytes_in_use -= size_;
+}
+
+void set_memory_limit(uint64_t bytes) { chosen_limit = bytes; }
+uint64_t memory_in_use() { return bytes_in_use; }
+uint64_t buffers_allocated() { return buffer_count; }
+
+}  // namespace twite
