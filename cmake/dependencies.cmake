@@ -1,0 +1,58 @@
+# The library needs nothing. The parts around it take the system's copy of what they need, or else
+# a pinned release. If neither can be had, the part is left out.
+
+option(TWITE_FETCH_DEPENDENCIES "Download a pinned release of what the system lacks" ON)
+option(TWITE_REQUIRE_DEPENDENCIES "Fail, and not warn, when a part has to be left out" OFF)
+
+function(twite_leave_out part reason)
+  if(TWITE_REQUIRE_DEPENDENCIES)
+    message(FATAL_ERROR "Twite cannot build ${part}: ${reason}")
+  endif()
+  message(WARNING "Twite is built without ${part}: ${reason}")
+endfunction()
+
+# Puts the file at `url` into `folder`, unpacked if it is an archive, or says why not. FetchContent
+# does not serve here, because it ends the configuration when a download fails.
+function(twite_download url sha256 folder)
+  cmake_path(GET url FILENAME name)
+  set(partial ${folder}.partial)
+  file(REMOVE_RECURSE ${partial})
+  message(STATUS "Twite: downloading ${url}")
+  file(DOWNLOAD ${url} ${partial}/${name} STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 20
+       TIMEOUT 300)
+  list(POP_FRONT status code)
+  if(NOT code EQUAL 0)
+    message(STATUS "Twite: the download failed: ${status}")
+    return()
+  endif()
+  file(SHA256 ${partial}/${name} actual)
+  if(NOT actual STREQUAL sha256)
+    message(STATUS "Twite: the download's SHA-256 is ${actual}, and should be ${sha256}")
+    return()
+  endif()
+  if(name MATCHES "\\.tar\\.")
+    file(ARCHIVE_EXTRACT INPUT ${partial}/${name} DESTINATION ${partial})
+  endif()
+  file(RENAME ${partial} ${folder})
+endfunction()
+
+# twite_header_library(<name> HEADER <file> URL <url> SHA256 <hash> [INCLUDE <folder in archive>])
+# Defines the target twite_<name> for a header-only library, if that can be had.
+function(twite_header_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;URL;SHA256;INCLUDE" "")
+  string(TOUPPER TWITE_${name}_INCLUDE_DIR variable)
+  find_path(${variable} ${arg_HEADER} PATH_SUFFIXES ${name})
+  set(include ${${variable}})
+  if(NOT include)
+    string(SUBSTRING ${arg_SHA256} 0 8 pin)
+    set(folder ${PROJECT_BINARY_DIR}/downloads/${name}-${pin})
+    if(TWITE_FETCH_DEPENDENCIES AND NOT EXISTS ${folder})
+      twite_download(${arg_URL} ${arg_SHA256} ${folder})
+    endif()
+    set(include ${folder}/${arg_INCLUDE})
+  endif()
+  if(EXISTS ${include}/${arg_HEADER})
+    add_library(twite_${name} INTERFACE)
+    target_include_directories(twite_${name} SYSTEM INTERFACE ${include})
+  endif()
+endfunction()

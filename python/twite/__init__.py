@@ -1,0 +1,49 @@
+"""Twite opens the model file that you already have, and runs it.
+
+model = twite.load("net.onnx")
+outputs = model.run({"image": array})
+"""
+
+from . import _native
+from ._descriptions import ModelInfo, OperatorUse, Report, Spec, Step
+from ._errors import (
+    CancelledError,
+    Error,
+    FileError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidInputError,
+    InvalidModelError,
+    LimitExceededError,
+    OutOfMemoryError,
+    TimedOutError,
+    UnsupportedError,
+)
+from ._model import Model, inspect, isa, load, set_memory_limit, supported_operators
+
+__version__: str = _native.version()
+
+__all__ = [
+    "CancelledError",
+    "Error",
+    "FileError",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidInputError",
+    "InvalidModelError",
+    "LimitExceededError",
+    "Model",
+    "ModelInfo",
+    "OperatorUse",
+    "OutOfMemoryError",
+    "Report",
+    "Spec",
+    "Step",
+    "TimedOutError",
+    "UnsupportedError",
+    "inspect",
+    "isa",
+    "load",
+    "set_memory_limit",
+    "supported_operators",
+]

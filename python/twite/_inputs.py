@@ -1,0 +1,116 @@
+"""Turns what a caller passes to `run` into flat, named, contiguous arrays.
+
+Whether those fit the model is for the library to say, so that every front end gives one message.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._descriptions import Spec
+from ._errors import InvalidInputError
+
+Arrays = dict[str, tuple[int, NDArray[Any]]]
+
+_MAX_NESTING = 32
+_CODE_BY_NAME = _native.dtype_codes()
+# In the machine's byte order only. Looking a type up is much faster than asking for its name.
+_CODE_BY_DTYPE = {np.dtype(n): code for n, code in _CODE_BY_NAME.items() if n != "bfloat16"}
+_PYTHON_NUMBERS = {bool, int, float}
+
+
+class Binder:
+    """Prepares inputs for one model."""
+
+    def __init__(self, specs: Sequence[Spec]) -> None:
+        self._dtypes = {spec.name: spec.dtype for spec in specs}
+        if len(specs) == 1:
+            self._dtypes[""] = specs[0].dtype
+        # The names under which a list holds several inputs, and not the numbers of one.
+        self._branches = {
+            spec.name[:end] for spec in specs for end, char in enumerate(spec.name) if char == "."
+        } - self._dtypes.keys()
+        if "0" in self._dtypes or "0" in self._branches:
+            self._branches |= {""} - self._dtypes.keys()
+
+    def bind(self, inputs: object) -> Arrays:
+        """Maps each dotted name to the library's code for its type, and its array."""
+        arrays: Arrays = {}
+        self._add(arrays, "", inputs, 0)
+        return arrays
+
+    def _add(self, arrays: Arrays, name: str, value: object, depth: int) -> None:
+        if not isinstance(value, np.ndarray):
+            if value is None:
+                return
+            if isinstance(value, list | tuple) and name in self._branches:
+                value = dict(enumerate(value))
+            if isinstance(value, dict | Mapping):
+                if depth == _MAX_NESTING:
+                    raise _error(name, f"it is nested more than {_MAX_NESTING} deep")
+                for key, item in value.items():
+                    self._add(arrays, f"{name}.{key}" if name else str(key), item, depth + 1)
+                return
+            value = self._to_array(name, value)
+        if name in arrays:
+            raise _error(name, "it was given twice, nested and by its dotted name")
+        code = _CODE_BY_DTYPE.get(value.dtype)
+        if code is None:
+            code = _CODE_BY_NAME.get(value.dtype.name)
+            if code is None:
+                raise _error(name, f"expected an array of numbers, but got {value.dtype} values")
+            value = value.astype(value.dtype.newbyteorder("="), copy=False)
+        arrays[name] = code, np.asarray(value, order="C")
+
+    def _to_array(self, name: str, value: object) -> NDArray[Any]:
+        if not name and name not in self._dtypes:
+            names = ", ".join(map(repr, self._dtypes)) or "no inputs"
+            raise InvalidInputError(f"pass the inputs as a dict, by name: the model takes {names}")
+        try:
+            array = np.asarray(value)
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise _error(name, f"it does not make an array: {error}") from error
+        dtype = self._dtypes.get(name)
+        if dtype is None or array.dtype.kind not in "biuf" or not _is_plain_python(value):
+            return array
+        return _convert(name, array, dtype)
+
+
+def _is_plain_python(value: object) -> bool:
+    """Whether this holds only Python's own numbers, which have no element type to respect."""
+    pending = [[value]]
+    while pending:
+        items = pending.pop()
+        kinds = set(map(type, items)) - _PYTHON_NUMBERS
+        if kinds - {list, tuple}:
+            return False
+        if kinds:
+            pending += [item for item in items if isinstance(item, list | tuple)]  # type: ignore[misc]
+    return True
+
+
+def _convert(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Gives Python's numbers the input's type. Floats may be rounded, and nothing else may change.
+
+    Numbers of another kind, such as floats for an integer input, stay for the library to refuse.
+    """
+    given, wanted = array.dtype.kind, dtype.kind
+    if array.size and ((given == "b") != (wanted == "b") or (given == "f" and wanted in "iu")):
+        return array
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        if given == "f":
+            lost = np.isfinite(array) & ~np.isfinite(converted)
+        else:
+            lost = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
+    if lost.any():
+        raise _error(name, f"{dtype} cannot hold the value {array[lost][0]}")
+    return converted
+
+
+def _error(name: str, problem: str) -> InvalidInputError:
+    subject = f'input "{name}"' if name else "the input"
+    return InvalidInputError(f"{subject}: {problem}")

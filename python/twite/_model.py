@@ -1,0 +1,160 @@
+"""Loading and running models."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._descriptions import ModelInfo, Report, Spec, make_info, make_report, numpy_dtype
+from ._errors import InvalidArgumentError, UnsupportedError
+from ._inputs import Binder
+
+Path = str | os.PathLike[str]
+Source = Path | bytes | bytearray | memoryview
+Inputs = ArrayLike | Mapping[str, Any] | Sequence[Any]
+
+
+class Model:
+    """A model that `load` made ready to run. Any number of threads may use it at once."""
+
+    def __init__(self, native: _native.Model) -> None:
+        self._native = native
+        fields = native.info()
+        self._info = make_info(fields)
+        self._binder = Binder(self._info.inputs)
+        self._bfloat16_outputs = [name for name, dtype, *_ in fields[4] if dtype == "bfloat16"]
+
+    @property
+    def info(self) -> ModelInfo:
+        """What the file says about the model."""
+        return self._info
+
+    @property
+    def inputs(self) -> tuple[Spec, ...]:
+        """What the model takes, in the file's order."""
+        return self._info.inputs
+
+    @property
+    def outputs(self) -> tuple[Spec, ...]:
+        """What the model gives, in the file's order."""
+        return self._info.outputs
+
+    @property
+    def placement(self) -> Report:
+        """Which backend runs which step, and why any fell back. `str()` gives a table."""
+        return make_report(self._native.placement())
+
+    def run(
+        self, inputs: Inputs | None = None, *, timeout: float | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model, and returns its outputs by name, in the file's order.
+
+        `inputs` maps names to arrays, and may be nested. A lone array serves for a model with one
+        input. An array is never cast; Python's own numbers take the input's type if they fit it.
+        After `timeout` seconds the run ends with `TimedOutError`.
+        """
+        outputs = self._native.run(self._binder.bind(inputs), timeout)
+        for name in self._bfloat16_outputs:
+            bfloat16 = numpy_dtype("bfloat16")
+            if bfloat16 is None:
+                raise UnsupportedError(f'output "{name}" is bfloat16: install ml_dtypes to get it')
+            outputs[name] = outputs[name].view(bfloat16)
+        return outputs
+
+    def profile(self, inputs: Inputs | None = None, *, timeout: float | None = None) -> Report:
+        """Runs the model once, and returns the cost of each step. `str()` gives a table."""
+        return make_report(self._native.profile(self._binder.bind(inputs), timeout))
+
+    def close(self) -> None:
+        """Cancels the calls in other threads, waits for them, and frees the model."""
+        self._native.close()
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([spec.name for spec in specs] for specs in (self.inputs, self.outputs))
+        return f"<twite.Model {self._info.format}: {inputs} -> {outputs}>"
+
+
+def load(
+    source: Source,
+    *,
+    threads: int = 0,
+    backend: str = "cpu",
+    precision: str = "f32",
+    strict: bool = False,
+    data_folder: Path | None = None,
+    disable_optimizations: Iterable[str] = (),
+) -> Model:
+    """Opens a model from a path, or from the bytes of its file.
+
+    Args:
+        source: The format is recognised by content.
+        threads: 0 means one for each big core.
+        backend: "cpu", "vulkan", "nnapi", "reference" or "auto".
+        precision: The least that is acceptable: "f32", "f16" or "bf16".
+        strict: Makes work that the backend cannot do an error, and does not move it to the CPU.
+        data_folder: Where external weights are, if not beside the model.
+        disable_optimizations: Names to turn off, to isolate a fault.
+    """
+    if isinstance(disable_optimizations, str):
+        disable_optimizations = [disable_optimizations]
+    native = _native.Model(
+        *_encode(source),
+        False,
+        _count("threads", threads, 2**31),
+        str(backend),
+        str(precision),
+        bool(strict),
+        b"" if data_folder is None else os.fsencode(data_folder),
+        [str(name) for name in disable_optimizations],
+    )
+    return Model(native)
+
+
+def inspect(source: Source) -> ModelInfo:
+    """Describes a model without compiling it, even one that Twite cannot run."""
+    native = _native.Model(*_encode(source), True, 1, "cpu", "f32", False, b"", [])
+    return make_info(native.info())
+
+
+def isa() -> str:
+    """The instruction set that the cpu backend uses here, such as "avx2". TWITE_ISA caps it."""
+    return _native.isa()
+
+
+def supported_operators(format: str) -> tuple[str, ...]:
+    """The operators that Twite imports from a format, such as "onnx", sorted."""
+    return _native.supported_operators(str(format))
+
+
+def set_memory_limit(limit: int) -> None:
+    """Caps the bytes for weights, arenas and tensors in this process. 0 restores the default."""
+    _native.set_memory_limit(_count("the memory limit", limit, 2**64))
+
+
+def _encode(source: Source) -> tuple[bytes, bool]:
+    """A model's path or its contents, and whether it is the path."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), False
+    if isinstance(source, str | os.PathLike):
+        return os.fsencode(source), True
+    raise InvalidArgumentError(
+        f"a model is given as a path or as the bytes of its file, not as {type(source).__name__}"
+    )
+
+
+def _count(what: str, value: int, end: int) -> int:
+    try:
+        if 0 <= operator.index(value) < end:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise InvalidArgumentError(f"{what} must be a whole number from 0 to {end - 1}, not {value!r}")

@@ -1,0 +1,59 @@
+"""Fixtures for all of the Python tests. `builders` makes small models."""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of published models and photos, which are under its `data`."""
+    folder = Path(os.environ.get("TWITE_SHARED") or ROOT.parent / "shared").resolve()
+    if not (folder / "data").is_dir():
+        reason = f"{folder} has no published models: set TWITE_SHARED"
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason)
+        pytest.skip(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """The path of the shell tool."""
+    path = Path(os.environ.get("TWITE_CLI") or ROOT / "build/release/bin/twite").resolve()
+    if not path.is_file():
+        pytest.fail(f"{path} is not built: run `make test`, or set TWITE_CLI")
+    return path
+
+
+@pytest.fixture
+def shell(cli, tmp_path):
+    """Runs the tool in the test's own folder, checks its exit status, and returns the result."""
+
+    def run(*arguments, status=0, **options):
+        command = [cli, *map(str, arguments)]
+        result = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=300, **options
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes an ONNX model into the test's own folder, and returns its path."""
+    numbers = itertools.count()
+
+    def write(model):
+        path = tmp_path / f"model{next(numbers)}.onnx"
+        path.write_bytes(model.SerializeToString())
+        return path
+
+    return write
