@@ -1,0 +1,34 @@
+// The subcommands, apart from the parsing of their arguments. One that returns has succeeded.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "photo.h"
+#include "twite/twite.hpp"
+
+namespace twite::cli {
+
+struct InspectArguments {
+  std::string model;
+  Options options;
+  bool json = false;
+  bool placement = false;
+};
+
+struct RunArguments {
+  std::string model;
+  Options options;
+  std::vector<std::string> inputs;  // Each is FILE or NAME=FILE.
+  std::optional<std::string> output_folder;
+  std::optional<std::string> labels;
+  std::optional<size_t> top;
+  bool profile = false;
+  PhotoOptions photo;
+};
+
+void inspect_command(const InspectArguments& arguments);
+void run_command(const RunArguments& arguments);
+
+}  // namespace twite::cli

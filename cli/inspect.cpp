@@ -1,0 +1,129 @@
+// twite inspect: what a model's file says, whether or not Twite can run it.
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "commands.h"
+#include "text.h"
+
+namespace twite::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Rows = std::vector<std::vector<std::string>>;
+
+Json to_json(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
+
+Json to_json(const std::vector<Spec>& specs) {
+  Json list = Json::array();
+  for (const Spec& spec : specs) {
+    Json shape = spec.has_shape ? Json::array() : Json();
+    for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+      shape.push_back(spec.shape[axis] < 0 ? Json(spec.size_names[axis]) : Json(spec.shape[axis]));
+    }
+    list.push_back({{"name", spec.name},
+                    {"dtype", name_of(spec.dtype)},
+                    {"shape", shape},
+                    {"optional", spec.optional}});
+  }
+  return list;
+}
+
+Json to_json(const Report& placement) {
+  Json steps = Json::array();
+  for (const Step& step : placement.steps) {
+    steps.push_back({{"name", step.name},
+                     {"op", step.op},
+                     {"backend", step.backend},
+                     {"kernel", step.kernel},
+                     {"precision", step.precision},
+                     {"fallback", to_json(step.fallback)},
+                     {"output", step.output}});
+  }
+  return {{"steps", steps}, {"weight_bytes", placement.weight_bytes}};
+}
+
+Json to_json(const ModelInfo& info) {
+  Json operators = Json::object();
+  Json unsupported = Json::object();
+  for (const OperatorUse& use : info.operators) {
+    operators[use.name] = use.count;
+    if (use.unsupported) unsupported[use.name] = *use.unsupported;
+  }
+  Json metadata = Json::object();
+  for (const auto& [key, value] : info.metadata) metadata[key] = value;
+  return {{"format", info.format},
+          {"format_version", info.format_version},
+          {"producer", info.producer},
+          {"parameter_count", info.parameter_count},
+          {"parameter_bytes", info.parameter_bytes},
+          {"inputs", to_json(info.inputs)},
+          {"outputs", to_json(info.outputs)},
+          {"operators", operators},
+          {"unsupported", unsupported},
+          {"metadata", metadata}};
+}
+
+void print_section(const char* title, const Rows& rows) {
+  if (rows.empty()) return;
+  std::printf("\n%s\n", title);
+  print_table(rows);
+}
+
+Rows list_specs(const std::vector<Spec>& specs) {
+  Rows rows;
+  for (const Spec& spec : specs) {
+    rows.push_back({spec.name, describe(spec), spec.optional ? "optional" : ""});
+  }
+  return rows;
+}
+
+// Some exporters keep all the labels or a licence in one value. --json has it whole.
+std::string shorten(const std::string& text) {
+  size_t end = 100;
+  if (text.size() <= end) return text;
+  while (end > 0 && (static_cast<uint8_t>(text[end]) & 0xC0) == 0x80) --end;
+  return text.substr(0, end) + "...";
+}
+
+void print_info(const ModelInfo& info) {
+  print_line(info.format + ", " + info.format_version +
+             (info.producer.empty() ? "" : ", written by " + info.producer));
+  const auto bytes = static_cast<double>(info.parameter_bytes);
+  print_line(std::to_string(info.parameter_count) + " parameters in " +
+             (bytes < 1e6 ? format("%.1f kB", bytes / 1e3) : format("%.1f MB", bytes / 1e6)));
+
+  Rows operators;
+  Rows unsupported;
+  for (const OperatorUse& use : info.operators) {
+    operators.push_back({use.name, std::to_string(use.count)});
+    if (use.unsupported) unsupported.push_back({use.name, *use.unsupported});
+  }
+  Rows metadata;
+  for (const auto& [key, value] : info.metadata) metadata.push_back({key, shorten(value)});
+
+  print_section("inputs", list_specs(info.inputs));
+  print_section("outputs", list_specs(info.outputs));
+  print_section("operators", operators);
+  print_section("metadata", metadata);
+  print_section("unsupported, so Twite cannot run this model", unsupported);
+}
+
+}  // namespace
+
+void inspect_command(const InspectArguments& arguments) {
+  Options options = arguments.options;
+  options.lazy = !arguments.placement;
+  const Model model = Model::load(arguments.model, options);
+  if (!arguments.json) {
+    print_info(model.info());
+    if (arguments.placement) print_report(model.placement());
+    return;
+  }
+  Json json = to_json(model.info());
+  if (arguments.placement) json["placement"] = to_json(model.placement());
+  // As ASCII, so that no name can reach a terminal as a control character.
+  std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,215 @@
+#include "photo.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "failure.h"
+#include "text.h"
+
+namespace twite::cli {
+namespace {
+
+// How an input holds a picture. A size of -1 is free.
+struct Layout {
+  bool batched = true;
+  bool channels_first = true;
+  int64_t channels = -1;
+  int64_t height = -1;
+  int64_t width = -1;
+};
+
+[[noreturn]] void refuse(const Spec& input, const std::string& reason) {
+  throw Failure("input " + quote(input.name) + " takes " + describe(input) + ", " + reason);
+}
+
+bool find_channels_first(const Spec& input, int64_t first, int64_t last) {
+  const auto is_channels = [](int64_t size) { return size == 1 || size == 3; };
+  if (is_channels(first) != is_channels(last)) return is_channels(first);
+  if (is_channels(first) && first != last) return first == 3;
+  if (!is_channels(first) && first >= 0 && last >= 0) return true;  // Neither way will do.
+  refuse(input, "which does not show where the channels are: pass --layout nchw or --layout nhwc");
+}
+
+Layout find_layout(const Spec& input, const PhotoOptions& options) {
+  std::vector<int64_t> shape = input.has_shape ? input.shape : std::vector<int64_t>(4, -1);
+  if (shape.size() != 3 && shape.size() != 4) {
+    refuse(input, "and a photo has 3 or 4 axes: pass a .npy file");
+  }
+  Layout layout;
+  layout.batched = shape.size() == 4;
+  if (layout.batched) {
+    if (shape[0] >= 0 && shape[0] != 1) refuse(input, "which is several photos: pass a .npy file");
+    shape.erase(shape.begin());
+  } else if (shape[0] < 0 && shape[2] > 4) {
+    shape[0] = 1;  // [batch, height, width] is one grey plane.
+  }
+  layout.channels_first = options.channels_first ? *options.channels_first
+                                                 : find_channels_first(input, shape[0], shape[2]);
+  if (!layout.channels_first) std::rotate(shape.begin(), shape.begin() + 2, shape.end());
+  layout.channels = shape[0] < 0 ? 3 : shape[0];
+  layout.height = shape[1];
+  layout.width = shape[2];
+  if (layout.channels != 1 && layout.channels != 3) {
+    refuse(input, "and a photo has 1 or 3 channels: pass a .npy file");
+  }
+  return layout;
+}
+
+// A free size is the one that was asked for, or else keeps the photo's proportions.
+Size find_size(const Spec& input, const Layout& layout, Size photo, std::optional<Size> asked) {
+  auto width = static_cast<double>(layout.width);
+  auto height = static_cast<double>(layout.height);
+  if (asked) {
+    if ((width >= 0 && width != asked->width) || (height >= 0 && height != asked->height)) {
+      refuse(input,
+             format("so --size cannot make it %d wide and %d high", asked->width, asked->height));
+    }
+    return *asked;
+  }
+  if (width < 0 && height < 0) return photo;
+  if (width < 0) width = std::max(std::round(height * photo.width / photo.height), 1.0);
+  if (height < 0) height = std::max(std::round(width * photo.height / photo.width), 1.0);
+  if (width * height < 1 || width * height > kMostImagePixels) {
+    refuse(input, "and a photo cannot be given that size: pass a .npy file");
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+// The part of the photo to use: all of it, or the centre in the proportions of `size`.
+Box find_box(Size photo, Size size, const PhotoOptions& options) {
+  double width = photo.width;
+  double height = photo.height;
+  if (options.crop.value_or(false)) {
+    const double ratio = static_cast<double>(size.width) / size.height;
+    const double fraction = options.crop_fraction.value_or(1);
+    width = std::min<double>(photo.width, photo.height * ratio) * fraction;
+    height = std::min<double>(photo.height, photo.width / ratio) * fraction;
+  }
+  const double left = (photo.width - width) / 2;
+  const double top = (photo.height - height) / 2;
+  return {static_cast<float>(left), static_cast<float>(top), static_cast<float>(left + width),
+          static_cast<float>(top + height)};
+}
+
+struct Normalization {
+  std::vector<double> range, mean, deviation;
+};
+
+Normalization find_normalization(const Spec& input, const Layout& layout,
+                                 const PhotoOptions& options) {
+  Normalization found{options.range, options.mean, options.deviation};
+  if (layout.channels == 1 &&
+      (found.mean.size() > 1 || found.deviation.size() > 1 || options.bgr)) {
+    refuse(input, "which is grey: pass one --mean and one --std, and no --bgr or --normalize");
+  }
+  const std::vector<double> bytes = {0, 255};
+  if (input.dtype == DType::kUint8) {
+    if ((!found.range.empty() && found.range != bytes) || !found.mean.empty() ||
+        !found.deviation.empty()) {
+      refuse(input, "the pixels as they are: leave out --normalize, --range, --mean and --std");
+    }
+    found.range = bytes;
+  } else if (!is_float(input.dtype)) {
+    refuse(input, "and a photo becomes floats or uint8: pass a .npy file");
+  }
+  if (found.range.empty()) {
+    // Nobody subtracts 127.5 from values that end at 1.
+    const auto above_one = [](double value) { return value > 1; };
+    const bool in_bytes = std::ranges::any_of(found.mean, above_one) ||
+                          std::ranges::any_of(found.deviation, above_one);
+    found.range = in_bytes ? bytes : std::vector<double>{0, 1};
+  }
+  return found;
+}
+
+// The element for each of a channel's 256 levels.
+std::string make_levels(DType dtype, const Normalization& how, size_t channel) {
+  const auto pick = [&](const std::vector<double>& values, double otherwise) {
+    return values.empty() ? otherwise : values[channel % values.size()];
+  };
+  std::string levels;
+  for (int level = 0; level < 256; ++level) {
+    const double value = how.range[0] + (how.range[1] - how.range[0]) * level / 255;
+    levels += encode_element(dtype, (value - pick(how.mean, 0)) / pick(how.deviation, 1));
+  }
+  return levels;
+}
+
+Array to_array(const Image& image, DType dtype, const Layout& layout, const Normalization& how,
+               bool bgr) {
+  Array array{dtype, {image.size.height, image.size.width}, {}};
+  array.shape.insert(layout.channels_first ? array.shape.begin() : array.shape.end(),
+                     image.channels);
+  if (layout.batched) array.shape.insert(array.shape.begin(), 1);
+
+  const size_t item = bits_of(dtype) / 8;
+  if (image.pixels.size() > array.bytes.max_size() / item) throw std::bad_alloc();
+  array.bytes.resize(image.pixels.size() * item);
+  const auto channels = static_cast<size_t>(image.channels);
+  const size_t area = image.pixels.size() / channels;
+  for (size_t c = 0; c < channels; ++c) {
+    const std::string levels = make_levels(dtype, how, c);
+    const size_t source = bgr ? channels - 1 - c : c;
+    for (size_t i = 0; i < area; ++i) {
+      const size_t to = layout.channels_first ? c * area + i : i * channels + c;
+      levels.copy(&array.bytes[to * item], item, image.pixels[i * channels + source] * item);
+    }
+  }
+  return array;
+}
+
+std::string list_numbers(const std::vector<double>& numbers) {
+  std::vector<std::string> texts;
+  texts.reserve(numbers.size());
+  for (const double number : numbers) texts.push_back(format("%g", number));
+  return join(texts, ",");
+}
+
+std::string list_steps(const Photo& photo, const Image& result, const Box& box,
+                       const Normalization& how, const PhotoOptions& options) {
+  const Size from = photo.image.size;
+  std::vector<std::string> steps = {format("%dx%d %s", from.width, from.height, photo.format)};
+  if (photo.orientation != 1) steps[0] += format(" after EXIF orientation %d", photo.orientation);
+  if (photo.had_alpha) steps.emplace_back("alpha dropped");
+  const bool crop = options.crop.value_or(false);
+  if (crop)
+    steps.push_back(format("cropped to %.0fx%.0f", box.right - box.left, box.bottom - box.top));
+  if (crop || result.size != from) {
+    steps.push_back(format("%s to %dx%d", crop ? "resized" : "stretched", result.size.width,
+                           result.size.height));
+  }
+  steps.emplace_back(result.channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB");
+  steps.push_back(format("range %g to %g", how.range[0], how.range[1]));
+  if (!how.mean.empty()) steps.push_back("mean " + list_numbers(how.mean));
+  if (!how.deviation.empty()) steps.push_back("std " + list_numbers(how.deviation));
+  return join(steps, ", ");
+}
+
+}  // namespace
+
+void apply_preset(const std::string& name, PhotoOptions& options) {
+  if (name == "imagenet") {
+    options.range = {0, 1};
+    options.mean = {0.485, 0.456, 0.406};
+    options.deviation = {0.229, 0.224, 0.225};
+  } else if (name == "caffe") {
+    options.range = {0, 255};
+    options.mean = {103.939, 116.779, 123.68};
+    options.bgr = true;
+  } else {
+    throw UsageError("expected imagenet or caffe; --range, --mean and --std give any other");
+  }
+}
+
+PreparedPhoto prepare_photo(const Photo& photo, const Spec& input, const PhotoOptions& options) {
+  const Layout layout = find_layout(input, options);
+  const Normalization how = find_normalization(input, layout, options);
+  const Size size = find_size(input, layout, photo.image.size, options.size);
+  const Box box = find_box(photo.image.size, size, options);
+  const Image image = layout.channels == 1 ? resize(to_grey(photo.image), size, box)
+                                           : resize(photo.image, size, box);
+  return {to_array(image, input.dtype, layout, how, options.bgr),
+          list_steps(photo, image, box, how, options)};
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,34 @@
+// Text for a terminal. Names from files and from the command line go through `printable`.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "twite/twite.hpp"
+
+namespace twite::cli {
+
+[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string lower_case(std::string text);
+
+bool is_utf8(std::string_view text);
+
+// Spells control characters and bytes that are not UTF-8 as \x1b.
+std::string printable(std::string_view text);
+// The same, but line feeds stay.
+std::string printable_lines(std::string_view text);
+// The same, in double quotes.
+std::string quote(std::string_view text);
+
+// "float32 [1, 3]", and "float32 [batch, 3]".
+std::string describe(DType dtype, ShapeRef shape);
+std::string describe(const Spec& spec);
+
+void print_line(std::string_view line);
+// Prints the rows indented, with their columns aligned.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+void print_report(const Report& report);
+
+}  // namespace twite::cli
