@@ -29,6 +29,10 @@ endforeach()
 list(TRANSFORM files PREPEND ${package}/)
 
 nanobind_add_module(twite_python NB_DOMAIN twite NB_SUPPRESS_WARNINGS module.cpp ${files})
+# Twite's warnings are for Twite's code.
+if(TARGET nanobind-static)
+  target_compile_options(nanobind-static PRIVATE -w)
+endif()
 target_link_libraries(twite_python PRIVATE twite_static)
 set_target_properties(twite_python PROPERTIES OUTPUT_NAME _native
                                               LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
