@@ -1,0 +1,1 @@
+"""Twite's benchmarks, beside ONNX Runtime. Run `make bench ARGS=--help`."""

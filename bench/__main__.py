@@ -1,0 +1,78 @@
+"""Measures Twite beside ONNX Runtime, and prints Markdown. A speed ratio above 1 is Twite's lead.
+
+TWITE_ISA caps Twite's instruction set and the peak that it is held against, but not ONNX Runtime's.
+"""
+
+import argparse
+import os
+import platform
+import re
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from bench.process import ROOT, WorkerError
+from bench.sections import SECTIONS, Settings, measure_peak
+
+MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> tuple[list[str], Settings]:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    add(
+        "--models",
+        nargs="+",
+        default=MODELS,
+        help=f"of {', '.join(MODELS)}; or .onnx files with one float32 input of fixed shape",
+    )
+    add("--exporter", choices=["torchscript", "dynamo"], default="dynamo")
+    add("--threads", nargs="+", type=positive, default=[1, 2])
+    add("--rounds", type=positive, default=15, help="turns that each runtime gets (default: 15)")
+    add("--build", type=Path, default=ROOT / "build/release", help="the build folder to measure")
+    arguments = parser.parse_args()
+
+    folder = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"), "models")
+    models = {
+        name: folder / f"{name}.{arguments.exporter}.onnx" if name in MODELS else Path(name)
+        for name in arguments.models
+    }
+    peak_program = arguments.build / "bin/twite_peak"
+    for path in [peak_program, *models.values()]:
+        if not path.exists():
+            parser.error(f"{path} is missing; `make bench` builds and exports what is needed")
+    sys.path.insert(0, str(arguments.build.resolve() / "python"))  # The workers inherit it.
+    return arguments.sections, Settings(models, arguments.threads, arguments.rounds, peak_program)
+
+
+def processor() -> str:
+    """With the family and model, since a virtual machine's name for it may say little."""
+    fields = dict(re.findall(r"^(.+?)\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    details = [
+        f"{key} {fields[key]}" for key in ("cpu family", "model", "CPU part") if key in fields
+    ]
+    return f"{fields.get('model name', platform.machine())} ({', '.join(details)})"
+
+
+def main() -> None:
+    sections, settings = parse_arguments()
+    isa, gflops = measure_peak(settings.peak_program)
+    print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')}\n")
+    print(f"{processor()}, {len(os.sched_getaffinity(0))} cores. Float32, called from Python.")
+    print(f"Twite uses {isa}, with which one core peaks at {gflops:.0f} GFLOP/s.")
+    try:
+        for name in sections:
+            SECTIONS[name](settings)
+    except WorkerError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""The measurements. Each prints one section of Markdown.
+
+A machine's speed drifts, so every comparison is the median of ratios between neighbouring turns.
+"""
+
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from bench.process import worker
+
+RUNTIMES = ("twite", "onnxruntime")
+TURN_SECONDS = 0.1
+START_ROUNDS = 5
+PROFILE_REPEATS = 10
+MATMUL_SIZE = 1024
+MB = 1e6
+
+
+@dataclass(frozen=True)
+class Settings:
+    models: dict[str, Path]
+    threads: list[int]
+    rounds: int
+    peak_program: Path
+
+
+def print_row(cells: Iterable[object]) -> None:
+    print("| " + " | ".join(str(cell).replace("|", r"\|") for cell in cells) + " |", flush=True)
+
+
+def print_head(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(columns)
+    print("|" + "---|" * len(columns))
+
+
+def measure_peak(program: Path) -> tuple[str, float]:
+    """The instruction set in use, and one core's GFLOP/s with it."""
+    isa, gflops = subprocess.check_output([program], text=True).split()
+    return isa, float(gflops)
+
+
+def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[list[list[float]]]:
+    """For each of `turns`, its results in each round. They take it in turn to go first."""
+    results: list[list[list[float]]] = [[] for _ in turns]
+    for count in range(rounds):
+        for index in range(len(turns))[:: -1 if count % 2 else 1]:
+            results[index].append(turns[index]())
+    return results
+
+
+def compare(
+    title: str, settings: Settings, measure: Callable[[Path, int], list[list[list[float]]]]
+) -> None:
+    """For each thread count, a table of the times that `measure` gives for the two runtimes."""
+    columns = ("Model", "Twite, best ms", "ONNX Runtime, best ms", "Speed ratio", "Middle half")
+    for threads in settings.threads:
+        print_head(f"{title}, {threads} thread{'s' * (threads != 1)}", *columns)
+        speeds = []
+        for name, path in settings.models.items():
+            ours, theirs = measure(path, threads)
+            ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
+            low, middle, high = np.percentile(ratios, [25, 50, 75])
+            speeds.append(middle)
+            best = [f"{1e3 * min(map(min, rounds)):.2f}" for rounds in (ours, theirs)]
+            print_row([name, *best, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"])
+        print_row(["Geometric mean", "", "", f"**{geometric_mean(speeds):.2f}x**", ""])
+
+
+def speed(settings: Settings) -> None:
+    def measure(path: Path, threads: int) -> list[list[list[float]]]:
+        with worker(RUNTIMES[0], path, threads) as ours, worker(RUNTIMES[1], path, threads) as peer:
+            turns = [partial(call, "times", TURN_SECONDS) for call in (ours, peer)]
+            return alternate(turns, settings.rounds)
+
+    compare("One run at batch 1", settings, measure)
+
+
+def start(settings: Settings) -> None:
+    def once(runtime: str, path: Path, threads: int) -> list[float]:
+        with worker(runtime, path, threads) as call:
+            return [call("start_time")]
+
+    def measure(path: Path, threads: int) -> list[list[list[float]]]:
+        turns = [partial(once, runtime, path, threads) for runtime in RUNTIMES]
+        return alternate(turns, min(START_ROUNDS, settings.rounds))
+
+    compare("Load and first run in a new process", settings, measure)
+
+
+def memory(settings: Settings) -> None:
+    threads = max(settings.threads)
+    print_head(
+        f"Memory in MB, above the process before it loads, threads={threads}",
+        *("Model", "Packed weights", "Arena", "Arena / peak live", "Peak"),
+        *("1.15 x weights + arena + 10", "ONNX Runtime's peak"),
+    )
+    for name, path in settings.models.items():
+        with worker(RUNTIMES[0], path, threads) as call:
+            peak, report = call("peak_bytes"), call("profile", 1)
+        with worker(RUNTIMES[1], path, threads) as call:
+            peer_peak = call("peak_bytes")
+        weights, arena = report["weight_bytes"], report["arena_bytes"]
+        sizes = [weights, arena, peak, 1.15 * weights + arena + 10 * MB, peer_peak]
+        cells = [f"{size / MB:.1f}" for size in sizes]
+        print_row([name, *cells[:2], f"{arena / report['peak_live_bytes']:.2f}", *cells[2:]])
+
+
+def write_matmul(path: Path) -> None:
+    shape = (MATMUL_SIZE, MATMUL_SIZE)
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name in "xy")
+    w = numpy_helper.from_array(np.random.default_rng(0).standard_normal(shape, np.float32), "w")
+    graph = helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "m", [x], [y], [w])
+    onnx.save(
+        helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)]), path
+    )
+
+
+def matmul(settings: Settings) -> None:
+    gigaflop = 2 * MATMUL_SIZE**3 / 1e9
+    title = f"Product of two {MATMUL_SIZE} x {MATMUL_SIZE} matrices, one of them constant, 1 thread"
+    print_head(title, "Runtime", "Best GFLOP/s", "The core's peak", "Share of peak")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "matmul.onnx")
+        write_matmul(path)
+        for runtime in RUNTIMES:
+            with worker(runtime, path, 1) as call:
+                turns: list[Callable[[], list[float]]] = [
+                    partial(call, "times", TURN_SECONDS),
+                    lambda: [measure_peak(settings.peak_program)[1]],
+                ]
+                times, peaks = alternate(turns, settings.rounds)
+            rates = [gigaflop / min(turn) for turn in times]  # The peak is a turn's best as well.
+            share = median(rate / peak for rate, (peak,) in zip(rates, peaks, strict=True))
+            print_row([runtime, f"{max(rates):.1f}", f"{max(peaks)[0]:.1f}", f"{share:.0%}"])
+
+
+def layers(settings: Settings) -> None:
+    threads = min(settings.threads)
+    for name, path in settings.models.items():
+        before = measure_peak(settings.peak_program)[1]
+        with worker(RUNTIMES[0], path, threads) as call:
+            steps = call("profile", PROFILE_REPEATS)["steps"]
+        peak = 1e9 * threads * max(before, measure_peak(settings.peak_program)[1])
+        total: dict[str, Any] = {
+            key: sum(step[key] for step in steps) for key in ("seconds", "multiply_adds")
+        }
+        print_head(
+            f"Layers of {name}, best of {PROFILE_REPEATS} runs, threads={threads}",
+            *("Step", "Kernel", "Output", "ms", "Share of time", "MMACs", "Share of peak"),
+        )
+        for step in [*steps, {"name": "Total", "kernel": "", "output": ""} | total]:
+            seconds, work = step["seconds"], step["multiply_adds"]
+            labels = [step[key] for key in ("name", "kernel", "output")]
+            times = [f"{1e3 * seconds:.3f}", f"{seconds / total['seconds']:.1%}"]
+            rate = [f"{work / 1e6:.1f}", f"{2 * work / seconds / peak:.0%}"] if work else ["", ""]
+            print_row(labels + times + rate)
+
+
+SECTIONS = {section.__name__: section for section in (speed, start, memory, matmul, layers)}
