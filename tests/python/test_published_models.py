@@ -1,0 +1,88 @@
+"""Models that other people trained and published, against ONNX Runtime."""
+
+import gzip
+
+import numpy as np
+import pytest
+import twite
+from PIL import Image
+
+from oracle import assert_outputs_match, load_oracle, noise
+
+
+@pytest.fixture
+def both(shared):
+    """Opens a published model in Twite and in ONNX Runtime."""
+
+    def load(name, threads=1):
+        path = shared / f"data/models/onnx/{name}.onnx"
+        return twite.load(path, threads=threads), load_oracle(path)
+
+    return load
+
+
+def photo(shared, name, height, width):
+    """As [1, 3, height, width], from 0 to 255, in blue, green, red order."""
+    image = Image.open(shared / "data/photos" / name).convert("RGB")
+    pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR), np.float32)
+    return np.ascontiguousarray(pixels[None, :, :, ::-1].transpose(0, 3, 1, 2))
+
+
+def read_idx(path, header_bytes):
+    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header_bytes)
+
+
+def test_mnist_scores_as_in_onnx_runtime(shared, both):
+    images = read_idx(shared / "data/mnist/t10k-images-idx3-ubyte.gz", 16)
+    labels = read_idx(shared / "data/mnist/t10k-labels-idx1-ubyte.gz", 8)
+    images = images.reshape(10_000, 1, 1, 28, 28).astype(np.float32)
+    model, oracle = both("mnist_cntk")
+    correct = 0
+    for image, label in zip(images, labels, strict=True):
+        actual, expected = model.run({"Input3": image}), oracle({"Input3": image})
+        assert_outputs_match(actual, expected)
+        answer = actual["Plus214_Output_0"].argmax()
+        assert answer == expected["Plus214_Output_0"].argmax()
+        correct += answer == label
+    assert correct > 9800
+
+
+@pytest.mark.parametrize("batch", [1, 7, 150])
+def test_iris(both, batch):
+    model, oracle = both("iris_mlp_pytorch")
+    inputs = {"input": 3 + noise((batch, 4))}
+    assert_outputs_match(model.run(inputs), oracle(inputs))
+
+
+def test_style_transfer(shared, both):
+    model, oracle = both("style_candy", threads=2)
+    inputs = {"inputImage": photo(shared, "parrot.jpg", 720, 720)}
+    assert_outputs_match(model.run(inputs), oracle(inputs))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_face_detector_at_three_sizes(shared, both, threads):
+    model, oracle = both("yunet_n_dynamic", threads)
+    for batch, height, width in [(1, 320, 320), (2, 96, 160), (1, 480, 640)]:
+        names = ["grace_hopper.bmp", "face.jpg"][:batch]
+        inputs = {"input": np.concatenate([photo(shared, name, height, width) for name in names])}
+        assert_outputs_match(model.run(inputs), oracle(inputs))
+
+
+@pytest.mark.parametrize(
+    ("name", "subject"),
+    [
+        ("parrot.jpg", "macaw"),
+        ("burger.jpg", "cheeseburger"),
+        ("hot_dog.jpg", "hotdog"),
+        ("dragonfly.bmp", "dragonfly"),
+    ],
+)
+def test_float16_squeezenet_names_the_photo(shared, both, name, subject):
+    model, oracle = both("squeezenet_f16")
+    mean = np.array([104, 117, 123]).reshape(3, 1, 1)
+    inputs = {"data_0": (photo(shared, name, 224, 224) - mean).astype(np.float16)}
+    outputs = model.run(inputs)
+    assert_outputs_match(outputs, oracle(inputs), tolerance=np.finfo(np.float16).eps)
+    labels = (shared / "data/labels/imagenet_labels_1001.txt").read_text().splitlines()[1:]
+    assert subject in labels[outputs["softmaxout_1"].argmax()]
