@@ -1,0 +1,21 @@
+# The entry points; docs/testing.md describes them. Each installs what it needs.
+
+CHECKS := lint tidy sanitize baseline arm
+TASKS := demo build test slow tsan bench format $(CHECKS)
+
+.PHONY: help check check-all clean $(TASKS)
+.NOTPARALLEL:
+
+help:
+	@echo "targets: demo test check check-all bench"
+	@echo "parts:   build $(CHECKS) tsan slow format clean"
+
+check: $(CHECKS)
+
+check-all: test check tsan slow
+
+$(TASKS):
+	@scripts/task $@ $(ARGS)
+
+clean:
+	rm -rf build
