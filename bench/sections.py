@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
-from typing import Any
 
 import numpy as np
 import onnx
@@ -152,14 +151,13 @@ def layers(settings: Settings) -> None:
         with worker(RUNTIMES[0], path, threads) as call:
             steps = call("profile", PROFILE_REPEATS)["steps"]
         peak = 1e9 * threads * max(before, measure_peak(settings.peak_program)[1])
-        total: dict[str, Any] = {
-            key: sum(step[key] for step in steps) for key in ("seconds", "multiply_adds")
-        }
+        total = {key: sum(step[key] for step in steps) for key in ("seconds", "multiply_adds")}
         print_head(
             f"Layers of {name}, best of {PROFILE_REPEATS} runs, threads={threads}",
             *("Step", "Kernel", "Output", "ms", "Share of time", "MMACs", "Share of peak"),
         )
-        for step in [*steps, {"name": "Total", "kernel": "", "output": ""} | total]:
+        steps.append({"name": "Total", "kernel": "", "output": "", **total})
+        for step in steps:
             seconds, work = step["seconds"], step["multiply_adds"]
             labels = [step[key] for key in ("name", "kernel", "output")]
             times = [f"{1e3 * seconds:.3f}", f"{seconds / total['seconds']:.1%}"]
