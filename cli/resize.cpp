@@ -1,6 +1,6 @@
 // Most vision models were trained on photos that Pillow resized, and plain bilinear sampling gives
-// them other pixels. So this matches Pillow: a triangle filter that widens with the reduction,
-// 22-bit weights, across and then down, with rounding to 8 bits in between.
+// them other pixels. So this matches Pillow: a triangle filter that widens with the reduction, with
+// 22-bit weights, along one axis and then the other, and rounding to 8 bits in between.
 
 #include <algorithm>
 #include <cmath>
@@ -70,9 +70,9 @@ Image resize_axis(const Image& image, const std::vector<Taps>& plan, bool across
 Image resize(const Image& image, Size size, const Box& box) {
   const auto columns = plan_axis(image.size.width, box.left, box.right, size.width);
   const auto rows = plan_axis(image.size.height, box.top, box.bottom, size.height);
-  // Widening a thin strip first would make an enormous image on the way.
-  const bool thin = image.size.height > int64_t{image.size.width} * 100;
-  if (thin && size.height < image.size.height) {
+  // The order is Pillow 13's. It shows in the rounding, and keeps the image in between small.
+  const int rows_lost = image.size.height - size.height;
+  if (rows_lost > std::max(2 * (image.size.width - size.width), 0)) {
     return resize_axis(resize_axis(image, rows, false), columns, true);
   }
   return resize_axis(resize_axis(image, columns, true), rows, false);

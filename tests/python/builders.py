@@ -35,3 +35,21 @@ def difference(first="a", second="b", dtype=np.float32):
     return make_model(
         [node("Sub", [first, second], ["y"])], inputs, [value("y", ["batch", 3], dtype)]
     )
+
+
+def endless():
+    """Takes float32 [1024, 1024] through 4000 matmuls, which lasts for minutes."""
+    steps = 4000
+    nodes = [node("MatMul", [f"v{i}", "v0"], [f"v{i + 1}"]) for i in range(steps)]
+    return make_model(nodes, [value("v0", [1024, 1024])], [value(f"v{steps}", [1024, 1024])])
+
+
+def unsupported():
+    """Has three operators that Twite cannot run, and a Relu."""
+    nodes = [
+        node("Frobnicate", ["x"], ["a"], domain="org.example"),
+        node("Relu", ["a"], ["b"]),
+        node("Defrobnicate", ["b"], ["c"], domain="org.example"),
+        node("Det", ["c"], ["y"]),
+    ]
+    return make_model(nodes, [value("x", ["batch", 2, 2])], [value("y", ["batch"])])
