@@ -64,6 +64,7 @@ class Builder {
 
   const Graph& graph() const { return graph_; }  // References into it last until the next change.
   const Evaluator& evaluator() const { return evaluator_; }
+  int depth() const { return depth_; }  // How many builders enclose this one.
   Value value(ValueId id) { return {*this, id}; }
 
   // The nodes and checks that follow come from this node of the file.
@@ -103,7 +104,8 @@ class Builder {
   // kUnsupported: "`what` depends on the data...".
   Tensor evaluate(Value value, const char* what);
 
-  // Whether the value depends on data that can never be asked for as a fact.
+  // Whether the value depends on data that changes with most calls, as against constants, the
+  // inputs' sizes and small integer inputs. An import for each of its values would not pay.
   bool depends_on_data(Value value) const;
 
   // The elements of an integer tensor of constant shape, as sizes. Where they depend on data they
@@ -112,6 +114,9 @@ class Builder {
 
   // The same, always as new symbols, which lie in `bounds`.
   std::vector<Size> measure(Value value, Bounds bounds = {0, kMaxSymbolValue});
+
+  // Whether a size is bound only in mid-run, so that no fact about the inputs can tell it.
+  bool depends_on_data(const Size& size) const { return size.highest_symbol() >= input_symbols_; }
 
   // A size that must be known now. Throws MissingFacts, or fails with kUnsupported.
   int64_t constant_size(const Size& size, const char* what) const;
@@ -123,7 +128,8 @@ class Builder {
   Value capture(Value outer);
   const std::vector<Value>& captured() const { return captured_; }  // Values of the parent.
 
-  // Continues from `graph`'s symbols and checks, as a pass does.
+  // Continues from `graph`'s symbols and checks, as a pass does. A Measure, If or Loop then keeps
+  // the symbols that it has.
   void inherit(const Graph& graph);
 
   // Removes dead code, and gives the graph away. A region's new symbols pass to its parent.
@@ -134,13 +140,17 @@ class Builder {
 
   Value add_value(ValueInfo info);
   std::vector<Value> append_node(Op op, std::vector<ValueId> inputs, std::vector<Type> types);
-  MissingFacts facts_behind(Value value) const;
-  bool bound_in_mid_run(int symbol) const;
+  Value own(Value value);
+  int claim_symbols(int first_symbol, int count, Bounds bounds);
+  std::optional<Value> fold_sizes(const Op& op, std::span<const Value> operands, const Type& type);
+  std::vector<Type> type_if(op::If& op, std::span<const Value> operands);
+  std::vector<Type> type_loop(op::Loop& op, std::span<const Value> operands);
 
   Graph graph_;
   Evaluator evaluator_;
   Builder* parent_ = nullptr;
   int depth_ = 0;
+  bool inherited_ = false;
   OriginPtr origin_;
   std::vector<Knowledge> knowledge_;  // By value.
   std::unordered_multimap<uint64_t, size_t> checks_by_hash_;

@@ -34,6 +34,9 @@ class Constant {
   // All of it. The result may be shared, and must not be changed.
   virtual Tensor load() const;
 
+  // How many views a read passes through.
+  virtual int view_depth() const { return 0; }
+
  private:
   DType dtype_;
   Dims shape_;
@@ -52,6 +55,6 @@ ConstantPtr stored_constant(SourcePtr source, uint64_t offset, DType dtype, cons
 ConstantPtr reshaped_constant(ConstantPtr base, const Dims& shape);
 ConstantPtr cast_constant(ConstantPtr base, DType dtype);
 // For float32: each element is multiplied by the factor of its index along `axis`.
-ConstantPtr scaled_constant(ConstantPtr base, int axis, std::vector<float> factors);
+ConstantPtr scaled_constant(const ConstantPtr& base, int axis, std::vector<float> factors);
 
 }  // namespace twite

@@ -6,6 +6,9 @@
 
 namespace twite::make {
 
+// Of the values' builders, the one that the others enclose. There is at least one value.
+Builder& innermost(std::span<const Value> values);
+
 // `axis` as one from 0 to rank - 1. Fails with kInvalidModel outside the range.
 int axis_in(int64_t axis, int rank);
 // The same for several, sorted. One that comes twice is an error.

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -288,6 +289,9 @@ struct Loop {
   std::shared_ptr<const Graph> body;
   int carried = 0;
   int first_symbol = 0;
+  // Set by the Builder when the loop cannot end early. The stacks then have this size, and not a
+  // new symbol.
+  std::optional<Size> trips;
 };
 
 // ---- Composites. A backend takes one whole, or gets it from graph/decompose.h in primitives.

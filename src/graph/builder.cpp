@@ -1,0 +1,233 @@
+// Adding values, nodes and checks. knowledge.cpp answers questions about elements, and
+// regions.cpp types the control flow.
+#include "graph/builder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "graph/infer.h"
+#include "graph/knowledge.h"
+
+namespace twite {
+namespace {
+
+int highest_symbol(const Type& type) {
+  int symbol = -1;
+  for (const Size& size : type.shape) symbol = std::max(symbol, size.highest_symbol());
+  return symbol;
+}
+
+void check_type(const Type& type) {
+  if (type.dtype == DType::kUnknown) fail(Code::kUnsupported, "the element type is not supported");
+  if (type.shape.size() > kMaxRank) fail_rank(type.shape.size());
+  if (const auto dims = constant_dims(type.shape)) element_count(*dims);  // Fails on overflow.
+}
+
+std::optional<bool> prove(const Check& check) {
+  if (check.kind == Check::Kind::kAtMost) return prove_at_most(check.left, check.right);
+  const auto equal = prove_equal(check.left, check.right);
+  if (check.kind == Check::Kind::kEqual || equal == true) return equal;
+  const auto one = prove_equal(check.left, 1);
+  return one == true || equal == false ? one : std::nullopt;
+}
+
+uint64_t hash_of(const Check& check) {
+  return hash_combine(hash_combine(static_cast<uint64_t>(check.kind), check.left.hash()),
+                      check.right.hash());
+}
+
+}  // namespace
+
+Builder& Value::builder() const {
+  if (builder_ == nullptr) fail(Code::kInvalidModel, "a required input is missing");
+  return *builder_;
+}
+
+Type Value::type() const { return builder().graph().type(id_); }
+DType Value::dtype() const { return builder().graph().type(id_).dtype; }
+Shape Value::shape() const { return builder().graph().type(id_).shape; }
+int Value::rank() const { return builder().graph().type(id_).rank(); }
+
+Size Value::size(int64_t axis) const {
+  const Type& whole = builder().graph().type(id_);
+  if (axis < -whole.rank() || axis >= whole.rank()) {
+    fail(Code::kInvalidModel, whole, " has no axis ", axis);
+  }
+  return whole.shape[static_cast<size_t>(axis < 0 ? axis + whole.rank() : axis)];
+}
+
+Builder::Builder(Evaluator evaluator) : evaluator_(std::move(evaluator)) {}
+
+Builder::Builder(Builder* parent)
+    : evaluator_(parent->evaluator_),
+      parent_(parent),
+      depth_(parent->depth_ + 1),
+      origin_(parent->origin_),
+      input_symbols_(parent->input_symbols_) {
+  if (depth_ > kMaxRegionDepth) {
+    fail(Code::kLimitExceeded, "control flow is nested more than ", kMaxRegionDepth, " deep");
+  }
+  graph_.symbols = parent->graph_.symbols;
+}
+
+Builder::~Builder() = default;
+
+Size Builder::add_symbol(std::string name, Bounds bounds) {
+  graph_.symbols.push_back({static_cast<int>(graph_.symbols.size()), std::move(name), bounds});
+  return Size(graph_.symbols.back());
+}
+
+int Builder::claim_symbols(int first_symbol, int count, Bounds bounds) {
+  if (inherited_) {
+    if (first_symbol < 0 || first_symbol + count > std::ssize(graph_.symbols)) {
+      fail(Code::kInternal, "a node binds symbols that the graph does not have");
+    }
+    return first_symbol;
+  }
+  const auto first = static_cast<int>(graph_.symbols.size());
+  for (int i = 0; i < count; ++i) add_symbol(str("count", first + i - input_symbols_), bounds);
+  return first;
+}
+
+Value Builder::add_value(ValueInfo info) {
+  check_type(info.type);
+  graph_.values.push_back(std::move(info));
+  knowledge_.emplace_back();
+  return value(static_cast<ValueId>(graph_.values.size() - 1));
+}
+
+Value Builder::add_input(std::string name, Type type) {
+  const size_t index = graph_.inputs.size();
+  Dependence dependence{.data = true, .unknowable = true};
+  if (parent_ == nullptr) {
+    input_symbols_ = std::max(input_symbols_, highest_symbol(type) + 1);
+    if (index < 64 && is_small(type)) {
+      dependence = {.inputs = uint64_t{1} << index, .data = is_float(type.dtype)};
+    } else if (type.rank() == 1 && !type.shape[0].is_constant()) {
+      dependence = {.sizes = true, .data = true};  // It may turn out small.
+    }
+  }
+  const Value input = add_value({.type = std::move(type)});
+  knowledge_.back().dependence = dependence;
+  graph_.inputs.push_back({std::move(name), input.id()});
+  return input;
+}
+
+Value Builder::add_constant(ConstantPtr constant, std::string name) {
+  Type type{constant->dtype(), to_shape(constant->shape())};
+  return add_value({std::move(type), std::move(name), std::move(constant)});
+}
+
+void Builder::add_output(std::string name, Value value) {
+  const ValueId id = own(value).id();
+  graph_.outputs.push_back({std::move(name), id});
+}
+
+Value Builder::own(Value value) { return &value.builder() == this ? value : capture(value); }
+
+std::vector<Value> Builder::append_node(Op op, std::vector<ValueId> inputs,
+                                        std::vector<Type> types) {
+  Dependence dependence;
+  int symbol = highest_symbol(op);
+  bool all_small = true;
+  for (ValueId id : inputs) {
+    dependence.merge(knowledge_[id].dependence);
+    all_small = all_small && is_small(graph_.type(id));
+  }
+  for (const Type& type : types) symbol = std::max(symbol, highest_symbol(type));
+  if (symbol >= 0) dependence.sizes = true;
+  // A few token ids that have been through a network are data, not settings.
+  if (dependence.inputs != 0 && !all_small) dependence.data = true;
+  if (symbol >= input_symbols_ || !regions_of(op).empty()) {
+    dependence.data = dependence.unknowable = true;
+  }
+
+  Node node{std::move(op), std::move(inputs), {}, origin_};
+  std::vector<Value> results;
+  for (Type& type : types) {
+    results.push_back(add_value(
+        {.type = std::move(type), .producer = static_cast<int32_t>(graph_.nodes.size())}));
+    knowledge_.back().dependence = dependence;
+    node.outputs.push_back(results.back().id());
+  }
+  graph_.nodes.push_back(std::move(node));
+  return results;
+}
+
+std::vector<Value> Builder::add_many(Op op, std::span<const Value> operands) {
+  std::vector<Value> values;
+  std::vector<ValueId> ids;
+  std::vector<Type> types;
+  for (Value operand : operands) {
+    values.push_back(own(operand));
+    ids.push_back(values.back().id());
+    types.push_back(values.back().type());
+  }
+
+  std::vector<Type> results = in_context(
+      [&] { return str(op_name(op), types.empty() ? "" : " of ", join(types, " and ")); },
+      [&]() -> std::vector<Type> {
+        if (auto* choice = std::get_if<op::If>(&op)) return type_if(*choice, values);
+        if (auto* loop = std::get_if<op::Loop>(&op)) return type_loop(*loop, values);
+        if (!std::holds_alternative<op::Measure>(op)) return infer(*this, op, types);
+        if (!inherited_) fail(Code::kInternal, "a new Measure comes from Builder::measure");
+        return {};
+      });
+
+  if (results.size() == 1) {
+    if (does_nothing(op, types, results[0])) return {values[0]};
+    if (const auto folded = fold_sizes(op, values, results[0])) return {*folded};
+  }
+  return append_node(std::move(op), std::move(ids), std::move(results));
+}
+
+Value Builder::add(Op op, std::span<const Value> operands) {
+  const std::vector<Value> results = add_many(std::move(op), operands);
+  if (results.size() != 1) fail(Code::kInternal, "a node has ", results.size(), " results, not 1");
+  return results[0];
+}
+
+void Builder::require_equal(const Size& left, const Size& right, const char* what) {
+  require({Check::Kind::kEqual, left, right, what});
+}
+
+void Builder::require_at_most(const Size& left, const Size& right, const char* what) {
+  require({Check::Kind::kAtMost, left, right, what});
+}
+
+void Builder::require(Check check) {
+  const auto proof = prove(check);
+  if (proof == true) return;
+  if (proof == false) {
+    fail(Code::kInvalidModel, check.what, " (", check.left, " against ", check.right, ')');
+  }
+  const uint64_t hash = hash_of(check);
+  const auto [first, last] = checks_by_hash_.equal_range(hash);
+  for (auto entry = first; entry != last; ++entry) {
+    const Check& known = graph_.checks[entry->second];
+    if (known.kind == check.kind && known.left == check.left && known.right == check.right) return;
+  }
+  if (!check.origin) check.origin = origin_;
+  checks_by_hash_.emplace(hash, graph_.checks.size());
+  graph_.checks.push_back(std::move(check));
+}
+
+void Builder::inherit(const Graph& graph) {
+  inherited_ = true;
+  if (graph.symbols.size() > graph_.symbols.size()) graph_.symbols = graph.symbols;
+  for (const Check& check : graph.checks) {
+    checks_by_hash_.emplace(hash_of(check), graph_.checks.size());
+    graph_.checks.push_back(check);
+  }
+}
+
+Graph Builder::finish() {
+  remove_dead_code(graph_);
+  if (parent_ != nullptr && graph_.symbols.size() > parent_->graph_.symbols.size()) {
+    parent_->graph_.symbols = graph_.symbols;
+  }
+  return std::move(graph_);
+}
+
+}  // namespace twite
