@@ -30,7 +30,7 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, const std::st
   return command.add_option_function<std::string>(name, checked, help)->type_name(value_name);
 }
 
-int parse_integer(std::string_view text, int least, int most) {
+int parse_integer(const std::string& text, int least, int most) {
   int value = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, value);
@@ -65,11 +65,11 @@ T parse_choice(const std::string& text, std::initializer_list<std::pair<const ch
   throw UsageError("expected " + join(names, " or "));
 }
 
-Size parse_size(std::string_view text) {
+Size parse_size(const std::string& text) {
   constexpr int kMostPixels = 16384;
   const size_t cross = text.find('x');
   const int width = parse_integer(text.substr(0, cross), 1, kMostPixels);
-  if (cross == std::string_view::npos) return {width, width};
+  if (cross == std::string::npos) return {width, width};
   return {width, parse_integer(text.substr(cross + 1), 1, kMostPixels)};
 }
 

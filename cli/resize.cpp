@@ -27,8 +27,8 @@ std::vector<Taps> plan_axis(int old_size, float start, float end, int new_size) 
   for (int i = 0; i < new_size; ++i) {
     const double centre = start + (i + 0.5) * step;
     Taps& taps = plan.emplace_back();
-    taps.first = std::max(static_cast<int>(centre - radius + 0.5), 0);
-    const int stop = std::min(static_cast<int>(centre + radius + 0.5), old_size);
+    taps.first = std::max(static_cast<int>(std::lround(centre - radius)), 0);
+    const int stop = std::min(static_cast<int>(std::lround(centre + radius)), old_size);
     std::vector<double> heights;
     for (int source = taps.first; source < stop; ++source) {
       heights.push_back(std::max(1 - std::abs((source - centre + 0.5) * slope), 0.0));

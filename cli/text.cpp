@@ -107,6 +107,7 @@ std::string describe(DType dtype, ShapeRef shape) {
 std::string describe(const Spec& spec) {
   if (!spec.has_shape) return name_of(spec.dtype) + std::string(" of any shape");
   std::vector<std::string> sizes;
+  sizes.reserve(spec.shape.size());
   for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
     sizes.push_back(spec.shape[axis] < 0 ? printable(spec.size_names[axis])
                                          : std::to_string(spec.shape[axis]));
