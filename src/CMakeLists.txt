@@ -8,6 +8,8 @@ add_library(twite_objects OBJECT ${sources})
 target_include_directories(twite_objects PRIVATE . ../include)
 target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
 
+include(backends/cpu/kernels/tiers.cmake)
+
 add_library(twite_static STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:twite_objects>)
 target_include_directories(twite_static PUBLIC ../include)
 target_compile_definitions(twite_static PUBLIC TWITE_STATIC)

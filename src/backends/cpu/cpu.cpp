@@ -1,0 +1,66 @@
+#include "backends/cpu/cpu.h"
+
+#include "backends/cpu/operators.h"
+#include "backends/reference/reference.h"
+#include "base/error.h"
+
+namespace twite {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(Isa isa, const cpu::Kernels& kernels) : isa_(isa), kernels_(kernels) {}
+
+  Isa isa() const { return isa_; }
+  const char* name() const override { return "cpu"; }
+
+  bool takes_whole(const Graph& graph, const Node& node) const override {
+    return std::visit(
+        [&](const auto& op) {
+          if constexpr (requires { cpu::takes_whole(op, Type{}); }) {
+            return cpu::takes_whole(op, graph.type(node.inputs[0]));
+          }
+          return false;
+        },
+        node.op);
+  }
+
+  std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
+                                  const CompileContext& context) const override {
+    const cpu::Request request{graph, node, context, kernels_, isa_name(isa_)};
+    cpu::KernelPtr tuned = std::visit(
+        [&](const auto& op) -> cpu::KernelPtr {
+          if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);
+          return nullptr;
+        },
+        node.op);
+    return tuned ? std::move(tuned) : reference_backend().compile(graph, node, context);
+  }
+
+ private:
+  Isa isa_;
+  const cpu::Kernels& kernels_;
+};
+
+}  // namespace
+
+const Backend& cpu_backend(Isa isa) {
+  // Never destroyed: another thread may still be running a model when the process exits.
+  static const CpuBackend* const kBackends[] = {
+#if defined(__x86_64__)
+      new CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
+      new CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
+      new CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
+#elif defined(__aarch64__) || defined(__arm__)
+      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+#else
+      new CpuBackend(Isa::kScalar, cpu::kScalarKernels),
+#endif
+  };
+  for (const CpuBackend* backend : kBackends) {
+    if (backend->isa() == isa && isa_supported(isa)) return *backend;
+  }
+  fail(Code::kUnsupported, "this processor or this build has no ", isa_name(isa), " kernels");
+}
+
+}  // namespace twite

@@ -1,0 +1,123 @@
+#include "backends/cpu/geometry.h"
+
+#include <algorithm>
+
+namespace twite::cpu {
+namespace {
+
+// Calls body(row of the window, input row or null, output x, offset in the block, length) for each
+// row of the window over each run of the block's pixels that lies in one output row.
+template <class Body>
+void for_window_rows(const Geometry& geometry, const float* image, int64_t first, int64_t count,
+                     const Body& body) {
+  const auto& [depth, height, width] = geometry.axes;
+  int64_t x = first % width.output;
+  int64_t y = first / width.output % height.output;
+  int64_t z = first / width.output / height.output % depth.output;
+  int64_t n = first / width.output / height.output / depth.output;
+  for (int64_t done = 0; done < count;) {
+    const int64_t length = std::min(count - done, width.output - x);
+    int64_t window_row = 0;
+    for (int64_t kz = 0; kz < depth.kernel; ++kz) {
+      for (int64_t ky = 0; ky < height.kernel; ++ky) {
+        const int64_t iz = depth.source(z, kz);
+        const int64_t iy = height.source(y, ky);
+        const float* row = nullptr;
+        if (depth.inside(iz) && height.inside(iy)) {
+          row = image +
+                ((n * depth.input + iz) * height.input + iy) * width.input * geometry.channels;
+        }
+        body(window_row++, row, x, done, length);
+      }
+    }
+    done += length;
+    x = 0;
+    if (++y < height.output) continue;
+    y = 0;
+    if (++z < depth.output) continue;
+    z = 0;
+    ++n;
+  }
+}
+
+}  // namespace
+
+int64_t Geometry::place(int64_t pixel) const {
+  if (!has_gaps()) return pixel;
+  int64_t place = 0;
+  int64_t stride = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    place += (axis->first + pixel % axis->output * axis->step) * stride;
+    pixel /= axis->output;
+    stride *= axis->extent;
+  }
+  return place + pixel * stride;
+}
+
+Geometry window_geometry(const Window& window, const BindContext& context) {
+  const Dims& input = context.inputs[0];
+  const Dims& output = context.outputs[0];
+  Geometry geometry{.batch = input[0], .channels = input.back()};
+  for (int i = 0; i < window.rank(); ++i) {
+    geometry.axes[3 - window.rank() + i] = {.input = input[i + 1],
+                                            .output = output[i + 1],
+                                            .kernel = window.kernel[i],
+                                            .stride = window.stride[i],
+                                            .dilation = window.dilation[i],
+                                            .pad = context.evaluate(window.pad_begin[i]),
+                                            .extent = output[i + 1]};
+  }
+  return geometry;
+}
+
+Geometry matrix_geometry(int64_t rows, int64_t columns) {
+  Geometry geometry{.channels = columns};
+  geometry.axes[2] = {.input = rows, .output = rows, .extent = rows};
+  return geometry;
+}
+
+void fill_table(const Geometry& geometry, const float* image, const float* padding, int64_t first,
+                int64_t count, const float** table) {
+  const Geometry::Axis width = geometry.width();
+  const int64_t channels = geometry.channels;
+  for_window_rows(
+      geometry, image, first, count,
+      [&](int64_t window_row, const float* row, int64_t x, int64_t offset, int64_t length) {
+        const auto limit = static_cast<uint64_t>(row != nullptr ? width.input : 0);
+        for (int64_t k = 0; k < width.kernel; ++k) {
+          const float** entries = table + (window_row * width.kernel + k) * count + offset;
+          int64_t source = width.source(x, k);
+          for (int64_t i = 0; i < length; ++i, source += width.stride) {
+            entries[i] = static_cast<uint64_t>(source) < limit ? row + source * channels : padding;
+          }
+        }
+      });
+}
+
+void fill_row_table(const Geometry& geometry, const float* image, const float* zeros, int64_t first,
+                    int64_t count, const float** table, float* pieces) {
+  const Geometry::Axis width = geometry.width();
+  const int64_t channels = geometry.channels;
+  for_window_rows(
+      geometry, image, first, count,
+      [&](int64_t window_row, const float* row, int64_t x, int64_t offset, int64_t length) {
+        const float** entries = table + window_row * count + offset;
+        if (row == nullptr) {
+          std::fill_n(entries, length, zeros);
+          return;
+        }
+        int64_t source = width.source(x, 0);
+        for (int64_t i = 0; i < length; ++i, source += width.stride) {
+          if (source >= 0 && source + width.kernel <= width.input) {
+            entries[i] = row + source * channels;
+            continue;
+          }
+          entries[i] = pieces;
+          for (int64_t k = source; k < source + width.kernel; ++k) {
+            pieces = std::copy_n(width.inside(k) ? row + k * channels : zeros, channels, pieces);
+          }
+        }
+      });
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,85 @@
+// Depthwise convolution. A tile is a few neighbouring pixels of one block of channels, and each
+// input that it loads serves every pixel whose window covers it.
+#pragma once
+
+#include "backends/cpu/kernels/tile.h"
+
+namespace twite::cpu::TWITE_TIER {
+
+template <int Width, int Step, int Pixels, int Vectors, class Columns>
+TWITE_INLINE void depthwise_tile(const DepthwiseArgs& args, size_t pixel, size_t channel,
+                                 Columns columns) {
+  const Finish& finish = args.finish;
+  Tile<Pixels, Vectors> tile;
+  tile.start_from_bias(finish.bias != nullptr ? finish.bias + channel : nullptr, columns);
+
+  const float* weights = args.weights + channel * args.rows * Width;
+  for (size_t row = 0; row != args.rows; ++row, weights += Width * Vectors * kLanes) {
+    const float* const* inputs = args.table + row * args.table_stride + pixel * Step;
+    Vec w[Width][Vectors];
+    TWITE_UNROLL
+    for (int k = 0; k < Width; ++k) {
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) w[k][v] = load(weights + (k * Vectors + v) * kLanes);
+    }
+    TWITE_UNROLL
+    for (int column = 0; column < (Pixels - 1) * Step + Width; ++column) {
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Vec x = columns.get(inputs[column] + channel, v);
+        TWITE_UNROLL
+        for (int p = 0; p < Pixels; ++p) {
+          const int k = column - p * Step;
+          if (k >= 0 && k < Width) tile.sums[p][v] = fma(x, w[k][v], tile.sums[p][v]);
+        }
+      }
+    }
+  }
+  tile.finish_at(finish, pixel * finish.stride + channel, columns);
+}
+
+// For at least `Pixels` pixels. The last tile steps back over pixels that are done already.
+template <int Width, int Step, int Pixels>
+void depthwise_row(const DepthwiseArgs& given) {
+  const DepthwiseArgs args = given;  // A copy, which no store can be thought to change.
+  constexpr size_t kBlock = size_t{kDepthwiseVectors} * kLanes;
+  for (size_t next = 0; next < args.pixels; next += Pixels) {
+    const size_t pixel = lesser(next, args.pixels - Pixels);
+    size_t channel = 0;
+    for (; channel + kBlock <= args.channels; channel += kBlock) {
+      depthwise_tile<Width, Step, Pixels, kDepthwiseVectors>(args, pixel, channel, AllColumns{});
+    }
+    if constexpr (kDepthwiseVectors > 1) {
+      for (; channel + kLanes <= args.channels; channel += kLanes) {
+        depthwise_tile<Width, Step, Pixels, 1>(args, pixel, channel, AllColumns{});
+      }
+    }
+    if (channel < args.channels) {
+      const ShortLastVector<1> cut{static_cast<int>(args.channels - channel)};
+      depthwise_tile<Width, Step, Pixels, 1>(args, pixel, channel, cut);
+    }
+  }
+}
+
+// Chooses the tile that wastes least of the row.
+template <int Width, int Step>
+void depthwise(const DepthwiseArgs& args) {
+  constexpr size_t kTall = kDepthwisePixels;
+  constexpr size_t kNext = kTall - 1;
+  constexpr size_t kShort = kTall / 2;
+  const size_t pixels = args.pixels;
+  const auto cost = [&](size_t tile) {
+    return pixels < tile ? SIZE_MAX : (pixels + tile - 1) / tile * (tile + 2);
+  };
+  if (pixels < kShort) {
+    depthwise_row<Width, Step, 1>(args);
+  } else if (cost(kShort) < cost(kNext) && cost(kShort) < cost(kTall)) {
+    depthwise_row<Width, Step, kShort>(args);
+  } else if (cost(kNext) < cost(kTall)) {
+    depthwise_row<Width, Step, kNext>(args);
+  } else {
+    depthwise_row<Width, Step, kTall>(args);
+  }
+}
+
+}  // namespace twite::cpu::TWITE_TIER

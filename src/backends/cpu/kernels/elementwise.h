@@ -1,0 +1,84 @@
+// The vectorized rows of graph/functions.h.
+#pragma once
+
+#include "backends/cpu/kernels/elementary.h"
+
+namespace twite::cpu::TWITE_TIER {
+
+template <class Function>
+void map(const float* x, float* y, size_t count, float alpha, float beta) {
+  const Vec a = splat(alpha);
+  const Vec b = splat(beta);
+  for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    access.put(y + i, Function{}(access.get(x + i), a, b));
+  });
+}
+
+template <class Function>
+void zip(const float* a, const float* b, float* y, size_t count) {
+  for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    access.put(y + i, Function{}(access.get(a + i), access.get(b + i)));
+  });
+}
+
+TWITE_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
+  return clamp(fma(alpha, x, beta), zero(), splat(1));
+}
+
+#define TWITE_UNARY(name, expression)                                \
+  {                                                                  \
+    struct Function {                                                \
+      TWITE_INLINE Vec operator()(Vec x, [[maybe_unused]] Vec alpha, \
+                                  [[maybe_unused]] Vec beta) const { \
+        return expression;                                           \
+      }                                                              \
+    };                                                               \
+    table.unary[static_cast<int>(UnaryFn::name)] = map<Function>;    \
+  }
+
+#define TWITE_BINARY(name, expression)                                       \
+  {                                                                          \
+    struct Function {                                                        \
+      TWITE_INLINE Vec operator()(Vec a, Vec b) const { return expression; } \
+    };                                                                       \
+    table.binary[static_cast<int>(BinaryFn::name)] = zip<Function>;          \
+  }
+
+constexpr void add_elementwise(Kernels& table) {
+  TWITE_UNARY(kIdentity, x)
+  TWITE_UNARY(kAbs, abs(x))
+  TWITE_UNARY(kNeg, -x)
+  TWITE_UNARY(kFloor, floor(x))
+  TWITE_UNARY(kCeil, -floor(-x))
+  TWITE_UNARY(kRound, round(x))
+  TWITE_UNARY(kSqrt, sqrt(x))
+  TWITE_UNARY(kReciprocal, splat(1) / x)
+  TWITE_UNARY(kExp, exp(x))
+  TWITE_UNARY(kLog, log(x))
+  TWITE_UNARY(kTanh, tanh(x))
+  TWITE_UNARY(kErf, erf(x))
+  TWITE_UNARY(kSigmoid, sigmoid(x))
+  TWITE_UNARY(kSoftplus, at_least(x, zero()) + log1p_near_zero(exp_negative(-abs(x))))
+  TWITE_UNARY(kClamp, clamp(x, alpha, beta))
+  TWITE_UNARY(kLeakyRelu, if_less(x, zero(), (alpha * x), x))
+  TWITE_UNARY(kElu, if_less(x, zero(), (alpha * expm1_negative(x)), x))
+  TWITE_UNARY(kHardSigmoid, hard_sigmoid(x, alpha, beta))
+  TWITE_UNARY(kHardSwish, (x * hard_sigmoid(x, alpha, beta)))
+  TWITE_UNARY(kSilu, (x * sigmoid(x)))
+  TWITE_UNARY(kGelu, gelu(x))
+  // (1 + tanh(u)) / 2 is sigmoid(2 u).
+  TWITE_UNARY(kGeluTanh, (x * sigmoid(x * polynomial(x * x, 0.0713548163F, 1.59576912F))))
+
+  TWITE_BINARY(kAdd, a + b)
+  TWITE_BINARY(kSub, a - b)
+  TWITE_BINARY(kMul, (a * b))
+  TWITE_BINARY(kDiv, a / b)
+  TWITE_BINARY(kMin, minimum(a, b))
+  TWITE_BINARY(kMax, maximum(a, b))
+  TWITE_BINARY(kPrelu, if_less(a, zero(), (a * b), a))
+}
+
+#undef TWITE_UNARY
+#undef TWITE_BINARY
+
+}  // namespace twite::cpu::TWITE_TIER

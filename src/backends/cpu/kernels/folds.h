@@ -1,0 +1,160 @@
+// Reductions along the rows or the columns of a matrix, and the operators made of them.
+#pragma once
+
+#include "backends/cpu/kernels/elementary.h"
+
+namespace twite::cpu::TWITE_TIER {
+
+// A long sum is a sum of short ones, so that its rounding error grows slowly.
+inline constexpr size_t kFoldRun = 64;
+
+template <Fold F>
+inline constexpr float kNeutral = F == kFoldMin   ? kInfinity
+                                  : F == kFoldMax ? -kInfinity
+                                                  : 0.0F;
+
+template <Fold F>
+TWITE_INLINE Vec merge(Vec a, Vec b) {
+  return F == kFoldMin ? minimum(a, b) : F == kFoldMax ? maximum(a, b) : a + b;
+}
+
+template <Fold F>
+TWITE_INLINE Vec take_in(Vec total, Vec x, Vec center) {
+  return F == kFoldSquares ? fma(x - center, x - center, total) : merge<F>(total, x);
+}
+
+// `x` in the lanes that `access` reaches, and `other` in the rest.
+TWITE_INLINE Vec reached(Whole /*access*/, Vec x, Vec /*other*/) { return x; }
+TWITE_INLINE Vec reached(Part access, Vec x, Vec other) {
+  constexpr float kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return if_less(load(kLaneNumbers), splat(static_cast<float>(access.count)), x, other);
+}
+
+TWITE_INLINE float first_lane(Vec x) {
+  float lanes[kLanes];
+  store(lanes, x);
+  return lanes[0];
+}
+
+// The fold of the lanes, in every lane.
+template <Fold F>
+TWITE_INLINE Vec fold_lanes(Vec x) {
+  float lanes[kLanes];
+  store(lanes, x);
+  TWITE_UNROLL
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+    TWITE_UNROLL
+    for (int i = 0; i < half; ++i) {
+      lanes[i] = first_lane(merge<F>(splat(lanes[i]), splat(lanes[i + half])));
+    }
+  }
+  return splat(lanes[0]);
+}
+
+// The result is in every lane.
+template <Fold F>
+TWITE_INLINE Vec fold_row(const float* x, size_t count, Vec center) {
+  constexpr size_t kRun = kFoldRun * 4 * kLanes;
+  const Vec neutral = splat(kNeutral<F>);
+  Vec total = neutral;
+  for (size_t start = 0; start < count; start += kRun) {
+    Vec parts[4] = {neutral, neutral, neutral, neutral};
+    for_groups(
+        lesser(kRun, count - start), [&](size_t i, auto access, auto vectors) TWITE_INLINE_LAMBDA {
+          TWITE_UNROLL
+          for (int v = 0; v < decltype(vectors)::kValue; ++v) {
+            const Vec next = take_in<F>(parts[v], access.get(x + start + i + v * kLanes), center);
+            parts[v] = reached(access, next, parts[v]);
+          }
+        });
+    total = merge<F>(total, merge<F>(merge<F>(parts[0], parts[1]), merge<F>(parts[2], parts[3])));
+  }
+  return fold_lanes<F>(total);
+}
+
+template <Fold F>
+void fold_rows(const float* x, size_t rows, size_t columns, const float* center, float scale,
+               float* y) {
+  for (size_t row = 0; row != rows; ++row) {
+    const Vec middle = F == kFoldSquares ? splat(center[row]) : zero();
+    y[row] = scale * first_lane(fold_row<F>(x + row * columns, columns, middle));
+  }
+}
+
+template <Fold F>
+void fold_columns(const float* x, size_t rows, size_t columns, const float* center, float scale,
+                  float* y) {
+  const Vec neutral = splat(kNeutral<F>);
+  for (size_t start = 0; start < rows; start += kFoldRun) {
+    const size_t end = lesser(start + kFoldRun, rows);
+    for_groups(columns, [&](size_t column, auto access, auto vectors) TWITE_INLINE_LAMBDA {
+      constexpr int kVectors = decltype(vectors)::kValue;
+      Vec total[kVectors];
+      Vec middle[kVectors];
+      TWITE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        total[v] = neutral;
+        middle[v] = F == kFoldSquares ? access.get(center + column + v * kLanes) : zero();
+      }
+      for (size_t row = start; row != end; ++row) {
+        TWITE_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          total[v] =
+              take_in<F>(total[v], access.get(x + row * columns + column + v * kLanes), middle[v]);
+        }
+      }
+      TWITE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        float* to = y + column + v * kLanes;
+        if (start != 0) total[v] = merge<F>(total[v], access.get(to));
+        access.put(to, end == rows ? total[v] * splat(scale) : total[v]);
+      }
+    });
+  }
+}
+
+// y = (x - center) * scale
+TWITE_INLINE void scale_row(const float* x, size_t count, Vec center, Vec scale, float* y) {
+  for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    access.put(y + i, (access.get(x + i) - center) * scale);
+  });
+}
+
+inline void softmax_rows(const float* x, size_t rows, size_t columns, bool logarithm, float* y) {
+  for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
+    const Vec largest = fold_row<kFoldMax>(x, columns, zero());
+    for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+      access.put(y + i, exp_negative(access.get(x + i) - largest));
+    });
+    const Vec total = fold_row<kFoldSum>(y, columns, zero());
+    if (logarithm) {
+      const Vec shift = log(total);
+      for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+        access.put(y + i, access.get(x + i) - largest - shift);
+      });
+    } else {
+      scale_row(y, columns, zero(), reciprocal(total), y);
+    }
+  }
+}
+
+inline void normalize_rows(const float* x, size_t rows, size_t columns, bool center, float epsilon,
+                           float* y) {
+  const Vec count = splat(static_cast<float>(columns));
+  for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
+    const Vec mean = center ? fold_row<kFoldSum>(x, columns, zero()) / count : zero();
+    const Vec variance = fold_row<kFoldSquares>(x, columns, mean) / count;
+    scale_row(x, columns, mean, splat(1) / sqrt(variance + splat(epsilon)), y);
+  }
+}
+
+inline void scale_columns(const float* x, size_t rows, size_t columns, const float* center,
+                          const float* scale, float* y) {
+  for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
+    for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+      access.put(y + i, (access.get(x + i) - access.get(center + i)) * access.get(scale + i));
+    });
+  }
+}
+
+}  // namespace twite::cpu::TWITE_TIER

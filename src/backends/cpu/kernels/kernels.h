@@ -1,0 +1,140 @@
+// The table of one tier's float32 kernels, and their contracts.
+//
+// A kernel never allocates, fails or starts a thread, and touches nothing outside its buffers,
+// which need no alignment. Sizes, strides and offsets count floats.
+//
+// Each tier compiles the templates in this folder in its own namespace, with its own flags. They
+// must call no inline function from outside that namespace, not even std::min: the linker could
+// keep a copy that was built for a wide tier, and hand it to baseline code.
+#pragma once
+
+#include <cstddef>
+
+#include "graph/functions.h"
+
+namespace twite::cpu {
+
+// What happens to a tile's sums in registers, and where they go.
+struct Finish {
+  const float* bias;      // By column, or null.
+  const float* residual;  // Laid out as `out`, or null.
+  float* out;
+  size_t stride;  // From one pixel of `out` to the next.
+  bool clamp;
+  float low;
+  float high;
+};
+
+// The one product behind matmul and convolution. For each pixel p and column c:
+//   out[p][c] = sum over tap t and k < depth of table[t][p][offset + k] * weights[t][k][c]
+struct DotArgs {
+  const float* const* table;
+  size_t table_stride;  // From one tap to the next.
+  size_t offset;
+  size_t taps;
+  size_t depth;
+  const float* weights;  // A panel: its columns are padded to whole vectors.
+  // The panel that comes next, which is fetched meanwhile.
+  const float* ahead;
+  const float* ahead_end;
+  size_t tiles;      // How many tiles of pixels to do, one after another.
+  int last_columns;  // How many columns of the last vector exist.
+  bool accumulate;   // Whether the sums are added to what `out` holds.
+  Finish finish;
+};
+using DotKernel = void (*)(const DotArgs&);
+inline constexpr int kMaxDotVectors = 4;
+inline constexpr int kMaxDotPixels = 8;
+
+// For each pixel p and channel c, with the kernel's own `width` and `step`:
+//   out[p][c] = sum over row r and k < width of table[r][p * step + k][c] * weights[r][k][c]
+// The weights are [block][row][k][channel in the block]. Blocks have depthwise_block channels while
+// that many are left, and then one vector, padded with zeros.
+struct DepthwiseArgs {
+  const float* const* table;
+  size_t table_stride;
+  size_t rows;
+  size_t pixels;
+  size_t channels;
+  const float* weights;
+  Finish finish;
+};
+struct DepthwiseKernel {
+  int width;
+  int step;
+  void (*run)(const DepthwiseArgs&);
+};
+inline constexpr int kDepthwiseKernels = 6;
+
+// out[p][c] = the maximum, or scale[p] times the sum, over tap t of table[t][p][c].
+struct PoolArgs {
+  const float* const* table;
+  size_t table_stride;
+  size_t taps;
+  size_t pixels;
+  size_t channels;
+  const float* scale;
+  float* out;
+};
+
+// out[o][c] = sum over tap t of weight[o][t] * in[index[o][t]][c], for c below `columns`.
+struct ResampleArgs {
+  const float* in;
+  float* out;
+  const int64_t* index;
+  const float* weight;
+  size_t outputs;
+  size_t taps;
+  size_t columns;
+};
+
+// These two may write over an operand.
+using UnaryKernel = void (*)(const float* x, float* y, size_t count, float alpha, float beta);
+using BinaryKernel = void (*)(const float* a, const float* b, float* y, size_t count);
+
+enum Fold : uint8_t { kFoldSum, kFoldMin, kFoldMax, kFoldSquares, kFoldCount };
+
+// Of x [rows][columns]: y = scale * the fold of each row, or of each column. kFoldSquares sums the
+// squares of x - center, with a center for each result; the others ignore it.
+using FoldKernel = void (*)(const float* x, size_t rows, size_t columns, const float* center,
+                            float scale, float* y);
+
+struct Kernels {
+  int lanes;
+
+  // dot[v - 1][p - 1] makes tiles of p pixels by v vectors, for p up to dot_pixels[v - 1]. That
+  // limit never grows with v, and is 0 for a width that the tier has no registers for.
+  int dot_pixels[kMaxDotVectors];
+  DotKernel dot[kMaxDotVectors][kMaxDotPixels];
+
+  // The first has width and step 1, and so serves any window.
+  DepthwiseKernel depthwise[kDepthwiseKernels];
+  int depthwise_block;
+
+  void (*max_pool)(const PoolArgs&);
+  void (*sum_pool)(const PoolArgs&);
+  void (*resample)(const ResampleArgs&);
+
+  // Null for a function that is not vectorized.
+  UnaryKernel unary[static_cast<int>(UnaryFn::kCount)];
+  BinaryKernel binary[static_cast<int>(BinaryFn::kCount)];
+
+  FoldKernel fold_rows[kFoldCount];
+  FoldKernel fold_columns[kFoldCount];
+  void (*softmax_rows)(const float* x, size_t rows, size_t columns, bool log, float* y);
+  void (*normalize_rows)(const float* x, size_t rows, size_t columns, bool center, float epsilon,
+                         float* y);
+  // y[r][c] = (x[r][c] - center[c]) * scale[c]
+  void (*scale_columns)(const float* x, size_t rows, size_t columns, const float* center,
+                        const float* scale, float* y);
+};
+
+// Each is defined only in a build for its architecture. They are constant data, so that choosing
+// one runs none of a tier's instructions.
+extern const Kernels kScalarKernels;
+extern const Kernels kSse2Kernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+extern const Kernels kNeonKernels;
+
+}  // namespace twite::cpu

@@ -1,0 +1,110 @@
+// Max, sum and mean pooling.
+#include <limits>
+
+#include "backends/cpu/geometry.h"
+#include "backends/cpu/operators.h"
+#include "backends/cpu/work.h"
+
+namespace twite::cpu {
+namespace {
+
+using Kind = op::Pool::Kind;
+
+constexpr int64_t kTableEntries = 512;
+
+struct Pooling {
+  const Kernels& kernels;
+  op::Pool op;
+};
+
+// For each output along an axis, one over the number of its taps from `low` up to `high`.
+std::vector<float> shares(const Geometry::Axis& axis, int64_t low, int64_t high) {
+  std::vector<float> result(to_size(axis.output));
+  for (int64_t o = 0; o < axis.output; ++o) {
+    const int64_t start = axis.source(o, 0);
+    const int64_t count = std::min(axis.kernel, ceil_div(high - start, axis.dilation)) -
+                          std::max<int64_t>(0, ceil_div(low - start, axis.dilation));
+    result[to_size(o)] = count > 0 ? 1 / static_cast<float>(count) : 0;
+  }
+  return result;
+}
+
+class PoolStep final : public Step {
+ public:
+  PoolStep(const Pooling& pooling, const BindContext& context)
+      : max_(pooling.op.kind == Kind::kMax),
+        kernel_(max_ ? pooling.kernels.max_pool : pooling.kernels.sum_pool),
+        geometry_(window_geometry(pooling.op.window, context)),
+        padding_(to_size(geometry_.channels), max_ ? -std::numeric_limits<float>::infinity() : 0),
+        block_(std::clamp<int64_t>(kTableEntries / geometry_.taps(), 1, geometry_.pixels())),
+        split_(split_work(geometry_.pixels(), checked_mul(geometry_.taps(), geometry_.channels) / 2,
+                          context.threads)),
+        table_(scratch_.add<const float*>(geometry_.taps() * block_, context.threads)),
+        scale_(scratch_.add<float>(block_, context.threads)) {
+    const Window& window = pooling.op.window;
+    for (int i = 0; i < 3 && !max_; ++i) {
+      const Geometry::Axis& axis = geometry_.axes[i];
+      const int own = i - (3 - window.rank());
+      if (pooling.op.kind == Kind::kSum || own < 0) {
+        shares_[i].assign(to_size(axis.output), 1);
+      } else if (pooling.op.kind == Kind::kMean) {
+        shares_[i] = shares(axis, 0, axis.input);
+      } else {
+        shares_[i] = shares(axis, -axis.pad, axis.input + context.evaluate(window.pad_end[own]));
+      }
+    }
+  }
+
+  size_t scratch_bytes() const override { return scratch_.bytes(); }
+
+  void run(const RunContext& context) const override {
+    split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
+      const float** table = table_.in(context.scratch, worker);
+      float* scale = scale_.in(context.scratch, worker);
+      for (int64_t first = begin; first < end; first += block_) {
+        const int64_t count = std::min(block_, end - first);
+        fill_table(geometry_, context.input<float>(0), padding_.data(), first, count, table);
+        if (!max_) fill_scales(first, count, scale);
+        kernel_({.table = table,
+                 .table_stride = to_size(count),
+                 .taps = to_size(geometry_.taps()),
+                 .pixels = to_size(count),
+                 .channels = to_size(geometry_.channels),
+                 .scale = scale,
+                 .out = context.output<float>() + first * geometry_.channels});
+      }
+    });
+  }
+
+ private:
+  void fill_scales(int64_t first, int64_t count, float* scale) const {
+    const auto& [depth, height, width] = shares_;
+    size_t row = to_size(first) / width.size();
+    for (size_t x = to_size(first) % width.size(); count > 0; x = 0, ++row) {
+      const float outer = depth[row / height.size() % depth.size()] * height[row % height.size()];
+      for (; x < width.size() && count > 0; ++x, --count) *scale++ = outer * width[x];
+    }
+  }
+
+  bool max_;
+  void (*kernel_)(const PoolArgs&);
+  Geometry geometry_;
+  std::vector<float> padding_;
+  int64_t block_;
+  Split split_;
+  ScratchLayout scratch_;
+  ScratchSlot<const float*> table_;
+  ScratchSlot<float> scale_;
+  std::array<std::vector<float>, 3> shares_;
+};
+
+}  // namespace
+
+KernelPtr compile(const op::Pool& op, const Request& request) {
+  if (!request.on_float32() || op.kind == Kind::kArgMax) return nullptr;
+  return make_kernel<PoolStep>(
+      str(op.kind == Kind::kMax ? "max " : "sum ", join(op.window.kernel, "x"), ' ', request.tier),
+      Pooling{request.kernels, op});
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,202 @@
+#include "backends/cpu/strided_copy.h"
+
+#include <cstring>
+
+namespace twite::cpu {
+namespace {
+
+// A block's two sides fit the level 1 cache together.
+constexpr int64_t kBlockBytes = int64_t{16} * 1024;
+constexpr int64_t kBlockSide = 64;
+
+// SSE2 and NEON both have these, so the compiler's own vectors serve every tier.
+using Words = uint32_t __attribute__((vector_size(16)));
+
+Words load_words(const std::byte* from) {
+  Words words;
+  std::memcpy(&words, from, sizeof words);
+  return words;
+}
+
+void store_words(std::byte* to, Words words) { std::memcpy(to, &words, sizeof words); }
+
+void transpose_4x4(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+  const Words a = load_words(from);
+  const Words b = load_words(from + from_stride);
+  const Words c = load_words(from + 2 * from_stride);
+  const Words d = load_words(from + 3 * from_stride);
+  const Words ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  const Words ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  const Words cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+  const Words cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+  store_words(to, __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5));
+  store_words(to + to_stride, __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7));
+  store_words(to + 2 * to_stride, __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5));
+  store_words(to + 3 * to_stride, __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7));
+}
+
+// Interleaves planes, as a photo's three on their way in, or two halves in a channel shuffle.
+template <int Planes>
+int64_t interleave(const std::byte* from, int64_t from_stride, std::byte* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4, from += 16, to += ptrdiff_t{16} * Planes) {
+    const Words a = load_words(from);
+    const Words b = load_words(from + from_stride);
+    const Words low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    const Words high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    if constexpr (Planes == 2) {
+      store_words(to, low);
+      store_words(to + 16, high);
+    } else {
+      const Words c = load_words(from + 2 * from_stride);
+      const Words first = __builtin_shufflevector(c, low, 0, 0, 6, 6);
+      const Words second = __builtin_shufflevector(low, c, 3, 3, 5, 5);
+      const Words third = __builtin_shufflevector(c, high, 2, 3, 6, 7);
+      store_words(to, __builtin_shufflevector(low, first, 0, 1, 4, 6));
+      store_words(to + 16, __builtin_shufflevector(second, high, 0, 2, 4, 5));
+      store_words(to + 32, __builtin_shufflevector(third, third, 0, 2, 3, 1));
+    }
+  }
+  return i;
+}
+
+// `Bytes` is 0 when only `bytes` tells.
+template <size_t Bytes>
+void copy_units(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                int64_t count, size_t bytes = Bytes) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * to_stride, from + i * from_stride, Bytes != 0 ? Bytes : bytes);
+  }
+}
+
+void copy_line(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+               int64_t count, int64_t bytes) {
+  switch (bytes) {
+    case 1:
+      return copy_units<1>(from, from_stride, to, to_stride, count);
+    case 2:
+      return copy_units<2>(from, from_stride, to, to_stride, count);
+    case 4:
+      return copy_units<4>(from, from_stride, to, to_stride, count);
+    case 8:
+      return copy_units<8>(from, from_stride, to, to_stride, count);
+    case 12:
+      return copy_units<12>(from, from_stride, to, to_stride, count);
+    case 16:
+      return copy_units<16>(from, from_stride, to, to_stride, count);
+    default:
+      return copy_units<0>(from, from_stride, to, to_stride, count, to_size(bytes));
+  }
+}
+
+}  // namespace
+
+void transpose_words(const void* source, int64_t source_stride, void* target, int64_t target_stride,
+                     int64_t rows, int64_t columns) {
+  const auto* from = static_cast<const std::byte*>(source);
+  auto* to = static_cast<std::byte*>(target);
+  const int64_t from_stride = source_stride * 4;
+  const int64_t to_stride = target_stride * 4;
+  int64_t done_rows = rows - rows % 4;
+  int64_t done_columns = columns - columns % 4;
+  if (rows == target_stride && (rows == 2 || rows == 3)) {
+    done_rows = rows;
+    done_columns = (rows == 2 ? interleave<2> : interleave<3>)(from, from_stride, to, columns);
+  } else {
+    for (int64_t c = 0; c < done_columns; c += 4) {
+      for (int64_t r = 0; r < done_rows; r += 4) {
+        transpose_4x4(from + r * from_stride + c * 4, from_stride, to + c * to_stride + r * 4,
+                      to_stride);
+      }
+    }
+  }
+  for (int64_t c = done_columns; c < columns; ++c) {
+    copy_units<4>(from + c * 4, from_stride, to + c * to_stride, 4, done_rows);
+  }
+  for (int64_t r = done_rows; r < rows; ++r) {
+    copy_units<4>(from + r * from_stride, 4, to + r * 4, to_stride, columns);
+  }
+}
+
+StridedCopy::StridedCopy(const Dims& shape, const Dims& source_strides, const Dims& target_strides,
+                         size_t element_bytes, int threads)
+    : unit_bytes_(static_cast<int64_t>(element_bytes)) {
+  if (element_count(shape) == 0) return;
+  for (int i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    const Axis axis{shape[i], source_strides[i] * unit_bytes_, target_strides[i] * unit_bytes_};
+    Axis* last = outer_rank_ > 0 ? &outer_[outer_rank_ - 1] : nullptr;
+    if (last && last->source == axis.source * axis.size &&
+        last->target == axis.target * axis.size) {
+      *last = {last->size * axis.size, axis.source, axis.target};
+    } else {
+      outer_[outer_rank_++] = axis;
+    }
+  }
+  const auto take = [&](int index) {
+    if (index < 0) return Axis{};
+    std::rotate(outer_.begin() + index, outer_.begin() + index + 1, outer_.begin() + outer_rank_);
+    return outer_[--outer_rank_];
+  };
+
+  columns_ = take(outer_rank_ - 1);
+  const bool contiguous = columns_.source == unit_bytes_ && columns_.target == unit_bytes_;
+  if (contiguous && columns_.size * unit_bytes_ <= kBlockBytes) {
+    unit_bytes_ *= columns_.size;
+    columns_ = take(outer_rank_ - 1);
+  }
+  // The columns run along the target. Where the source runs another way, that way is the rows.
+  int across = outer_rank_ - 1;
+  for (int i = 0; i < outer_rank_; ++i) {
+    if (outer_[i].source == unit_bytes_) across = i;
+  }
+  rows_ = take(across);
+
+  const int64_t units = std::max<int64_t>(kBlockBytes / unit_bytes_, 1);
+  const int64_t least_rows = rows_.source == unit_bytes_ ? std::min(rows_.size, kBlockSide) : 1;
+  block_columns_ = std::clamp<int64_t>(units / least_rows / 4 * 4, 4, INT32_MAX);
+  block_columns_ = std::min(block_columns_, columns_.size);
+  block_rows_ = std::min(std::max(least_rows, units / block_columns_ / 4 * 4), rows_.size);
+
+  int64_t blocks = ceil_div(rows_.size, block_rows_) * ceil_div(columns_.size, block_columns_);
+  for (int i = 0; i < outer_rank_; ++i) blocks *= outer_[i].size;
+  split_ = split_work(blocks, ceil_div(block_rows_ * block_columns_ * unit_bytes_, 4), threads);
+}
+
+void StridedCopy::copy_block(const std::byte* source, std::byte* target, int64_t rows,
+                             int64_t columns) const {
+  if (unit_bytes_ == 4 && rows_.source == 4 && columns_.target == 4) {
+    transpose_words(source, columns_.source / 4, target, rows_.target / 4, columns, rows);
+  } else if (columns_.source == unit_bytes_ && columns_.target == unit_bytes_) {
+    copy_line(source, rows_.source, target, rows_.target, rows, columns * unit_bytes_);
+  } else {
+    for (int64_t r = 0; r < rows; ++r) {
+      copy_line(source + r * rows_.source, columns_.source, target + r * rows_.target,
+                columns_.target, columns, unit_bytes_);
+    }
+  }
+}
+
+void StridedCopy::run(const void* source, void* target, Team& team) const {
+  const int64_t column_blocks = ceil_div(columns_.size, block_columns_);
+  const int64_t row_blocks = ceil_div(rows_.size, block_rows_);
+  split_.run(team, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t column = block % column_blocks * block_columns_;
+      const int64_t row = block / column_blocks % row_blocks * block_rows_;
+      int64_t from = row * rows_.source + column * columns_.source;
+      int64_t to = row * rows_.target + column * columns_.target;
+      int64_t rest = block / column_blocks / row_blocks;
+      for (int i = outer_rank_ - 1; i >= 0; --i) {
+        from += rest % outer_[i].size * outer_[i].source;
+        to += rest % outer_[i].size * outer_[i].target;
+        rest /= outer_[i].size;
+      }
+      copy_block(static_cast<const std::byte*>(source) + from, static_cast<std::byte*>(target) + to,
+                 std::min(block_rows_, rows_.size - row),
+                 std::min(block_columns_, columns_.size - column));
+    }
+  });
+}
+
+}  // namespace twite::cpu

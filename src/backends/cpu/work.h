@@ -1,0 +1,78 @@
+// Sharing a step's work between threads, and laying out its scratch memory.
+#pragma once
+
+#include <algorithm>
+
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/team.h"
+
+namespace twite::cpu {
+
+// Sizes that were bound fit the address space, so they can be used as offsets.
+inline size_t to_size(int64_t value) { return static_cast<size_t>(value); }
+
+// `items` pieces of work, cut into tasks of nearly equal length.
+struct Split {
+  int64_t items = 0;
+  int64_t tasks = 1;
+
+  int64_t begin(int64_t task) const {
+    return task * (items / tasks) + std::min(task, items % tasks);
+  }
+  int64_t end(int64_t task) const { return begin(task + 1); }
+
+  // Calls body(begin, end, worker) for each task.
+  template <class Body>
+  void run(Team& team, const Body& body) const {
+    team.parallel_for(tasks,
+                      [&](int64_t task, int worker) { body(begin(task), end(task), worker); });
+  }
+};
+
+// The time of a piece of work is counted in elements that pass through a simple loop. A task of
+// this many takes a few microseconds, which pays for handing it to another thread.
+inline constexpr int64_t kLeastTaskCost = int64_t{1} << 14;
+// And one of this many takes some milliseconds. Cancellation is polled between tasks.
+inline constexpr int64_t kMostTaskCost = int64_t{1} << 24;
+// With several tasks each, a thread that falls behind can be relieved.
+inline constexpr int64_t kTasksPerThread = 4;
+
+inline Split split_work(int64_t items, int64_t cost_each, int threads) {
+  const double cost = static_cast<double>(items) * static_cast<double>(cost_each);
+  const double wanted = threads == 1 ? 1 : static_cast<double>(threads * kTasksPerThread);
+  const double tasks = std::max(std::min(wanted, cost / kLeastTaskCost), cost / kMostTaskCost);
+  auto count = static_cast<int64_t>(std::min(tasks, static_cast<double>(items)));
+  if (count > threads) count -= count % threads;
+  return {items, std::max<int64_t>(count, 1)};
+}
+
+// A place in the scratch memory.
+template <class T>
+struct ScratchSlot {
+  size_t offset = 0;
+  size_t worker_bytes = 0;
+
+  T* in(std::byte* scratch, int worker = 0) const {
+    return static_cast<T*>(static_cast<void*>(scratch + offset + worker_bytes * to_size(worker)));
+  }
+};
+
+class ScratchLayout {
+ public:
+  // Room for `count` elements for each of `workers`, on cache lines of their own.
+  template <class T>
+  ScratchSlot<T> add(int64_t count, int workers = 1) {
+    const int64_t each = round_up(checked_mul(count, sizeof(T)), kAlignment);
+    const ScratchSlot<T> slot{bytes(), checked_cast<size_t>(each)};
+    bytes_ = checked_add(bytes_, checked_mul(each, workers));
+    return slot;
+  }
+
+  size_t bytes() const { return checked_cast<size_t>(bytes_); }
+
+ private:
+  int64_t bytes_ = 0;
+};
+
+}  // namespace twite::cpu
