@@ -1,0 +1,25 @@
+#include "formats/model_file.h"
+
+#include "base/error.h"
+#include "formats/onnx/onnx_file.h"
+#include "formats/onnx/operators.h"
+#include "formats/recognize.h"
+
+namespace twite {
+
+std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const std::string& data_folder,
+                                           const Cancellation& cancellation) {
+  switch (recognize(source, cancellation)) {
+    case Format::kOnnx:
+      return in_context([&] { return source->description(); },
+                        [&] { return onnx::open(source, data_folder, cancellation); });
+  }
+  fail(Code::kInternal, "a format was recognized that has no reader");
+}
+
+const std::vector<std::string>& supported_operators(std::string_view format) {
+  if (format == "onnx") return onnx::operator_names();
+  fail(Code::kInvalidArgument, "unknown format ", quote(format), "; the formats are: onnx");
+}
+
+}  // namespace twite

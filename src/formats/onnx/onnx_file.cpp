@@ -1,0 +1,82 @@
+#include "formats/onnx/onnx_file.h"
+
+#include "base/error.h"
+#include "formats/onnx/scope.h"
+#include "formats/onnx/survey.h"
+#include "graph/make.h"
+
+namespace twite::onnx {
+namespace {
+
+// Axes of one name share a symbol. Where a file's names mislead, the runtime finds that the inputs
+// do not fit, and imports again with their sizes.
+Shape declared_shape(Builder& builder, const ValueProto& input,
+                     std::map<std::string, Size>& named) {
+  if (!input.shape) throw MissingFacts{.sizes = true};
+  Shape shape;
+  for (const ValueProto::Axis& axis : *input.shape) {
+    if (axis.size >= 0) {
+      shape.emplace_back(axis.size);
+    } else if (const auto found = named.find(axis.name); found != named.end()) {
+      shape.push_back(found->second);
+    } else {
+      shape.push_back(builder.add_symbol(printable(axis_name(input, shape.size()))));
+      if (!axis.name.empty()) named.emplace(axis.name, shape.back());
+    }
+  }
+  return shape;
+}
+
+std::vector<Value> add_inputs(Builder& builder, const GraphProto& graph,
+                              const std::vector<InputFacts>& all_facts) {
+  std::map<std::string, Size> named;
+  std::vector<Value> inputs;
+  for (const ValueProto& input : graph.inputs) {
+    InputFacts facts = all_facts.empty() ? InputFacts() : all_facts.at(inputs.size());
+    if (facts.value) facts.shape = facts.value->shape();
+    const auto describe = [&] { return str("input ", quote(input.name)); };
+    const Value value = in_context(describe, [&] {
+      if (input.element_type == 0) fail(Code::kInvalidModel, "it has no element type");
+      Shape shape = facts.shape ? to_shape(*facts.shape) : declared_shape(builder, input, named);
+      return builder.add_input(input.name, {dtype_of(input.element_type), std::move(shape)});
+    });
+    inputs.push_back(facts.value ? make::constant(builder, *facts.value) : value);
+  }
+  return inputs;
+}
+
+class OnnxFile final : public ModelFile {
+ public:
+  explicit OnnxFile(ModelProto model) : model_(std::move(model)), survey_(survey(model_)) {}
+
+  const Description& description() const override { return survey_.description; }
+
+  Graph import(const ImportOptions& options) const override {
+    if (!survey_.obstacles.empty()) fail_with_obstacles(survey_.obstacles);
+    Builder builder(options.evaluator);
+    const std::vector<Value> inputs = add_inputs(builder, model_.graph, options.facts);
+    const std::vector<Value> results = lower_model(model_, builder, inputs, options.cancellation);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Spec& spec = survey_.description.outputs[i];
+      if (spec.dtype != DType::kUnknown && spec.dtype != results[i].dtype()) {
+        fail(Code::kInvalidModel, "output ", quote(spec.name), " is declared as ", spec.dtype,
+             ", but the graph computes ", results[i].dtype());
+      }
+      builder.add_output(spec.name, results[i]);
+    }
+    return builder.finish();
+  }
+
+ private:
+  ModelProto model_;
+  Survey survey_;
+};
+
+}  // namespace
+
+std::unique_ptr<ModelFile> open(const SourcePtr& source, const std::string& data_folder,
+                                const Cancellation& cancellation) {
+  return std::make_unique<OnnxFile>(parse_model(source, data_folder, cancellation));
+}
+
+}  // namespace twite::onnx

@@ -1,0 +1,12 @@
+// ONNX. A file is parsed once (proto.h) and surveyed (survey.h). Each import then walks its nodes
+// (scope.h), and hands each one (call.h) to the lowering in its row of the table (operators.h).
+#pragma once
+
+#include "formats/model_file.h"
+
+namespace twite::onnx {
+
+std::unique_ptr<ModelFile> open(const SourcePtr& source, const std::string& data_folder,
+                                const Cancellation& cancellation);
+
+}  // namespace twite::onnx

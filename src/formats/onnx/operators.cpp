@@ -1,0 +1,84 @@
+#include "formats/onnx/operators.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/onnx/proto.h"
+
+namespace twite::onnx {
+namespace {
+
+constexpr std::span<const Operator> (*kFamilies[])() = {
+    shape_operators,
+};
+
+const std::map<std::string_view, const Operator*>& table() {
+  static const auto kTable = [] {
+    std::map<std::string_view, const Operator*> rows;
+    for (const auto family : kFamilies) {
+      for (const Operator& row : family()) rows.emplace(row.name, &row);
+    }
+    return rows;
+  }();
+  return kTable;
+}
+
+// Removes the text up to the first `separator`, and gives it.
+std::string_view take(std::string_view& text, char separator) {
+  const std::string_view word = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(word.size() + 1, text.size()));
+  return word;
+}
+
+bool is_among(std::string_view value, std::string_view choices) {
+  while (!choices.empty()) {
+    if (take(choices, '|') == value) return true;
+  }
+  return false;
+}
+
+std::string refusal_of_value(std::string_view name, const Attribute& value,
+                             std::string_view choices) {
+  if (value.tensor && !value.tensor->constant) {
+    return str("element type ", element_type_name(value.tensor->element_type));
+  }
+  if (choices.empty()) return {};
+  for (int64_t number : value.ints) {
+    if (choices != "TYPE") {
+      if (!is_among(str(number), choices)) return str("attribute ", name, " = ", number);
+    } else if (number != 0 && dtype_of(number) == DType::kUnknown) {
+      return str("element type ", element_type_name(number));
+    }
+  }
+  for (const std::string& text : value.texts) {
+    if (!is_among(text, choices)) return str("attribute ", name, " = ", quote(text));
+  }
+  return {};
+}
+
+}  // namespace
+
+const Operator* find_operator(std::string_view name) {
+  const auto found = table().find(name);
+  return found == table().end() ? nullptr : found->second;
+}
+
+const std::vector<std::string>& operator_names() {
+  static const auto kNames = [] {
+    std::vector<std::string> names;
+    for (const auto& [name, row] : table()) names.emplace_back(name);
+    return names;
+  }();
+  return kNames;
+}
+
+std::string refusal(const Operator& row, std::string_view name, const Attribute* value) {
+  for (std::string_view rest = row.attributes; !rest.empty();) {
+    std::string_view entry = take(rest, ' ');
+    if (take(entry, '=') != name) continue;
+    return value != nullptr ? refusal_of_value(name, *value, entry) : "";
+  }
+  return str("attribute ", quote(name));
+}
+
+}  // namespace twite::onnx

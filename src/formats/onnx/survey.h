@@ -1,0 +1,24 @@
+// What can be said of a model without importing it: which operators it uses, and everything about
+// it that Twite does not support, so that its owner learns of it all at once.
+#pragma once
+
+#include "formats/model_file.h"
+#include "formats/onnx/proto.h"
+
+namespace twite::onnx {
+
+struct Survey {
+  Description description;
+  std::vector<std::string> obstacles;  // A line for each. The model can be imported if none.
+};
+
+// Subgraphs count, and so do the functions that are called, each once.
+Survey survey(const ModelProto& model);
+
+// An axis's name in the file, or one that is made up for it.
+std::string axis_name(const ValueProto& value, size_t axis);
+
+// Fails with kUnsupported, and these lines.
+[[noreturn]] void fail_with_obstacles(const std::vector<std::string>& obstacles);
+
+}  // namespace twite::onnx

@@ -1,0 +1,36 @@
+// Turns a TensorProto into a Constant. A large one stays where it is, in the model's file or in an
+// external one, unless it is written as varints.
+#pragma once
+
+#include <map>
+
+#include "formats/onnx/proto.h"
+#include "formats/protobuf.h"
+
+namespace twite::onnx {
+
+// A StringStringEntryProto's key and value.
+std::pair<std::string, std::string> parse_entry(protobuf::Message message);
+
+class WeightReader {
+ public:
+  WeightReader(protobuf::Stream& stream, std::string data_folder)
+      : stream_(stream), data_folder_(std::move(data_folder)) {}
+
+  TensorProto dense(const protobuf::Message& message);
+  TensorProto sparse(protobuf::Message message);
+
+ private:
+  struct Header;
+
+  ConstantPtr embedded(const Header& header, const protobuf::Message& message);
+  ConstantPtr external(const Header& header);
+  SourcePtr external_file(const std::string& location);
+
+  protobuf::Stream& stream_;
+  std::string data_folder_;
+  // Some models have a file for each tensor. One whose tensors are all small is closed again.
+  std::map<std::string, std::weak_ptr<const Source>> files_;
+};
+
+}  // namespace twite::onnx
