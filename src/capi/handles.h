@@ -1,0 +1,45 @@
+// The handles that more than one part of the C interface looks into.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/cancel.h"
+#include "runtime/options.h"
+#include "runtime/report.h"
+#include "runtime/tensor_list.h"
+#include "twite/twite.h"
+
+struct twite_cancel_token {
+  std::shared_ptr<twite::CancelToken> token = std::make_shared<twite::CancelToken>();
+};
+
+struct twite_options {
+  twite::ModelOptions model;
+  std::shared_ptr<const twite::CancelToken> token;
+};
+
+struct twite_run_options {
+  std::shared_ptr<const twite::CancelToken> token;
+  twite_report* profile = nullptr;
+};
+
+struct twite_tensors {
+  // Runs `body`, which may leave up to `most` entries in the list, and brings the views up to date
+  // even if it fails.
+  void change(size_t most, twite::FunctionRef<void()> body);
+
+  twite::TensorList list;
+  std::vector<twite_tensor> views;
+};
+
+struct twite_report {
+  void fill(twite::Report content);
+
+  twite::Report report;
+  std::string table;
+  std::vector<twite_step> steps;
+  std::vector<const twite_step*> step_pointers;
+  twite_report_info info = {.table = ""};
+};

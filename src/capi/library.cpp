@@ -1,0 +1,64 @@
+// The calls that concern the library as a whole.
+
+#include <map>
+#include <mutex>
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "capi/guard.h"
+#include "formats/model_file.h"
+
+using namespace twite;
+using namespace twite::capi;
+
+namespace {
+
+static_assert(static_cast<int>(DType::kU4) == TWITE_DTYPE_UINT4);
+static_assert(kDTypeCount == TWITE_DTYPE_UINT4 + 1);
+
+DType known_or_unknown(twite_dtype dtype) {
+  return dtype > 0 && dtype < kDTypeCount ? static_cast<DType>(dtype) : DType::kUnknown;
+}
+
+}  // namespace
+
+const char* twite_version() { return TWITE_VERSION; }
+
+twite_status twite_get_isa(const char** name) {
+  return guard([&] {
+    const char*& found = result(name, "name");
+    found = isa_name(default_isa());
+  });
+}
+
+twite_status twite_set_memory_limit(uint64_t bytes) {
+  set_memory_limit(bytes);
+  return TWITE_OK;
+}
+
+const char* twite_dtype_name(twite_dtype dtype) { return dtype_name(known_or_unknown(dtype)); }
+
+size_t twite_dtype_bits(twite_dtype dtype) {
+  return static_cast<size_t>(dtype_bits(known_or_unknown(dtype)));
+}
+
+twite_status twite_get_supported_operators(const char* format, const char* const** names,
+                                           size_t* count) {
+  return guard([&] {
+    if (count != nullptr) *count = 0;
+    result(names, "names");
+    need(count, "count");
+    const std::vector<std::string>& operators = supported_operators(need_text(format, "format"));
+
+    static std::mutex mutex;
+    static std::map<const void*, std::vector<const char*>> lists;
+    const std::lock_guard lock(mutex);
+    std::vector<const char*>& pointers = lists[&operators];
+    if (pointers.empty()) {
+      pointers.reserve(operators.size());
+      for (const std::string& name : operators) pointers.push_back(name.c_str());
+    }
+    *names = pointers.data();
+    *count = pointers.size();
+  });
+}

@@ -1,0 +1,91 @@
+#include "runtime/model.h"
+
+#include "capi/guard.h"
+#include "capi/handles.h"
+#include "capi/model_info.h"
+
+using namespace twite;
+using namespace twite::capi;
+
+struct twite_model {
+  twite_model(const SourcePtr& source, const twite_options& options)
+      : model(source, options.model, options.token.get()), info(model.description()) {}
+
+  Model model;
+  ModelInfo info;
+};
+
+namespace {
+
+twite_status load(const twite_options* options, twite_model** model,
+                  FunctionRef<SourcePtr(ModelOptions&)> open) {
+  return guard([&] {
+    result(model, "model");
+    twite_options chosen = options == nullptr ? twite_options() : *options;
+    const SourcePtr source = open(chosen.model);
+    *model = std::make_unique<twite_model>(source, chosen).release();
+  });
+}
+
+const void* need_bytes(const void* data, size_t bytes) {
+  return bytes == 0 ? data : &need(static_cast<const char*>(data), "data");
+}
+
+}  // namespace
+
+twite_status twite_model_load(const char* path, const twite_options* options, twite_model** model) {
+  return load(options, model, [&](ModelOptions& chosen) {
+    const std::string file(need_text(path, "path"));
+    if (chosen.data_folder.empty()) chosen.data_folder = folder_of(file);
+    return open_file(file);
+  });
+}
+
+twite_status twite_model_load_memory(const void* data, size_t bytes, const twite_options* options,
+                                     twite_model** model) {
+  return load(options, model,
+              [&](ModelOptions&) { return copy_memory(need_bytes(data, bytes), bytes); });
+}
+
+twite_status twite_model_load_lent_memory(const void* data, size_t bytes,
+                                          const twite_options* options, twite_model** model) {
+  return load(options, model,
+              [&](ModelOptions&) { return borrow_memory(need_bytes(data, bytes), bytes); });
+}
+
+twite_status twite_model_load_fd(int fd, int64_t offset, int64_t length,
+                                 const twite_options* options, twite_model** model) {
+  return load(options, model, [&](ModelOptions&) { return open_descriptor(fd, offset, length); });
+}
+
+void twite_model_destroy(twite_model* model) { delete model; }
+
+twite_status twite_model_get_info(const twite_model* model, const twite_model_info** info) {
+  return guard([&] {
+    result(info, "info");
+    *info = need(model, "model").info.get();
+  });
+}
+
+twite_status twite_model_get_placement(const twite_model* model, twite_report* report) {
+  return guard([&] {
+    need(model, "model");
+    need(report, "report").fill(model->model.placement());
+  });
+}
+
+twite_status twite_model_run(const twite_model* model, const twite_tensors* inputs,
+                             twite_tensors* outputs, const twite_run_options* options) {
+  return guard([&] {
+    const Model& loaded = need(model, "model").model;
+    need(inputs, "inputs");
+    need(outputs, "outputs");
+    const CancelToken* token = options == nullptr ? nullptr : options->token.get();
+    twite_report* profile = options == nullptr ? nullptr : options->profile;
+    Report report;
+    outputs->change(loaded.description().outputs.size(), [&] {
+      loaded.run(inputs->list, outputs->list, token, profile == nullptr ? nullptr : &report);
+    });
+    if (profile != nullptr) profile->fill(std::move(report));
+  });
+}

@@ -1,0 +1,45 @@
+#include "capi/model_info.h"
+
+namespace twite::capi {
+
+ModelInfo::ModelInfo(const Description& description) {
+  for (const Spec& spec : description.inputs) inputs_.add(describe(spec));
+  for (const Spec& spec : description.outputs) outputs_.add(describe(spec));
+  for (const OperatorUse& use : description.operators) {
+    operators_.add(
+        {use.name.c_str(), use.count, use.unsupported.empty() ? nullptr : use.unsupported.c_str()});
+  }
+  for (const auto& [key, value] : description.metadata) metadata_.add({key.c_str(), value.c_str()});
+  info_ = {.format = description.format.c_str(),
+           .format_version = description.format_version.c_str(),
+           .producer = description.producer.c_str(),
+           .input_count = inputs_.pointers.size(),
+           .inputs = inputs_.pointers.data(),
+           .output_count = outputs_.pointers.size(),
+           .outputs = outputs_.pointers.data(),
+           .operator_count = operators_.pointers.size(),
+           .operators = operators_.pointers.data(),
+           .metadata_count = metadata_.pointers.size(),
+           .metadata = metadata_.pointers.data(),
+           .parameter_count = description.parameter_count,
+           .parameter_bytes = description.parameter_bytes};
+}
+
+twite_spec ModelInfo::describe(const Spec& spec) {
+  Axes& axes = axes_.emplace_back();
+  if (spec.shape) {
+    for (const Spec::Axis& axis : *spec.shape) {
+      axes.sizes.push_back(axis.size);
+      axes.names.push_back(axis.size < 0 ? axis.name.c_str() : nullptr);
+    }
+  }
+  return {.name = spec.name.c_str(),
+          .dtype = static_cast<twite_dtype>(spec.dtype),
+          .has_shape = spec.shape ? 1 : 0,
+          .rank = axes.sizes.size(),
+          .shape = axes.sizes.data(),
+          .size_names = axes.names.data(),
+          .optional = spec.optional ? 1 : 0};
+}
+
+}  // namespace twite::capi

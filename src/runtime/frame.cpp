@@ -1,0 +1,288 @@
+#include "runtime/frame.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "base/poison.h"
+#include "runtime/control.h"
+#include "runtime/memory_plan.h"
+#include "runtime/storage.h"
+
+namespace twite {
+namespace {
+
+template <class Body>
+void in_node(const OriginPtr& origin, const Body& body) {
+  in_context([&] { return describe(origin); }, body);
+}
+
+// For a fault in sizes that mention no symbol above `symbol`.
+[[noreturn]] void refuse_sizes(int symbol, const RunState& state, std::string reason) {
+  if (symbol < state.input_symbols) throw Misfit{std::move(reason)};
+  throw_failure(Code::kInvalidInput, std::move(reason));
+}
+
+}  // namespace
+
+void RunState::bind_symbol(int id, int64_t value) const {
+  const Bounds& bounds = declared[id].bounds;
+  if (value < bounds.low || value > bounds.high) {
+    fail(Code::kInvalidInput, "the data gives a size of ", value, ", where it must be from ",
+         bounds.low, " to ", bounds.high);
+  }
+  symbols[id] = value;
+}
+
+Frame::Frame(const Program& program)
+    : program_(program), values_(program.types.size()), stages_(program.stages.size()) {
+  for (size_t id = 0; id < values_.size(); ++id) values_[id].dtype = program.types[id].dtype;
+  for (const auto& [id, buffer] : program.constants) values_[id].data = buffer->data();
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Stage& stage = program.stages[i];
+    if (stage.control) stages_[i].control = std::make_unique<ControlState>(*stage.control);
+    for (const Instruction& instruction : stage.instructions) {
+      operands_.resize(std::max(operands_.size(), instruction.inputs.size()));
+      results_.resize(std::max(results_.size(), instruction.outputs.size()));
+    }
+  }
+}
+
+Frame::~Frame() = default;
+
+// ---- Binding
+
+void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
+  bound.bound = false;
+  evaluate_shapes(stage, state);
+  bind_steps(stage, bound, state);
+  place_tensors(stage, bound);
+  const auto symbols = state.symbols.first(stage.symbols);
+  bound.symbols.assign(symbols.begin(), symbols.end());
+  bound.bound = true;
+}
+
+void Frame::evaluate_shapes(const Stage& stage, const RunState& state) {
+  // Arithmetic fails on a division by zero, which is a fault in the sizes like any other.
+  const auto guarded = [&](int symbol, const OriginPtr& origin, const auto& compute) {
+    try {
+      return compute();
+    } catch (const Failure& failure) {
+      if (failure.code() == Code::kLimitExceeded) throw;
+      refuse_sizes(symbol, state, str(describe(origin), ": ", failure.what()));
+    }
+  };
+  for (const Check& check : stage.checks) {
+    const int symbol = std::max(check.left.highest_symbol(), check.right.highest_symbol());
+    if (!guarded(symbol, check.origin, [&] { return check.holds(state.symbols); })) {
+      refuse_sizes(symbol, state, check.explain(state.symbols));
+    }
+  }
+  for (const Stage::Definition& definition : stage.values) {
+    TensorView& value = values_[definition.value];
+    guarded(static_cast<int>(stage.symbols) - 1, definition.origin, [&] {
+      value.shape = evaluate(program_.types[definition.value].shape, state.symbols);
+      value.bytes = byte_size(value.dtype, element_count(value.shape));
+    });
+  }
+}
+
+void Frame::bind_steps(const Stage& stage, BoundStage& bound, const RunState& state) const {
+  bound.steps.clear();
+  bound.steps.reserve(stage.instructions.size());
+  std::vector<Dims> inputs;
+  std::vector<Dims> outputs;
+  for (const Instruction& instruction : stage.instructions) {
+    state.team.poll();
+    BoundStep& step = bound.steps.emplace_back();
+    const auto is_empty = [&](ValueId id) { return values_[id].bytes == 0; };
+    if (std::ranges::all_of(instruction.outputs, is_empty)) continue;
+    inputs.clear();
+    outputs.clear();
+    for (const ValueId id : instruction.inputs) inputs.push_back(values_[id].shape);
+    for (const ValueId id : instruction.outputs) outputs.push_back(values_[id].shape);
+    const BindContext context{inputs, outputs, state.symbols, state.team.size()};
+    in_node(instruction.origin, [&] { step.step = instruction.kernel->bind(context); });
+    step.scratch_bytes = step.step->scratch_bytes();
+    if (instruction.multiply_adds != nullptr) {
+      step.cost.multiply_adds = instruction.multiply_adds(context);
+    }
+  }
+}
+
+void Frame::place_tensors(const Stage& stage, BoundStage& bound) {
+  std::vector<Block> blocks;
+  for (const Stage::Lifetime& life : stage.temporaries) {
+    blocks.push_back({checked_cast<int64_t>(values_[life.value].bytes), life.first, life.last});
+  }
+  for (int i = 0; i < std::ssize(bound.steps); ++i) {
+    blocks.push_back({checked_cast<int64_t>(bound.steps[i].scratch_bytes), i, i});
+  }
+  const MemoryPlan plan = plan_memory(blocks);
+  bound.arena_bytes = checked_cast<size_t>(plan.arena_bytes);
+  bound.peak_live_bytes = static_cast<size_t>(plan.peak_live_bytes);
+  auto offset = plan.offsets.begin() + std::ssize(stage.temporaries);
+  bound.offsets.assign(plan.offsets.begin(), offset);
+  for (BoundStep& step : bound.steps) step.scratch_offset = static_cast<size_t>(*offset++);
+
+  size_t arena_bytes = 0;
+  for (const BoundStage& each : stages_) {
+    if (each.bound || &each == &bound) arena_bytes = std::max(arena_bytes, each.arena_bytes);
+  }
+  // If that fails there is no arena, so no stage may count as bound.
+  try {
+    refit(arena_, arena_bytes);
+  } catch (...) {
+    for (BoundStage& each : stages_) each.bound = false;
+    throw;
+  }
+
+  if (stage.kept.empty()) return;
+  blocks.clear();
+  for (const ValueId id : stage.kept) blocks.push_back({checked_cast<int64_t>(values_[id].bytes)});
+  const MemoryPlan kept = plan_memory(blocks);
+  refit(bound.kept, checked_cast<size_t>(kept.arena_bytes));
+  for (size_t i = 0; i < stage.kept.size(); ++i) {
+    values_[stage.kept[i]].data = bound.kept.data() + kept.offsets[i];
+  }
+}
+
+// ---- Running
+
+void Frame::run(std::span<const void* const> inputs, OutputSink sink, RunState& state) {
+  // No step has an input of the program among its results, so these are only read.
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    values_[program_.inputs[i]].data = const_cast<void*>(inputs[i]);
+  }
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Stage& stage = program_.stages[i];
+    BoundStage& bound = stages_[i];
+    state.team.poll();
+    if (!bound.bound || !std::ranges::equal(bound.symbols, state.symbols.first(stage.symbols))) {
+      bind(stage, bound, state);
+    }
+    // Each time, since binding another stage may have moved the arena.
+    for (size_t t = 0; t < stage.temporaries.size(); ++t) {
+      values_[stage.temporaries[t].value].data = arena_.data() + bound.offsets[t];
+    }
+    for (const size_t output : stage.outputs) {
+      values_[program_.homes[program_.outputs[output]]].data = ask(sink, output);
+    }
+    run_steps(stage, bound, state);
+    if (stage.control) run_control(*stage.control, bound, state);
+  }
+  for (const size_t output : program_.copied_outputs) {
+    const ValueId id = program_.outputs[output];
+    void* target = ask(sink, output);
+    if (values_[id].bytes != 0) std::memcpy(target, address(id), values_[id].bytes);
+  }
+}
+
+void* Frame::ask(OutputSink sink, size_t output) const {
+  TensorView wanted = values_[program_.outputs[output]];
+  wanted.data = nullptr;
+  return sink(output, wanted);
+}
+
+void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
+  int64_t start = state.timed ? now_ns() : 0;
+  for (size_t i = 0; i < bound.steps.size(); ++i) {
+    const Instruction& instruction = stage.instructions[i];
+    BoundStep& step = bound.steps[i];
+    if (!step.step) continue;
+    const size_t operands = instruction.reads.size();
+    const size_t results = instruction.outputs.size();
+    for (size_t k = 0; k < operands; ++k) {
+      const ValueId home = instruction.reads[k];
+      operands_[k] = home == kNoValue ? nullptr : values_[home].data;
+    }
+    for (size_t k = 0; k < results; ++k) results_[k] = values_[instruction.outputs[k]].data;
+    if constexpr (kAddressSanitizer) expose_only(instruction, step);
+
+    in_node(instruction.origin, [&] {
+      state.team.poll();
+      step.step->run({{operands_.data(), operands},
+                      {results_.data(), results},
+                      arena_.data() + step.scratch_offset,
+                      state.team});
+    });
+    state.multiply_adds += step.cost.multiply_adds;
+    if (state.timed) {
+      const int64_t end = now_ns();
+      step.cost.nanoseconds = end - std::exchange(start, end);
+    }
+  }
+  unpoison(arena_.data(), arena_.size());
+}
+
+// Lets AddressSanitizer see a kernel that strays into another part of the arena.
+void Frame::expose_only(const Instruction& instruction, const BoundStep& step) const {
+  poison(arena_.data(), arena_.size());
+  unpoison(arena_.data() + step.scratch_offset, step.scratch_bytes);
+  const auto arena = reinterpret_cast<uintptr_t>(arena_.data());
+  for (const auto* ids : {&instruction.reads, &instruction.outputs}) {
+    for (const ValueId id : *ids) {
+      if (id != kNoValue && reinterpret_cast<uintptr_t>(values_[id].data) - arena < arena_.size()) {
+        unpoison(values_[id].data, values_[id].bytes);
+      }
+    }
+  }
+}
+
+void Frame::run_control(const Control& control, BoundStage& bound, RunState& state) {
+  const Cost before = {state.timed ? now_ns() : 0, state.multiply_adds};
+  // The node is timed as a whole.
+  const bool timed = std::exchange(state.timed, false);
+  in_node(control.origin, [&] { bound.control->run(*this, state); });
+  state.timed = timed;
+  for (size_t i = 0; i < control.outputs.size(); ++i) {
+    values_[control.outputs[i]].data = bound.control->result(i);
+  }
+  if (timed) {
+    bound.control_cost = {now_ns() - before.nanoseconds,
+                          state.multiply_adds - before.multiply_adds};
+  }
+}
+
+// ---- Reporting
+
+void Frame::add_memory_to(Report& report) const {
+  size_t arena_bytes = 0;
+  size_t peak_live_bytes = 0;
+  for (const BoundStage& stage : stages_) {
+    if (!stage.bound) continue;
+    arena_bytes = std::max(arena_bytes, stage.arena_bytes);
+    peak_live_bytes = std::max(peak_live_bytes, stage.peak_live_bytes);
+    report.arena_bytes += stage.kept.size();
+    report.peak_live_bytes += stage.kept.size();
+    if (stage.control) stage.control->add_memory_to(report);
+  }
+  report.arena_bytes += arena_bytes;
+  report.peak_live_bytes += peak_live_bytes;
+}
+
+void Frame::add_profile_to(Report& report) const {
+  auto row = report.steps.begin();
+  const auto add = [&](const NodeInfo& node, const Cost& cost) {
+    std::vector<std::string> outputs;
+    for (const ValueId id : node.outputs) {
+      outputs.push_back(str(values_[id].dtype, ' ', values_[id].shape));
+    }
+    row->output = join(outputs, "; ");
+    row->seconds = static_cast<double>(cost.nanoseconds) * 1e-9;
+    row->multiply_adds = cost.multiply_adds;
+    ++row;
+  };
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Stage& stage = program_.stages[i];
+    for (size_t k = 0; k < stage.instructions.size(); ++k) {
+      add(stage.instructions[k], stages_[i].steps[k].cost);
+    }
+    if (stage.control) add(*stage.control, stages_[i].control_cost);
+  }
+  add_memory_to(report);
+  report.profiled = true;
+}
+
+}  // namespace twite

@@ -1,0 +1,98 @@
+// The state of one program while it runs: its shapes, steps and memory. Each region has its own.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "runtime/program.h"
+#include "runtime/report.h"
+#include "runtime/tensor_view.h"
+
+namespace twite {
+
+// Thrown when the inputs' sizes break something that the graph assumed. A graph imported for just
+// those sizes may still work.
+struct Misfit {
+  std::string reason;
+};
+
+// Gives the memory for an output, whose `data` is still null. It is asked once for each output.
+using OutputSink = FunctionRef<void*(size_t index, const TensorView& output)>;
+
+// What the frames of one run share.
+struct RunState {
+  Team& team;
+  std::span<int64_t> symbols;
+  std::span<const Symbol> declared;
+  int input_symbols = 0;  // How many of the first symbols the inputs' sizes bind.
+  bool timed = false;
+  uint64_t multiply_adds = 0;  // So far.
+
+  // Fails with kInvalidInput outside the symbol's bounds.
+  void bind_symbol(int id, int64_t value) const;
+};
+
+class ControlState;
+
+class Frame {
+ public:
+  explicit Frame(const Program& program);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame();
+
+  // The symbols in the inputs' shapes must be bound. Allocates only when symbols have changed.
+  void run(std::span<const void* const> inputs, OutputSink sink, RunState& state);
+
+  // As of the latest run.
+  const TensorView& value(ValueId id) const { return values_[id]; }
+  const void* address(ValueId id) const { return values_[program_.homes[id]].data; }
+  void add_memory_to(Report& report) const;
+
+  // Adds the sizes and times of the latest run to the program's placement.
+  void add_profile_to(Report& report) const;
+
+ private:
+  struct Cost {
+    int64_t nanoseconds = 0;
+    uint64_t multiply_adds = 0;
+  };
+  struct BoundStep {
+    std::unique_ptr<Step> step;  // Null when every result is empty.
+    size_t scratch_offset = 0;
+    size_t scratch_bytes = 0;
+    Cost cost;
+  };
+  struct BoundStage {
+    bool bound = false;
+    std::vector<int64_t> symbols;  // What it was bound for.
+    std::vector<BoundStep> steps;
+    std::vector<size_t> offsets;  // Of the temporaries.
+    size_t arena_bytes = 0;
+    size_t peak_live_bytes = 0;
+    Buffer kept;
+    std::unique_ptr<ControlState> control;
+    Cost control_cost;
+  };
+
+  void bind(const Stage& stage, BoundStage& bound, const RunState& state);
+  void evaluate_shapes(const Stage& stage, const RunState& state);
+  void bind_steps(const Stage& stage, BoundStage& bound, const RunState& state) const;
+  void place_tensors(const Stage& stage, BoundStage& bound);
+  void run_steps(const Stage& stage, BoundStage& bound, RunState& state);
+  void run_control(const Control& control, BoundStage& bound, RunState& state);
+  void expose_only(const Instruction& instruction, const BoundStep& step) const;
+  void* ask(OutputSink sink, size_t output) const;
+
+  const Program& program_;
+  std::vector<TensorView> values_;  // Only a home has its `data`.
+  std::vector<BoundStage> stages_;
+  Buffer arena_;
+  std::vector<const void*> operands_;  // Of the step that is running.
+  std::vector<void*> results_;
+};
+
+}  // namespace twite

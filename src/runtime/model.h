@@ -1,0 +1,55 @@
+// A loaded model. It may be used from many threads at once: each call borrows a context of its own.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "formats/model_file.h"
+#include "runtime/options.h"
+#include "runtime/report.h"
+#include "runtime/signature.h"
+#include "runtime/tensor_list.h"
+#include "runtime/variants.h"
+
+namespace twite {
+
+class Model {
+ public:
+  // `token` may be null, and governs the load only. A failure names the source.
+  Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token = nullptr);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model();  // Cancels the calls that are running, and waits for them.
+
+  // The file's, with the outputs' shapes as the import worked them out.
+  const Description& description() const { return description_; }
+
+  Report placement() const;
+
+  // `token` and `profile` may be null.
+  void run(const TensorList& inputs, TensorList& outputs, const CancelToken* token = nullptr,
+           Report* profile = nullptr) const;
+
+ private:
+  struct Context;
+  class Call;
+
+  Report placement_of(const Variant* variant) const;
+
+  const std::string source_name_;
+  const int threads_;
+  const std::unique_ptr<ModelFile> file_;
+  Description description_;
+  const Signature signature_;
+  mutable Variants variants_;
+  CancelToken closing_;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable call_ended_;
+  mutable size_t calls_ = 0;
+  mutable std::vector<std::unique_ptr<Context>> idle_;
+};
+
+}  // namespace twite

@@ -1,0 +1,250 @@
+#include "runtime/program.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "passes/passes.h"
+
+namespace twite {
+namespace {
+
+uint64_t count_of(const Dims& shape, int first = 0) {
+  return static_cast<uint64_t>(element_count(shape, first, shape.size()));
+}
+
+// Those of the direct algorithm, whatever the kernel does.
+CountMultiplyAdds multiply_adds_of(const Node& node) {
+  if (const auto* matmul = node.as<op::MatMul>()) {
+    if (matmul->transpose_a) {
+      return [](const BindContext& shapes) {
+        const Dims& a = shapes.inputs[0];
+        return count_of(shapes.outputs[0]) * static_cast<uint64_t>(a[a.size() - 2]);
+      };
+    }
+    return [](const BindContext& shapes) {
+      return count_of(shapes.outputs[0]) * static_cast<uint64_t>(shapes.inputs[0].back());
+    };
+  }
+  if (node.as<op::Conv>() != nullptr) {
+    return [](const BindContext& shapes) {
+      return count_of(shapes.outputs[0]) * count_of(shapes.inputs[1], 1);
+    };
+  }
+  if (node.as<op::ConvTranspose>() != nullptr) {
+    return [](const BindContext& shapes) {
+      return count_of(shapes.inputs[0]) * count_of(shapes.inputs[1], 1);
+    };
+  }
+  return nullptr;
+}
+
+NodeInfo info_of(const Node& node) {
+  return {node.origin, op_name(node.op), node.inputs, node.outputs};
+}
+
+class Compiler {
+ public:
+  Compiler(Graph graph, const Backend& backend, const CompileContext& context)
+      : graph_(std::move(graph)),
+        backend_(backend),
+        context_(context),
+        uses_left_(count_uses(graph_)),
+        facts_(graph_.values.size()),
+        stage_of_symbol_(graph_.symbols.size()) {}
+
+  Program compile() && {
+    program_.symbols = graph_.symbols;
+    program_.stages.emplace_back();
+    for (const ValueInfo& value : graph_.values) {
+      const auto id = static_cast<ValueId>(program_.types.size());
+      program_.types.push_back(value.type);
+      program_.homes.push_back(id);
+      if (value.producer < 0) define(id, nullptr);
+    }
+    for (const Port& port : graph_.inputs) program_.inputs.push_back(port.value);
+    for (const Node& node : graph_.nodes) {
+      context_.team.poll();
+      in_context([&] { return describe(node.origin); }, [&] { add(node); });
+      // A folded weight is freed as soon as it is packed, so that not all are held twice.
+      for (const ValueId id : node.inputs) {
+        if (--uses_left_[id] == 0) graph_.values[id].constant.reset();
+      }
+    }
+    add_outputs();
+    place_results();
+    place_checks();
+    return std::move(program_);
+  }
+
+ private:
+  // A point in the run: a stage, and a step in it.
+  struct Time {
+    size_t stage = 0;
+    int step = 0;
+  };
+  struct Facts {
+    Time defined;
+    Time last_read;
+    bool loaded = false;      // For a constant.
+    bool needs_room = false;  // For the result of an instruction, until it has a place.
+  };
+
+  Stage& stage() { return program_.stages.back(); }
+  Time now() { return {program_.stages.size() - 1, static_cast<int>(stage().instructions.size())}; }
+
+  static void depend_on(Stage& stage, int symbol) {
+    stage.symbols = std::max(stage.symbols, static_cast<size_t>(symbol + 1));
+  }
+  void depend_on_shape(ValueId id) {
+    for (const Size& size : graph_.type(id).shape) depend_on(stage(), size.highest_symbol());
+  }
+
+  void define(ValueId id, const OriginPtr& origin) {
+    facts_[id].defined = facts_[id].last_read = now();
+    stage().values.push_back({id, origin});
+    depend_on_shape(id);
+  }
+
+  // Notes that the value's elements are needed now, and gives their home.
+  ValueId read(ValueId id) {
+    const ValueId home = program_.homes[id];
+    facts_[home].last_read = now();
+    if (graph_[home].constant && !std::exchange(facts_[home].loaded, true)) {
+      program_.constants.emplace_back(home, context_.weights.plain(*graph_[home].constant));
+    }
+    return home;
+  }
+
+  void add(const Node& node) {
+    if (node.as<op::Reshape>() != nullptr) {
+      program_.homes[node.outputs[0]] = read(node.inputs[0]);
+      define(node.outputs[0], node.origin);
+    } else if (const auto* measure = node.as<op::Measure>()) {
+      add_control(node, Control::Kind::kMeasure, measure->first_symbol, {});
+    } else if (const auto* choice = node.as<op::If>()) {
+      add_control(node, Control::Kind::kIf, choice->first_symbol,
+                  {choice->then_branch.get(), choice->else_branch.get()});
+    } else if (const auto* loop = node.as<op::Loop>()) {
+      add_control(node, Control::Kind::kLoop, loop->first_symbol, {loop->body.get()});
+    } else {
+      add_instruction(node);
+    }
+  }
+
+  void add_instruction(const Node& node) {
+    Instruction instruction{info_of(node), backend_.compile(graph_, node, context_)};
+    instruction.multiply_adds = multiply_adds_of(node);
+    depend_on(stage(), highest_symbol(node.op));
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      instruction.reads.push_back(instruction.kernel->holds(i) ? kNoValue : read(node.inputs[i]));
+      depend_on_shape(node.inputs[i]);
+    }
+    for (const ValueId id : node.outputs) {
+      define(id, node.origin);
+      facts_[id].needs_room = true;
+    }
+    stage().instructions.push_back(std::move(instruction));
+  }
+
+  void add_control(const Node& node, Control::Kind kind, int first_symbol,
+                   std::initializer_list<const Graph*> regions) {
+    Control control{info_of(node), kind};
+    control.first_symbol = first_symbol;
+    // The Builder limits how deep regions nest.
+    for (const Graph* region : regions) {
+      control.regions.push_back(Compiler(*region, backend_, context_).compile());
+    }
+    for (const ValueId id : node.inputs) read(id);
+
+    const size_t next_stage = program_.stages.size();
+    if (kind == Control::Kind::kMeasure) {
+      const Size count = product(graph_.type(node.inputs[0]).shape);
+      std::fill_n(stage_of_symbol_.begin() + first_symbol, count.constant().value_or(0),
+                  next_stage);
+    }
+    for (size_t index = 0; index < node.outputs.size(); ++index) {
+      const Type& type = graph_.type(node.outputs[index]);
+      for (int axis = 0; axis < type.rank(); ++axis) {
+        const Symbol* symbol = type.shape[axis].as_symbol();
+        if (symbol == nullptr || symbol->id < first_symbol) continue;
+        control.open_results.push_back({index, axis, symbol->id});
+        stage_of_symbol_[symbol->id] = next_stage;
+      }
+    }
+    if (const auto* loop = node.as<op::Loop>()) find_open_carried(*loop, control);
+
+    stage().control = std::move(control);
+    program_.stages.emplace_back();
+    for (const ValueId id : node.outputs) define(id, node.origin);
+  }
+
+  static void find_open_carried(const op::Loop& loop, Control& control) {
+    control.carried = static_cast<size_t>(loop.carried);
+    for (const OpenSize& open : control.open_results) {
+      if (open.index >= control.carried) continue;
+      const Type& type = loop.body->type(loop.body->inputs[2 + open.index].value);
+      control.open_carried.push_back(
+          {open.index, open.axis, type.shape[open.axis].as_symbol()->id});
+    }
+  }
+
+  void add_outputs() {
+    for (const Port& port : graph_.outputs) {
+      const size_t index = program_.outputs.size();
+      program_.outputs.push_back(port.value);
+      Facts& home = facts_[read(port.value)];
+      // The caller's memory can be had only once the output's shape is known.
+      if (home.needs_room && home.defined.stage == facts_[port.value].defined.stage) {
+        home.needs_room = false;
+        program_.stages[home.defined.stage].outputs.push_back(index);
+      } else {
+        program_.copied_outputs.push_back(index);
+      }
+    }
+  }
+
+  void place_results() {
+    for (ValueId id = 0; id < std::ssize(facts_); ++id) {
+      const Facts& facts = facts_[id];
+      if (!facts.needs_room) continue;
+      Stage& maker = program_.stages[facts.defined.stage];
+      if (facts.last_read.stage == facts.defined.stage) {
+        maker.temporaries.push_back({id, facts.defined.step, facts.last_read.step});
+      } else {
+        maker.kept.push_back(id);
+      }
+    }
+  }
+
+  void place_checks() {
+    // A check may mention any symbol up to its highest.
+    for (size_t id = 1; id < stage_of_symbol_.size(); ++id) {
+      stage_of_symbol_[id] = std::max(stage_of_symbol_[id], stage_of_symbol_[id - 1]);
+    }
+    for (const Check& check : graph_.checks) {
+      const int symbol = std::max(check.left.highest_symbol(), check.right.highest_symbol());
+      Stage& first_able = program_.stages[symbol < 0 ? 0 : stage_of_symbol_[symbol]];
+      first_able.checks.push_back(check);
+      depend_on(first_able, symbol);
+    }
+  }
+
+  Graph graph_;
+  const Backend& backend_;
+  const CompileContext& context_;
+  Program program_;
+  std::vector<int> uses_left_;
+  std::vector<Facts> facts_;             // By value.
+  std::vector<size_t> stage_of_symbol_;  // The first one in which it is bound.
+};
+
+}  // namespace
+
+Program compile_program(Graph graph, const Backend& backend, const CompileContext& context) {
+  graph = decompose_composites(graph, [&](const Graph& owner, const Node& node) {
+    return backend.takes_whole(owner, node);
+  });
+  return Compiler(std::move(graph), backend, context).compile();
+}
+
+}  // namespace twite

@@ -1,0 +1,91 @@
+// A graph compiled for a backend: its kernels in order, and where each value lives. It is immutable
+// and holds for all sizes. An Execution binds it to the sizes of a call, and runs it.
+//
+// A Measure, an If or a Loop may bind symbols in mid-run, so each one ends a stage. A stage is
+// bound when the run reaches it. Most graphs have one stage.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backends/backend.h"
+
+namespace twite {
+
+struct Program;
+
+// What is kept of a node.
+struct NodeInfo {
+  OriginPtr origin;
+  const char* op = "";
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
+using CountMultiplyAdds = uint64_t (*)(const BindContext& shapes);
+
+struct Instruction : NodeInfo {
+  std::unique_ptr<Kernel> kernel;
+  std::vector<ValueId> reads;  // The home of each operand, or kNoValue for one the kernel holds.
+  CountMultiplyAdds multiply_adds = nullptr;
+};
+
+// The size of axis `axis` of operand or result `index` binds a symbol.
+struct OpenSize {
+  size_t index = 0;
+  int axis = 0;
+  int symbol = 0;
+};
+
+// A node that the runtime does itself, and that ends a stage.
+struct Control : NodeInfo {
+  enum class Kind : uint8_t { kMeasure, kIf, kLoop };
+  Kind kind = Kind::kMeasure;
+  std::vector<Program> regions;
+  int first_symbol = 0;
+  size_t carried = 0;
+  std::vector<OpenSize> open_results;
+  std::vector<OpenSize> open_carried;  // The body's own symbols, by carried value.
+};
+
+struct Stage {
+  struct Definition {
+    ValueId value = kNoValue;
+    OriginPtr origin;
+  };
+  // In steps, where the control node or the end of the program comes after the last instruction.
+  struct Lifetime {
+    ValueId value = kNoValue;
+    int first = 0;
+    int last = 0;
+  };
+
+  size_t symbols = 0;  // It depends on no symbols but this many first ones.
+  std::vector<Check> checks;
+  std::vector<Definition> values;  // Those whose shapes it evaluates.
+  std::vector<Instruction> instructions;
+  std::optional<Control> control;  // In all but the last stage.
+
+  // Each result of an instruction is in one of these three.
+  std::vector<Lifetime> temporaries;  // In the arena, which all stages share.
+  std::vector<ValueId> kept;          // For a later stage.
+  std::vector<size_t> outputs;        // Written in place. Indices into Program::outputs.
+};
+
+struct Program {
+  std::vector<Type> types;     // By value.
+  std::vector<ValueId> homes;  // By value: whose memory it is. Only a Reshape's is not its own.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<size_t> copied_outputs;  // Those that no stage writes in place.
+  std::vector<std::pair<ValueId, std::shared_ptr<const Buffer>>> constants;
+  std::vector<Symbol> symbols;
+  std::vector<Stage> stages;
+};
+
+// Decomposes the composites that the backend does not take, and compiles each node. The program
+// needs nothing of the graph afterwards, and shares its weights through `context`.
+Program compile_program(Graph graph, const Backend& backend, const CompileContext& context);
+
+}  // namespace twite

@@ -1,0 +1,196 @@
+#include "runtime/signature.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace twite {
+namespace {
+
+// A decoder can have hundreds of inputs, and a message must stay readable.
+constexpr size_t kMostListed = 24;
+
+std::string join_some(std::vector<std::string> items, std::string_view separator) {
+  if (items.size() > kMostListed) {
+    items[kMostListed - 1] = str("and ", items.size() - kMostListed + 1, " more");
+    items.resize(kMostListed);
+  }
+  return join(items, separator);
+}
+
+std::string axis_text(const Spec::Axis& axis) {
+  return axis.size >= 0 ? str(axis.size) : printable(axis.name);
+}
+
+// "int64 [steps, batch]"
+std::string type_text(const Spec& spec) {
+  if (!spec.shape) return str(spec.dtype, " of any shape");
+  std::vector<std::string> axes;
+  for (const Spec::Axis& axis : *spec.shape) axes.push_back(axis_text(axis));
+  return str(spec.dtype, ' ', list(axes));
+}
+
+bool has_rank(const Spec& spec, const TensorView& tensor) {
+  return spec.shape && std::ssize(*spec.shape) == tensor.shape.size();
+}
+
+bool fits(const Spec& spec, const TensorView& tensor) {
+  if (spec.dtype != tensor.dtype) return false;
+  return !spec.shape ||
+         std::ranges::equal(*spec.shape, tensor.shape, [](const Spec::Axis& axis, int64_t size) {
+           return axis.size < 0 || axis.size == size;
+         });
+}
+
+// The edits that turn one into the other, whatever the case. Swapping two neighbours is one edit.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [&](size_t i, size_t j) {
+    const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+    return lower(a[i - 1]) == lower(b[j - 1]);
+  };
+  std::vector<size_t> older(b.size() + 1);
+  std::vector<size_t> old(b.size() + 1);
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+// The input that is not given yet and is most like `name`, if any is like it.
+const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::string_view name) {
+  constexpr size_t kLongestCompared = 200;
+  if (name.size() > kLongestCompared) return nullptr;
+  const Spec* best = nullptr;
+  size_t least = std::max<size_t>(name.size() / 3, 1) + 1;
+  for (const Spec& input : inputs) {
+    if (input.name.size() > kLongestCompared || given.find(input.name) != nullptr) continue;
+    // A nested input, given without its path, is as good as one edit away.
+    const size_t distance =
+        input.name.ends_with(str('.', name)) ? 1 : edit_distance(name, input.name);
+    if (distance < least) {
+      least = distance;
+      best = &input;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Signature::Signature(std::span<const Spec> inputs) : inputs_(inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!places_.emplace(inputs[i].name, i).second) {
+      fail(Code::kInvalidModel, "the model has two inputs named ", quote(inputs[i].name));
+    }
+  }
+}
+
+void Signature::bind(const TensorList& given, std::vector<TensorView>& bound) const {
+  bound.resize(inputs_.size());
+  bool all_fit = true;
+  for (const TensorList::Entry& entry : given.entries()) {
+    const bool lone = entry.name.empty() && inputs_.size() == 1 && given.entries().size() == 1;
+    const auto place = lone ? places_.begin() : places_.find(entry.name);
+    if (place == places_.end()) fail_unknown(given, entry.name);
+    bound[place->second] = entry.tensor;
+    all_fit = all_fit && fits(inputs_[place->second], entry.tensor);
+  }
+  // Names are unique on both sides.
+  if (given.entries().size() != inputs_.size()) fail_missing(given);
+  if (!all_fit) fail_with(find_mismatch(bound, false));
+}
+
+// Describes the first input that does not fit, or gives "".
+std::string Signature::find_mismatch(std::span<const TensorView> bound,
+                                     bool names_must_agree) const {
+  struct Witness {
+    int64_t size;
+    size_t input;
+  };
+  // A name's size is that of its first axis in an input that fits.
+  std::map<std::string_view, Witness> witnesses;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!has_rank(inputs_[i], bound[i]) || !fits(inputs_[i], bound[i])) continue;
+    for (int axis = 0; axis < bound[i].shape.size(); ++axis) {
+      const Spec::Axis& declared = (*inputs_[i].shape)[axis];
+      if (declared.size < 0) witnesses.emplace(declared.name, Witness{bound[i].shape[axis], i});
+    }
+  }
+
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Spec& spec = inputs_[i];
+    bool wrong = !fits(spec, bound[i]);
+    std::vector<std::string> sizes;
+    std::vector<std::string> sources;
+    for (size_t axis = 0; spec.shape && axis < spec.shape->size(); ++axis) {
+      const Spec::Axis& declared = (*spec.shape)[axis];
+      const auto found = declared.size < 0 ? witnesses.find(declared.name) : witnesses.end();
+      if (found == witnesses.end() || found->second.input == i) {
+        sizes.push_back(axis_text(declared));
+        continue;
+      }
+      sizes.push_back(str(found->second.size));
+      const std::string source = quote(inputs_[found->second.input].name);
+      if (std::ranges::count(sources, source) == 0) sources.push_back(source);
+      wrong = wrong || (names_must_agree &&
+                        bound[i].shape[static_cast<int64_t>(axis)] != found->second.size);
+    }
+    if (!wrong) continue;
+    const std::string known =
+        sources.empty() ? "" : str(" = ", list(sizes), ", as in ", join(sources, " and "));
+    return str("input ", quote(spec.name), ": expected ", type_text(spec), known, ", but got ",
+               bound[i].dtype, ' ', bound[i].shape);
+  }
+  return {};
+}
+
+void Signature::refuse(std::span<const TensorView> bound, std::string_view reason) const {
+  const std::string mismatch = find_mismatch(bound, true);
+  if (!mismatch.empty()) fail_with(str(mismatch, "\n  ", reason));
+  std::vector<std::string> given;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    given.push_back(str(printable(inputs_[i].name), ' ', bound[i].dtype, ' ', bound[i].shape));
+  }
+  fail_with(str("the model cannot take ", join_some(given, "; "), ": ", reason));
+}
+
+void Signature::fail_unknown(const TensorList& given, const std::string& name) const {
+  if (name.empty()) {
+    fail_with(inputs_.size() == 1
+                  ? "an input without a name must be the only one that is given"
+                  : str("an input has no name, but the model has ", inputs_.size(), " inputs"));
+  }
+  const Spec* likely = suggest(inputs_, given, name);
+  fail_with(str("unknown input ", quote(name),
+                likely == nullptr ? "" : str("; did you mean ", quote(likely->name), '?')));
+}
+
+void Signature::fail_missing(const TensorList& given) const {
+  std::vector<std::string> names;
+  for (const Spec& input : inputs_) {
+    if (given.find(input.name) == nullptr) names.push_back(quote(input.name));
+  }
+  fail_with(str(names.size() == 1 ? "missing input " : "missing inputs ", join_some(names, ", ")));
+}
+
+void Signature::fail_with(const std::string& problem) const {
+  std::vector<std::string> inputs;
+  for (const Spec& input : inputs_) {
+    inputs.push_back(str(printable(input.name), ' ', type_text(input)));
+  }
+  fail(Code::kInvalidInput, problem,
+       "\n  the model takes: ", inputs.empty() ? "no inputs" : join_some(inputs, "; "));
+}
+
+}  // namespace twite

@@ -1,0 +1,47 @@
+// Named tensors, owned or lent: the inputs or the outputs of a call.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/memory.h"
+#include "formats/model_file.h"
+#include "runtime/tensor_view.h"
+
+namespace twite {
+
+class TensorList {
+ public:
+  struct Entry {
+    std::string name;
+    TensorView tensor;
+    bool lent = false;
+    Buffer owned;
+  };
+
+  std::span<const Entry> entries() const { return entries_; }
+  const Entry* find(std::string_view name) const;
+  void clear() { entries_.clear(); }
+
+  // These add a tensor, or replace the one of that name. A failure changes nothing.
+  void set(std::string_view name, const TensorView& tensor);
+  void lend(std::string_view name, const TensorView& tensor);
+
+  // Leaves one entry for each output, in order, and keeps the memory of those that are there. Fails
+  // with kInvalidArgument if that memory overlaps an input or another output, and for a lent tensor
+  // that is no output.
+  void arrange_as_outputs(std::span<const Spec> outputs, const TensorList& inputs);
+
+  // The memory for an output of this type and shape.
+  void* prepare(size_t index, const TensorView& output);
+
+ private:
+  Entry& find_or_add(std::string_view name);
+  void require_apart(const TensorList& inputs) const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace twite

@@ -1,0 +1,171 @@
+#include "runtime/variants.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "backends/reference/reference.h"
+#include "base/error.h"
+#include "passes/passes.h"
+#include "runtime/frame.h"
+
+namespace twite {
+namespace {
+
+bool holds(const InputFacts& facts, const TensorView& input) {
+  if (facts.shape && *facts.shape != input.shape) return false;
+  return !facts.value || input.bytes == 0 ||
+         std::memcmp(facts.value->data(), input.data, input.bytes) == 0;
+}
+
+std::vector<InputFacts> gather_facts(std::span<const TensorView> inputs,
+                                     const MissingFacts& wanted) {
+  std::vector<InputFacts> facts(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool by_value = std::ranges::count(wanted.values, static_cast<int>(i)) != 0;
+    if (wanted.sizes || by_value) facts[i].shape = inputs[i].shape;
+    if (!by_value) continue;
+    const Tensor copy(inputs[i].dtype, inputs[i].shape);
+    if (copy.bytes() != 0) std::memcpy(copy.data(), inputs[i].data, copy.bytes());
+    facts[i].value = copy;
+  }
+  return facts;
+}
+
+// Whether any of them was new.
+bool add_facts(MissingFacts& wanted, const MissingFacts& more) {
+  bool grew = more.sizes && !std::exchange(wanted.sizes, true);
+  for (const int input : more.values) {
+    if (std::ranges::count(wanted.values, input) != 0) continue;
+    wanted.values.push_back(input);
+    grew = true;
+  }
+  return grew;
+}
+
+// Runs `body`, and gives the facts for lack of which it could not finish.
+std::optional<MissingFacts> facts_lacking(FunctionRef<void()> body) {
+  try {
+    body();
+    return std::nullopt;
+  } catch (MissingFacts& missing) {
+    return std::move(missing);
+  } catch (const SizeTooComplex&) {
+    return MissingFacts{.sizes = true};
+  }
+}
+
+}  // namespace
+
+// One thread compiles at a time, so that many with the same need do the work once. Calls that need
+// no new program are not held up, and those that wait can be cancelled.
+class Variants::Turn {
+ public:
+  Turn(Variants& owner, const Cancellation& cancellation) : owner_(owner) {
+    std::unique_lock lock(owner.mutex_);
+    while (owner.compiling_) {
+      cancellation.poll();
+      owner.turn_ended_.wait_for(lock, std::chrono::milliseconds(5));
+    }
+    owner.compiling_ = true;
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    const std::lock_guard lock(owner_.mutex_);
+    owner_.compiling_ = false;
+    owner_.turn_ended_.notify_all();
+  }
+
+ private:
+  Variants& owner_;
+};
+
+Variants::Variants(const ModelFile& file, const ModelOptions& options)
+    : file_(file),
+      backend_(choose_backend(options)),
+      disabled_optimizations_(options.disabled_optimizations) {}
+
+Program Variants::compile(const Graph& graph, int threads, const Cancellation& cancellation) {
+  Team team(threads, cancellation);
+  const PassOptions passes{evaluate_node, disabled_optimizations_, cancellation};
+  return compile_program(backend_.optimizes ? optimize(graph, passes) : graph, *backend_.backend,
+                         {weights_, team});
+}
+
+void Variants::prepare(int threads, const Cancellation& cancellation) {
+  if (prepared_.load(std::memory_order_acquire)) return;
+  const Turn turn(*this, cancellation);
+  if (prepared_) return;
+  const auto missing = facts_lacking([&] {
+    imported_ = file_.import({{}, evaluate_node, cancellation});
+    auto variant = std::make_shared<Variant>();
+    variant->program = compile(*imported_, threads, cancellation);
+    const std::lock_guard lock(mutex_);
+    general_ = latest_ = std::move(variant);
+  });
+  if (missing) always_missing_ = *missing;
+  prepared_.store(true, std::memory_order_release);
+}
+
+VariantPtr Variants::find_compiled(std::span<const TensorView> inputs, bool sized) {
+  const std::lock_guard lock(mutex_);
+  // The most specific comes first: it exists because a more general one did not fit.
+  for (const bool wants_sized : {true, false}) {
+    const auto match = std::ranges::find_if(cached_, [&](const VariantPtr& variant) {
+      return variant->sized == wants_sized && std::ranges::equal(variant->facts, inputs, holds);
+    });
+    if (match != cached_.end()) {
+      std::rotate(cached_.begin(), match, match + 1);
+      return latest_ = cached_.front();
+    }
+    if (sized) return nullptr;
+  }
+  if (general_) latest_ = general_;
+  return general_;
+}
+
+VariantPtr Variants::find(std::span<const TensorView> inputs, bool sized, int threads,
+                          const Cancellation& cancellation) {
+  if (VariantPtr variant = find_compiled(inputs, sized)) return variant;
+  const Turn turn(*this, cancellation);
+  if (VariantPtr variant = find_compiled(inputs, sized)) return variant;
+
+  MissingFacts wanted = always_missing_;
+  wanted.sizes = wanted.sizes || sized;
+  VariantPtr variant = specialize(inputs, std::move(wanted), threads, cancellation);
+  const std::lock_guard lock(mutex_);
+  if (cached_.size() == kMostCached) cached_.pop_back();
+  cached_.insert(cached_.begin(), variant);
+  return latest_ = variant;
+}
+
+VariantPtr Variants::specialize(std::span<const TensorView> inputs, MissingFacts wanted,
+                                int threads, const Cancellation& cancellation) {
+  auto variant = std::make_shared<Variant>();
+  const auto attempt = [&] {
+    variant->facts = gather_facts(inputs, wanted);
+    variant->sized = wanted.sizes;
+    try {
+      const Graph graph = file_.import({variant->facts, evaluate_node, cancellation});
+      variant->program = compile(graph, threads, cancellation);
+    } catch (const Failure& failure) {
+      if (failure.code() != Code::kInvalidModel) throw;
+      throw Misfit{failure.what()};
+    }
+  };
+  while (const auto missing = facts_lacking(attempt)) {
+    if (!add_facts(wanted, *missing)) {
+      fail(Code::kUnsupported,
+           "the model's sizes cannot be worked out, even with those of its inputs known");
+    }
+  }
+  return variant;
+}
+
+VariantPtr Variants::latest() const {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+}  // namespace twite
