@@ -9,6 +9,9 @@ namespace twite::onnx {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
+    indexing_operators,
+    quantization_operators,
+    selection_operators,
     shape_operators,
 };
 

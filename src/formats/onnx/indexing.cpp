@@ -1,0 +1,162 @@
+// Operators that read or write elements at computed places.
+#include "formats/onnx/call.h"
+
+namespace twite::onnx {
+namespace {
+
+using Combine = op::Scatter::Combine;
+
+Shape axes_of(Value x, int first, int last) {
+  const Shape shape = x.shape();
+  return {shape.begin() + first, shape.begin() + last};
+}
+
+Value index_input(const Call& call, size_t index, int least_rank = 0) {
+  const Value indices = call.input(index, least_rank);
+  expect(is_integer(indices.dtype()), "its input ", index, " must be integers, not ",
+         indices.dtype());
+  return make::cast(indices, DType::kI64);
+}
+
+// Each element's index along `axis`, shaped to broadcast against a tensor of `rank`.
+Value positions(Builder& builder, const Size& count, int axis, int rank) {
+  return make::along_axis(make::iota(builder, count), axis, rank);
+}
+
+Combine combine_of(const Call& call) {
+  return call.choice<Combine>("reduction", {{"none", Combine::kReplace},
+                                            {"add", Combine::kAdd},
+                                            {"mul", Combine::kMul},
+                                            {"min", Combine::kMin},
+                                            {"max", Combine::kMax}});
+}
+
+Results gather(const Call& call) {
+  return {make::gather(call.input(0, 1), call.input(1), call.integer("axis", 0))};
+}
+
+Results gather_elements(const Call& call) {
+  const Value x = call.input(0, 1);
+  return {call.builder().add(op::Gather{call.axis(x.rank(), 0), true}, {x, call.input(1)})};
+}
+
+Results scatter_elements(const Call& call) {
+  const Value x = call.input(0, 1);
+  const op::Scatter scatter{call.axis(x.rank(), 0), true, combine_of(call)};
+  return {call.builder().add(scatter, {x, call.input(1), call.input(2)})};
+}
+
+// Tuples of indices as single ones, into x with the axes that they address merged.
+struct Merged {
+  Value x;
+  Value indices;
+};
+
+Merged merge_indexed_axes(Value x, Value tuples, int batch_axes) {
+  Builder& builder = x.builder();
+  const int64_t length = builder.constant_size(tuples.size(-1), "the length of an index");
+  expect(length >= 0 && length <= x.rank() - batch_axes, "an index of length ", length,
+         " does not fit ", x.type());
+  const int end = batch_axes + static_cast<int>(length);
+  const Shape outer = axes_of(tuples, 0, tuples.rank() - 1);
+
+  Value merged;
+  for (int axis = 0; axis < end; ++axis) {
+    Value index;
+    if (axis < batch_axes) {
+      builder.require_equal(tuples.size(axis), x.size(axis), "the batch axes differ");
+      index = positions(builder, x.size(axis), axis, tuples.rank() - 1);
+    } else {
+      index = make::reshape(make::slice(tuples, -1, axis - batch_axes, 1), outer);
+      // Looking it up resolves a negative index, and catches one that would reach into a neighbour.
+      if (end > 1) index = make::gather(make::iota(builder, x.size(axis)), index, 0);
+    }
+    merged = merged ? merged * make::size(builder, x.size(axis)) + index : index;
+  }
+  if (!merged) merged = make::size(builder, 0);
+
+  Shape shape = axes_of(x, end, x.rank());
+  shape.insert(shape.begin(), product(axes_of(x, 0, end)));
+  return {make::reshape(x, shape), make::broadcast(merged, outer)};
+}
+
+Results gather_nd(const Call& call) {
+  const Value x = call.input(0, 1);
+  const Value tuples = index_input(call, 1, 1);
+  const int64_t batch_axes = call.integer("batch_dims", 0);
+  expect(batch_axes >= 0 && batch_axes < std::min(x.rank(), tuples.rank()),
+         "batch_dims = ", batch_axes, " must be below both ranks");
+  const Merged merged = merge_indexed_axes(x, tuples, static_cast<int>(batch_axes));
+  return {make::gather(merged.x, merged.indices, 0)};
+}
+
+Results scatter_nd(const Call& call) {
+  const Value x = call.input(0, 1);
+  const Merged merged = merge_indexed_axes(x, index_input(call, 1, 1), 0);
+  const Value result = call.builder().add(op::Scatter{0, false, combine_of(call)},
+                                          {merged.x, merged.indices, call.input(2)});
+  return {make::reshape(result, x.shape())};
+}
+
+Results one_hot(const Call& call) {
+  Builder& builder = call.builder();
+  const Size depth =
+      builder.sizes_in(make::cast(call.scalar_input(1), DType::kI64), "the depth")[0];
+  const Value values = make::reshape(call.input(2), {2});
+  Value indices = make::cast(call.input(0), DType::kI64);
+  const int rank = indices.rank() + 1;
+  const int axis = call.axis(rank, -1);
+  if (call.opset() >= 11) {
+    const Value negative = make::binary(BinaryFn::kLess, indices, make::size(builder, 0));
+    indices = make::select(negative, indices + make::size(builder, depth), indices);
+  }
+  const Value hot = make::binary(BinaryFn::kEqual, make::unsqueeze(indices, {axis}),
+                                 positions(builder, depth, axis, rank));
+  return {make::select(hot, make::slice(values, 0, 1, 1), make::slice(values, 0, 0, 1))};
+}
+
+Results trilu(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 2);
+  const Value limit = call.optional_input(1) ? call.scalar_input(1) : make::size(builder, 0);
+  const Value diagonal =
+      positions(builder, x.size(-1), 1, 2) - positions(builder, x.size(-2), 0, 2);
+  const Value kept = call.flag("upper", true) ? make::binary(BinaryFn::kLessEqual, limit, diagonal)
+                                              : make::binary(BinaryFn::kLessEqual, diagonal, limit);
+  return {make::select(kept, x, make::scalar_like(x, 0))};
+}
+
+Results reverse_sequence(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 2);
+  const int batch = make::axis_in(call.integer("batch_axis", 1), 2);
+  const int time = make::axis_in(call.integer("time_axis", 0), 2);
+  expect(batch != time, "batch_axis and time_axis are the same");
+  const Value lengths =
+      make::along_axis(make::reshape(index_input(call, 1), {x.size(batch)}), batch, 2);
+  const Value step = positions(builder, x.size(time), time, 2);
+  const Value source =
+      make::select(make::binary(BinaryFn::kLess, step, lengths), lengths - step - 1, step);
+  Shape shape = axes_of(x, 0, 2);
+  shape.resize(static_cast<size_t>(x.rank()), 1);
+  const Value indices = make::broadcast(make::reshape(source, shape), x.shape());
+  return {builder.add(op::Gather{time, true}, {x, indices})};
+}
+
+constexpr Operator kOperators[] = {
+    {"Gather", gather, 2, "axis"},
+    {"GatherElements", gather_elements, 2, "axis"},
+    {"GatherND", gather_nd, 2, "batch_dims"},
+    {"OneHot", one_hot, 3, "axis"},
+    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
+    {"Scatter", scatter_elements, 3, "axis"},
+    {"ScatterElements", scatter_elements, 3, "axis reduction=none|add|mul|min|max"},
+    {"ScatterND", scatter_nd, 3, "reduction=none|add|mul|min|max"},
+    {"Trilu", trilu, 2, "upper"},
+};
+
+}  // namespace
+
+std::span<const Operator> indexing_operators() { return kOperators; }
+
+}  // namespace twite::onnx
