@@ -1,0 +1,69 @@
+// Computes at load what follows from constants alone.
+#include "base/error.h"
+#include "passes/rules.h"
+
+namespace twite::rules {
+namespace {
+
+// A result may outgrow its operands up to this many elements. A larger one is cheaper to compute in
+// each run than to hold.
+constexpr int64_t kMostGrowth = int64_t{1} << 20;
+
+// The evaluator is scalar code, so a product with more multiplies is left to the backend.
+constexpr double kMostMultiplies = 1 << 24;
+
+bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t columns) {
+  double each = 1;
+  if (epilogue_of(op) != nullptr) {
+    each = static_cast<double>(constant_of(operands[1])->count()) / static_cast<double>(columns);
+  } else if (const auto* pool = std::get_if<op::Pool>(&op)) {
+    each = static_cast<double>(element_count(pool->window.kernel));
+  } else {
+    return false;
+  }
+  return each * static_cast<double>(results) > kMostMultiplies;
+}
+
+Value fold(Rewriter& rewriter, const Node& node, Operands operands) {
+  Builder& builder = rewriter.builder();
+  const Type& type = rewriter.source().type(node.outputs[0]);
+  const std::optional<Dims> shape = constant_dims(type.shape);
+  // Quantized weights stay small, for the backend to match.
+  if (!shape || highest_symbol(node.op) >= 0 || node.as<op::Dequantize>() != nullptr) return {};
+  int64_t given = 0;
+  for (Value operand : operands) {
+    const ConstantPtr constant = constant_of(operand);
+    if (!constant) return {};
+    given = std::max(given, constant->count());
+  }
+
+  // These two become views, so that a weight is still read from the file piece by piece.
+  if (node.as<op::Reshape>() != nullptr) {
+    return builder.add_constant(reshaped_constant(constant_of(operands[0]), *shape));
+  }
+  if (node.as<op::Cast>() != nullptr && type.dtype == DType::kF32) {
+    return builder.add_constant(cast_constant(constant_of(operands[0]), type.dtype));
+  }
+
+  const int64_t results = element_count(*shape);
+  const bool grows = results > std::max(given, kMostGrowth) && node.as<op::Concat>() == nullptr;
+  const int64_t columns = shape->empty() ? 1 : std::max<int64_t>(shape->back(), 1);
+  if (grows || !builder.evaluator() || is_too_much_work(node.op, operands, results, columns)) {
+    return {};
+  }
+  std::vector<Tensor> tensors;
+  for (Value operand : operands) tensors.push_back(constant_of(operand)->load());
+  try {
+    return make::constant(builder, builder.evaluator()(rewriter.source(), node, tensors)[0]);
+  } catch (const Failure& failure) {
+    // Bad data, such as an index out of range, fails only a call that reaches the node.
+    if (failure.code() != Code::kInvalidInput) throw;
+    return {};
+  }
+}
+
+}  // namespace
+
+Rule fold_constants() { return fold; }
+
+}  // namespace twite::rules

@@ -1,0 +1,68 @@
+#include "passes/passes.h"
+
+#include <algorithm>
+
+#include "graph/decompose.h"
+#include "passes/rules.h"
+
+namespace twite {
+namespace {
+
+struct Pass {
+  const char* name;
+  Rule (*rule)();
+};
+
+constexpr Pass kPipeline[] = {
+    {"widen_floats", rules::widen_floats},
+    // Before folding, so that a matmul takes its weights transposed instead of getting a copy.
+    {"simplify", rules::simplify},
+    {"fold_constants", rules::fold_constants},
+    {"sink_transposes", rules::sink_transposes},
+    {"drop_unit_transposes", rules::drop_unit_transposes},
+    {"simplify", rules::simplify},
+    {"fold_constants", rules::fold_constants},
+    {"raise_normalizations", rules::raise_normalizations},
+    {"raise_activations", rules::raise_activations},
+    {"fold_batch_norm", rules::fold_batch_norm},
+    {"fuse_epilogues", rules::fuse_epilogues},
+    {"fuse_chains", rules::fuse_chains},
+};
+
+bool contains(const std::vector<std::string>& names, const char* name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+}  // namespace
+
+const std::vector<std::string>& optimization_names() {
+  // Never destroyed: another thread may still be loading a model when the process exits.
+  static const auto* const kNames = [] {
+    auto names = std::make_unique<std::vector<std::string>>();
+    for (const Pass& pass : kPipeline) {
+      if (!contains(*names, pass.name)) names->emplace_back(pass.name);
+    }
+    return names.release();
+  }();
+  return *kNames;
+}
+
+Graph optimize(const Graph& graph, const PassOptions& options) {
+  std::optional<Graph> latest;
+  for (const Pass& pass : kPipeline) {
+    if (contains(options.disabled, pass.name)) continue;
+    latest = rewrite(latest ? *latest : graph, pass.rule(), options);
+  }
+  return latest ? std::move(*latest) : Graph(graph);
+}
+
+Graph decompose_composites(const Graph& graph,
+                           FunctionRef<bool(const Graph&, const Node&)> takes_whole) {
+  const auto rule = [&](Rewriter& rewriter, const Node& node, Operands operands) {
+    const bool kept = !has_decomposition(node.op) || takes_whole(rewriter.source(), node);
+    return kept ? Value() : decompose(node.op, operands)[0];
+  };
+  return rewrite(graph, rule, {});
+}
+
+}  // namespace twite

@@ -1,0 +1,83 @@
+// How a pass works: it copies a graph node by node, and a rule may put something else in a node's
+// place. Whatever is left unused is dropped at the end, so a rule only ever adds, and its result
+// is right whoever else reads the nodes that it looked through.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "graph/make.h"
+#include "passes/passes.h"
+
+namespace twite {
+
+class Rewriter;
+
+using Operands = std::span<const Value>;
+
+// Gives what stands for the one result of `node`, or an absent value to keep the node. The node is
+// the source graph's, and the operands are the new graph's. A rule may hold state: each graph and
+// region is rewritten by a fresh copy of it.
+using Rule = std::function<Value(Rewriter& rewriter, const Node& node, Operands operands)>;
+
+Graph rewrite(const Graph& graph, const Rule& rule, const PassOptions& options);
+
+class Rewriter {
+ public:
+  Rewriter(const Graph& source, Builder& builder, const PassOptions& options);
+
+  const Graph& source() const { return source_; }
+  Builder& builder() const { return builder_; }
+
+  // What stands for an earlier value of the source. It has the same type.
+  Value mapped(ValueId id) const { return mapped_[id]; }
+
+  // How many operands and outputs a value is: one of the source, or a new one that stands for some.
+  int uses(ValueId id) const { return source_uses_[id]; }
+  int uses(Value value) const { return value.id() < std::ssize(uses_) ? uses_[value.id()] : 0; }
+
+  Graph run(const Rule& rule);
+
+ private:
+  void copy(const Node& node, const Rule& pristine, const Rule& rule);
+  void map(ValueId id, Value value);
+
+  const Graph& source_;
+  Builder& builder_;
+  const PassOptions& options_;
+  std::vector<int> source_uses_;
+  std::vector<int> uses_;
+  std::vector<Value> mapped_;
+};
+
+// A copy of the node that made a value of the new graph. It stays valid as the graph grows.
+template <class AnyOp>
+struct Made {
+  AnyOp op;
+  std::vector<Value> operands;
+  OriginPtr origin;
+};
+
+std::optional<Made<Op>> maker_of(Value value);
+
+template <class T>
+std::optional<Made<T>> made_by(Value value) {
+  const Node* node = value.builder().graph().producer(value.id());
+  if (node == nullptr || node->as<T>() == nullptr) return std::nullopt;
+  Made<T> made{*node->as<T>(), {}, node->origin};
+  for (ValueId id : node->inputs) made.operands.push_back(value.builder().value(id));
+  return made;
+}
+
+ConstantPtr constant_of(Value value);  // Null if it is not one.
+
+// The element of a float32 constant that has just one.
+std::optional<float> scalar_of(const Graph& graph, ValueId id);
+std::optional<float> scalar_of(Value value);
+
+template <class... Kinds>
+bool is_any_of(const Op& op) {
+  return (std::holds_alternative<Kinds>(op) || ...);
+}
+
+}  // namespace twite

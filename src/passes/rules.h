@@ -1,0 +1,19 @@
+// The passes. Each file of this folder defines the one that it is named after.
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace twite::rules {
+
+Rule widen_floats();
+Rule simplify();
+Rule fold_constants();
+Rule raise_activations();
+Rule raise_normalizations();
+Rule sink_transposes();
+Rule drop_unit_transposes();
+Rule fold_batch_norm();
+Rule fuse_epilogues();
+Rule fuse_chains();
+
+}  // namespace twite::rules

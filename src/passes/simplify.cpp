@@ -1,0 +1,168 @@
+// Local identities, each of which leaves fewer or cheaper nodes.
+#include <cmath>
+#include <limits>
+
+#include "passes/rules.h"
+
+namespace twite::rules {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+bool all_zero(const Shape& sizes) {
+  return std::all_of(sizes.begin(), sizes.end(), [](const Size& size) { return size == 0; });
+}
+
+Value clamp(Value x, float low, float high) {
+  const auto inner = made_by<op::Map>(x);
+  if (inner && inner->op.unary.fn == UnaryFn::kClamp) {
+    const float both_low = std::max(low, inner->op.unary.alpha);
+    const float both_high = std::min(high, inner->op.unary.beta);
+    const bool numbers = !std::isnan(inner->op.unary.alpha) && !std::isnan(inner->op.unary.beta);
+    if (numbers && both_low <= both_high) {
+      return make::map(inner->operands[0], UnaryFn::kClamp, both_low, both_high);
+    }
+  }
+  return make::map(x, UnaryFn::kClamp, low, high);
+}
+
+Value power(Value x, float exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (exponent == -1) return make::map(x, UnaryFn::kReciprocal);
+  if (exponent == 0.5F) return make::map(x, UnaryFn::kSqrt);
+  if (exponent == -0.5F) return make::map(make::map(x, UnaryFn::kSqrt), UnaryFn::kReciprocal);
+  return {};
+}
+
+Value with_scalar(BinaryFn fn, Value x, float scalar) {
+  if (std::isnan(scalar)) return {};
+  switch (fn) {
+    case BinaryFn::kAdd:
+    case BinaryFn::kSub:
+      return scalar == 0 ? x : Value();
+    case BinaryFn::kMul:
+    case BinaryFn::kDiv:
+      return scalar == 1 ? x : Value();
+    case BinaryFn::kPow:
+      return power(x, scalar);
+    case BinaryFn::kMax:
+      return clamp(x, scalar, kInfinity);
+    case BinaryFn::kMin:
+      return clamp(x, -kInfinity, scalar);
+    case BinaryFn::kPrelu:
+      return make::map(x, UnaryFn::kLeakyRelu, scalar);
+    default:
+      return {};
+  }
+}
+
+bool commutes(BinaryFn fn) {
+  return fn == BinaryFn::kAdd || fn == BinaryFn::kMul || fn == BinaryFn::kMin ||
+         fn == BinaryFn::kMax;
+}
+
+template <class Other>
+Value simpler(const Other& /*op*/, Operands /*operands*/) {
+  return {};
+}
+
+Value simpler(const op::Map& op, Operands operands) {
+  const auto& [fn, low, high] = op.unary;
+  return fn == UnaryFn::kClamp && low <= high ? clamp(operands[0], low, high) : Value();
+}
+
+Value simpler(const op::Binary& op, Operands operands) {
+  const Value a = operands[0];
+  const Value b = operands[1];
+  if (const auto scalar = scalar_of(b)) return with_scalar(op.fn, a, *scalar);
+  if (const auto scalar = scalar_of(a); scalar && commutes(op.fn)) {
+    return with_scalar(op.fn, b, *scalar);
+  }
+  // The operator broadcasts by itself.
+  if (a.shape() != b.shape()) return {};
+  if (const auto wide = made_by<op::Broadcast>(b)) return make::binary(op.fn, a, wide->operands[0]);
+  if (const auto wide = made_by<op::Broadcast>(a)) return make::binary(op.fn, wide->operands[0], b);
+  return {};
+}
+
+Value simpler(const op::Reshape& op, Operands operands) {
+  const auto inner = made_by<op::Reshape>(operands[0]);
+  return inner ? make::reshape(inner->operands[0], op.shape) : Value();
+}
+
+Value simpler(const op::Transpose& op, Operands operands) {
+  const auto inner = made_by<op::Transpose>(operands[0]);
+  return inner ? make::transpose(inner->operands[0], permuted(inner->op.order, op.order)) : Value();
+}
+
+// The matrices that `x` is the transpose of, or absent.
+Value untransposed(Value x) {
+  const auto inner = made_by<op::Transpose>(x);
+  if (!inner) return {};
+  Dims swapped = Dims::range(x.rank());
+  std::swap(swapped[x.rank() - 2], swapped[x.rank() - 1]);
+  return inner->op.order == swapped ? inner->operands[0] : Value();
+}
+
+Value simpler(op::MatMul op, Operands operands) {
+  std::vector<Value> taken(operands.begin(), operands.end());
+  if (const Value a = untransposed(operands[0])) {
+    taken[0] = a;
+    op.transpose_a = !op.transpose_a;
+  }
+  if (const Value b = untransposed(operands[1])) {
+    taken[1] = b;
+    op.transpose_b = !op.transpose_b;
+  }
+  return operands[0].builder().add(op, taken);
+}
+
+// Zeros put around the image become the convolution's own padding.
+Value simpler(op::Conv op, Operands operands) {
+  const auto pad = made_by<op::Pad>(operands[0]);
+  if (!pad || pad->op.mode != op::Pad::Mode::kConstant || scalar_of(pad->operands[1]) != 0.0F) {
+    return {};
+  }
+  const Shape& begin = pad->op.begin;
+  const Shape& end = pad->op.end;
+  if (!all_zero({begin.front(), end.front(), begin.back(), end.back()})) return {};
+  for (int i = 0; i < op.window.rank(); ++i) {
+    op.window.pad_begin[i] = op.window.pad_begin[i] + begin[i + 1];
+    op.window.pad_end[i] = op.window.pad_end[i] + end[i + 1];
+  }
+  std::vector<Value> taken(operands.begin(), operands.end());
+  taken[0] = pad->operands[0];
+  return op.window.ceil_mode ? Value() : operands[0].builder().add(op, taken);
+}
+
+// A window of one element, or one that covers the image.
+Value simpler(const op::Pool& op, Operands operands) {
+  using Kind = op::Pool::Kind;
+  const Window& window = op.window;
+  const Value x = operands[0];
+  const Dims ones = Dims::filled(window.rank(), 1);
+  if (op.kind == Kind::kArgMax || !all_zero(window.pad_begin) || !all_zero(window.pad_end) ||
+      window.dilation != ones) {
+    return {};
+  }
+  if (window.kernel == ones && window.stride == ones) return x;
+  Dims axes;
+  for (int i = 0; i < window.rank(); ++i) {
+    if (x.size(i + 1) != window.kernel[i]) return {};
+    axes.push_back(i + 1);
+  }
+  if (op.kind == Kind::kMax) return make::reduce(x, Reduction::kMax, axes);
+  return make::reduce(x, op.kind == Kind::kSum ? Reduction::kSum : Reduction::kMean, axes);
+}
+
+}  // namespace
+
+Rule simplify() {
+  return [](Rewriter& /*rewriter*/, const Node& node, Operands operands) {
+    return std::visit([&](const auto& op) { return simpler(op, operands); }, node.op);
+  };
+}
+
+}  // namespace twite::rules
