@@ -1,8 +1,16 @@
 #include "formats/onnx/call.h"
 
+#include "formats/onnx/sequence.h"
+
 namespace twite::onnx {
 
 using Kind = Attribute::Type;
+
+Value Call::optional_input(size_t index) const {
+  const Value value = any_input(index);
+  expect(items_of(value) == nullptr, "its input ", index, " is a sequence, but must be a tensor");
+  return value;
+}
 
 Value Call::input(size_t index) const {
   const Value value = optional_input(index);

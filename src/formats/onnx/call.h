@@ -28,9 +28,10 @@ class Call {
 
   Value input(size_t index) const;
   Value input(size_t index, int least_rank, int most_rank = kMaxRank) const;
-  Value optional_input(size_t index) const {
-    return index < inputs_.size() ? inputs_[index] : Value();
-  }
+  Value optional_input(size_t index) const;
+  // The only one that may be a sequence. It is optional too.
+  Value any_input(size_t index) const { return index < inputs_.size() ? inputs_[index] : Value(); }
+  size_t input_count() const { return inputs_.size(); }
   Value scalar_input(size_t index) const;             // Of one element, with its axes dropped.
   std::vector<Value> inputs(size_t first = 0) const;  // All from `first` on.
 

@@ -9,10 +9,8 @@ namespace twite::onnx {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    indexing_operators,
-    quantization_operators,
-    selection_operators,
-    shape_operators,
+    control_operators,  indexing_operators,  quantization_operators, recurrent_operators,
+    sampling_operators, selection_operators, sequence_operators,     shape_operators,
 };
 
 const std::map<std::string_view, const Operator*>& table() {

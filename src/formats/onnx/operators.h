@@ -44,6 +44,7 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> sampling_operators();
 std::span<const Operator> selection_operators();
+std::span<const Operator> sequence_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> source_operators();
 std::span<const Operator> window_operators();

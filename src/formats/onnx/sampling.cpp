@@ -1,0 +1,416 @@
+// Operators that read images between their pixels, at places that the data gives. Interpolation is
+// a weighted sum of gathers, each of which fetches whole pixels of a channels-last image.
+#include "formats/onnx/call.h"
+#include "graph/flow.h"
+
+namespace twite::onnx {
+namespace {
+
+enum class Filter : uint8_t { kNearest, kLinear, kCubic };
+enum class Outside : uint8_t { kZeros, kBorder, kReflectAtEdge, kReflectAtCentre };
+
+// One of the pixels along an axis that add up to each point's value.
+struct Tap {
+  Value index;  // A whole number. It is a float, and may lie outside, until `confine`.
+  Value weight;
+};
+using Taps = std::vector<Tap>;
+
+// Coordinates need more than 16 bits.
+Value widened(Value x) {
+  return make::cast(x, x.dtype() == DType::kF64 ? DType::kF64 : DType::kF32);
+}
+
+Value size_like(Value x, const Size& size) {
+  return make::cast(make::size(x.builder(), size), x.dtype());
+}
+
+Value iota_like(Value x, const Size& count) {
+  return make::cast(make::iota(x.builder(), count), x.dtype());
+}
+
+Value at_least(Value x, double least) {
+  return make::binary(BinaryFn::kMax, x, make::scalar_like(x, least));
+}
+
+Value clamped(Value x, const Size& size) {
+  return make::binary(BinaryFn::kMin, at_least(x, 0), size_like(x, size - 1));
+}
+
+Value zero_unless(Value condition, Value x) {
+  return make::select(condition, x, make::scalar_like(x, 0));
+}
+
+// Keys' kernel with a = -0.75, for distances up to 1 and from 1 to 2.
+Value cubic_near(Value d) { return (d * 1.25 - 2.25) * d * d + 1; }
+Value cubic_far(Value d) { return ((d * -0.75 + 3.75) * d - 6) * d + 3; }
+
+Taps taps_at(Value coordinate, Filter filter) {
+  constexpr float kFar = 1 << 23;  // Beyond any image, yet finite, and its neighbours are exact.
+  coordinate = make::map(coordinate, UnaryFn::kClamp, -kFar, kFar);
+  const Value one = make::scalar_like(coordinate, 1);
+  if (filter == Filter::kNearest) return {{make::map(coordinate, UnaryFn::kRound), one}};
+  const Value low = make::map(coordinate, UnaryFn::kFloor);
+  const Value past = coordinate - low;
+  const Value rest = one - past;
+  if (filter == Filter::kLinear) return {{low, rest}, {low + 1, past}};
+  return {{low - 1, cubic_far(past + 1)},
+          {low, cubic_near(past)},
+          {low + 1, cubic_near(rest)},
+          {low + 2, cubic_far(rest + 1)}};
+}
+
+// Moves the taps into an axis of `size`.
+Taps confine(Taps taps, const Size& size, Outside outside) {
+  for (Tap& tap : taps) {
+    Value index = tap.index;
+    if (outside == Outside::kZeros || outside == Outside::kBorder) {
+      index = clamped(index, size);
+    } else {
+      const bool repeats_edge = outside == Outside::kReflectAtEdge;
+      const Size period = max(repeats_edge ? size * 2 : size * 2 - 2, 1);
+      index = make::binary(BinaryFn::kMod, index, size_like(index, period));
+      index = make::binary(BinaryFn::kMin, index,
+                           size_like(index, period - (repeats_edge ? 1 : 0)) - index);
+    }
+    if (outside == Outside::kZeros) {
+      tap.weight = zero_unless(make::binary(BinaryFn::kEqual, index, tap.index), tap.weight);
+    }
+    tap.index = make::cast(index, DType::kI64);
+  }
+  return taps;
+}
+
+// From `images` [count, spatial..., channels] to [points..., channels]. `image` and the confined
+// taps of each spatial axis broadcast to the points' shape.
+Value sample(Value images, Value image, const std::vector<Taps>& axes,
+             BinaryFn combine = BinaryFn::kAdd) {
+  Builder& builder = axes[0][0].index.builder();
+  Taps corners{{image, {}}};
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    Taps finer;
+    for (const Tap& corner : corners) {
+      const Value start =
+          corner.index * make::size(builder, images.size(static_cast<int64_t>(axis) + 1));
+      for (const Tap& tap : axes[axis]) {
+        finer.push_back(
+            {start + tap.index, corner.weight ? corner.weight * tap.weight : tap.weight});
+      }
+    }
+    corners = std::move(finer);
+  }
+  const Shape shape = images.shape();
+  const Value pixels = make::reshape(
+      builder.capture(images), {product(std::span(shape).first(shape.size() - 1)), shape.back()});
+  Value total;
+  for (const Tap& corner : corners) {
+    const Value weight = make::unsqueeze(make::cast(corner.weight, pixels.dtype()), {-1});
+    const Value term = make::gather(pixels, corner.index, 0) * weight;
+    total = total ? make::binary(combine, total, term) : term;
+  }
+  return total;
+}
+
+// The component `which` along the last axis, without that axis.
+Value component(Value x, int64_t which) {
+  return make::squeeze(make::slice(x, -1, which, 1), {-1});
+}
+
+Results grid_sample(const Call& call) {
+  const Value x = call.input(0, 3, 5);
+  const int spatial = x.rank() - 2;
+  const Value grid = widened(call.input(1, x.rank(), x.rank()));
+  call.builder().require_equal(grid.size(0), x.size(0), "the grid's batch is not the input's");
+  call.builder().require_equal(grid.size(-1), spatial, "the grid needs a coordinate for each axis");
+  const bool corners = call.flag("align_corners");
+  const auto filter = call.choice<Filter>("mode", {{"linear", Filter::kLinear},
+                                                   {"bilinear", Filter::kLinear},
+                                                   {"nearest", Filter::kNearest},
+                                                   {"cubic", Filter::kCubic},
+                                                   {"bicubic", Filter::kCubic}});
+  const auto outside = call.choice<Outside>(
+      "padding_mode",
+      {{"zeros", Outside::kZeros},
+       {"border", Outside::kBorder},
+       {"reflection", corners ? Outside::kReflectAtCentre : Outside::kReflectAtEdge}});
+
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Size size = x.size(2 + axis);
+    const Value shifted = component(grid, spatial - 1 - axis) + 1;
+    const Value coordinate = corners ? shifted * 0.5 * size_like(grid, size - 1)
+                                     : (shifted * size_like(grid, size) - 1) * 0.5;
+    axes.push_back(confine(taps_at(coordinate, filter), size, outside));
+  }
+  const Value image = make::along_axis(make::iota(call.builder(), x.size(0)), 0, spatial + 1);
+  const Value images = make::channels_last(filter == Filter::kNearest ? x : widened(x));
+  return {make::cast(make::channels_first(sample(images, image, axes)), x.dtype())};
+}
+
+Results affine_grid(const Call& call) {
+  const Value theta = widened(call.input(0, 3, 3));
+  const Shape shape = call.sizes(1, "the grid's size");
+  expect(shape.size() == 4 || shape.size() == 5, "the size must have 4 or 5 numbers, not ",
+         shape.size());
+  const auto spatial = static_cast<int>(shape.size()) - 2;
+  call.builder().require_equal(theta.size(1), spatial, "theta does not fit the size");
+  call.builder().require_equal(theta.size(2), spatial + 1, "theta does not fit the size");
+
+  Shape column_shape(shape.size(), 1);
+  column_shape.front() = shape[0];
+  column_shape.back() = spatial;
+  const auto column = [&](int which) {
+    return make::reshape(component(theta, which), column_shape);
+  };
+  Value grid = column(spatial);
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Size& size = shape[2 + axis];
+    const Value twice = iota_like(theta, size) * 2;
+    const Value base = call.flag("align_corners") ? twice / size_like(theta, max(size - 1, 1)) - 1
+                                                  : (twice + 1) / size_like(theta, size) - 1;
+    grid = grid + make::along_axis(base, 1 + axis, spatial + 2) * column(spatial - 1 - axis);
+  }
+  return {make::cast(grid, call.input(0).dtype())};
+}
+
+// The taps along one axis of a region of interest, as [bins, samples in each].
+Taps roi_taps(const Call& call, Value roi, int axis, const Size& size, int64_t bins) {
+  const bool half_pixel =
+      call.text("coordinate_transformation_mode",
+                call.opset() >= 16 ? "half_pixel" : "output_half_pixel") == "half_pixel";
+  if (half_pixel) roi = roi - 0.5;
+  const Value start = component(roi, 1 - axis);
+  const Value extent = component(roi, 3 - axis) - start;
+  const Value bin = (half_pixel ? extent : at_least(extent, 1)) / static_cast<double>(bins);
+
+  Size samples = call.integer("sampling_ratio", 0);
+  const bool adaptive = prove_at_most(samples, 0) == true;
+  if (adaptive) {
+    const Value count = make::cast(make::map(bin, UnaryFn::kCeil), DType::kI64);
+    samples = roi.builder().measure(at_least(count, 1), {1, kMaxSymbolValue})[0];
+  }
+  const Value coordinate = start + make::unsqueeze(iota_like(roi, bins), {1}) * bin +
+                           (iota_like(roi, samples) + 0.5) * bin / size_like(roi, samples);
+  Value counts = make::binary(
+      BinaryFn::kAnd, make::binary(BinaryFn::kLessEqual, make::scalar_like(roi, -1), coordinate),
+      make::binary(BinaryFn::kLessEqual, coordinate, size_like(roi, size)));
+  if (adaptive) {  // An empty region has no samples at all.
+    counts = make::binary(BinaryFn::kAnd, counts,
+                          make::binary(BinaryFn::kLess, make::scalar_like(roi, 0), bin));
+  }
+
+  Taps taps = confine(taps_at(clamped(coordinate, size), Filter::kLinear), size, Outside::kBorder);
+  const Shape shape = axis == 0 ? Shape{bins, samples, 1, 1} : Shape{bins, samples};
+  for (Tap& tap : taps) {
+    tap = {make::reshape(tap.index, shape), make::reshape(zero_unless(counts, tap.weight), shape)};
+  }
+  return taps;
+}
+
+// A loop takes one region at a time. That keeps the samples in cache, where those of a detector's
+// thousand regions would take hundreds of megabytes, and lets their number vary.
+Results roi_align(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 4, 4);
+  const Value rois = widened(call.input(1, 2, 2)) * call.real("spatial_scale", 1);
+  const Value owners = make::gather(make::iota(builder, x.size(0)), call.input(2, 1, 1), 0);
+  builder.require_equal(rois.size(1), 4, "a region must have four numbers");
+  builder.require_equal(owners.size(0), rois.size(0), "each region needs a batch index");
+  const int64_t height = call.integer("output_height", 1);
+  const int64_t width = call.integer("output_width", 1);
+  expect(height > 0 && width > 0, "output_height and output_width must be positive");
+  const bool largest = call.text("mode", "avg") == "max";
+
+  const Value images = make::channels_last(widened(x));
+  const Results pooled =
+      make::loop(builder, make::size(builder, rois.size(0)), {}, {}, [&](const make::Trip& trip) {
+        const Value roi = make::gather(rois, trip.number, 0);
+        const std::vector<Taps> axes{roi_taps(call, roi, 0, x.size(2), height),
+                                     roi_taps(call, roi, 1, x.size(3), width)};
+        // As ONNX defines it, the maximum is over the weighted pixels, which it does not add up.
+        const Value samples = sample(images, make::gather(owners, trip.number, 0), axes,
+                                     largest ? BinaryFn::kMax : BinaryFn::kAdd);
+        const Reduction reduction = largest ? Reduction::kMax : Reduction::kMean;
+        const Value bins = make::reduce(make::reduce(samples, reduction, {1}), reduction, {3});
+        return make::TripResults{{}, {make::squeeze(bins, {1, 3})}};
+      });
+  return {make::cast(make::channels_first(pooled[0]), x.dtype())};
+}
+
+// ---- Windows, as lists of places
+
+struct Sliding {
+  Size kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad_begin;
+  int64_t pad_end;
+
+  Size count(const Size& size) const {
+    return floor_div(size + pad_begin + pad_end - (kernel - 1) * dilation - 1, stride) + 1;
+  }
+};
+
+std::vector<Sliding> sliding_of(const Call& call, std::span<const Size> kernel) {
+  const auto rank = static_cast<int>(kernel.size());
+  const Ints strides = call.integers("strides", rank, 1);
+  const Ints dilations = call.integers("dilations", rank, 1);
+  const Ints pads = call.integers("pads", rank * 2, 0);
+  std::vector<Sliding> axes;
+  for (int i = 0; i < rank; ++i) {
+    expect(strides[i] > 0 && dilations[i] > 0, "strides and dilations must be positive");
+    expect(pads[i] >= 0 && pads[rank + i] >= 0, "a pad is negative");
+    call.builder().require_at_most(1, kernel[i], "the window is empty");
+    axes.push_back({kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
+  }
+  return axes;
+}
+
+// int64 [kernel..., windows...], broadcast: where along `axis` of the padded image each window
+// reads for each element of the kernel.
+Value places(Builder& builder, const std::vector<Sliding>& axes, int axis, const Size& size) {
+  const auto rank = static_cast<int>(axes.size());
+  const Sliding& along = axes[axis];
+  const Value within = make::iota(builder, along.kernel) * make::size(builder, along.dilation);
+  const Value start = make::iota(builder, along.count(size)) * make::size(builder, along.stride);
+  return make::along_axis(within, axis, rank * 2) + make::along_axis(start, rank + axis, rank * 2);
+}
+
+// Samples [batch, windows, kernel, channels], on which an ordinary convolution does the rest.
+Results deform_conv(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 3, 5);
+  const Shape weights = call.input(1, x.rank(), x.rank()).shape();
+  const int spatial = x.rank() - 2;
+  const std::vector<Sliding> window = sliding_of(call, std::span(weights).subspan(2));
+  const int64_t groups = call.integer("offset_group", 1);
+  expect(groups > 0, "offset_group must be positive");
+
+  Shape all(weights.begin() + 2, weights.end());
+  const Size kernel = product(all);
+  Shape result;
+  for (int axis = 0; axis < spatial; ++axis) {
+    result.push_back(window[axis].count(x.size(2 + axis)));
+    all.push_back(result.back());
+    if (call.has("kernel_shape")) {
+      builder.require_equal(call.integers("kernel_shape", spatial, 0)[axis], window[axis].kernel,
+                            "kernel_shape does not fit the weights");
+    }
+  }
+  const Size batch = x.size(0);
+  const Size windows = product(result);
+  // To [batch, windows, kernel, groups, each].
+  const auto by_point = [&](size_t index, int each) {
+    const Value input = call.input(index, x.rank(), x.rank());
+    for (int axis = 0; axis < spatial; ++axis) {
+      builder.require_equal(input.size(2 + axis), result[axis],
+                            "the offsets or the mask do not have the result's size");
+    }
+    return make::transpose(make::reshape(input, {batch, groups, kernel, each, windows}),
+                           {0, 4, 2, 1, 3});
+  };
+
+  const Value offsets = widened(by_point(2, spatial));
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Size size = x.size(2 + axis);
+    const Value regular = make::broadcast(
+        places(builder, window, axis, size) - make::size(builder, window[axis].pad_begin), all);
+    const Value base = make::transpose(make::reshape(regular, {kernel, windows, 1}), {1, 0, 2});
+    const Value coordinate = make::cast(base, offsets.dtype()) + component(offsets, axis);
+    axes.push_back(confine(taps_at(coordinate, Filter::kLinear), size, Outside::kZeros));
+  }
+  if (call.optional_input(4)) {
+    const Value mask = make::cast(component(by_point(4, 1), 0), offsets.dtype());
+    for (Tap& tap : axes[0]) tap.weight = tap.weight * mask;
+  }
+
+  Shape grouped = x.shape();
+  grouped[0] = batch * groups;
+  grouped[1] = floor_div(x.size(1), groups);
+  const Value image = make::reshape(make::iota(builder, grouped[0]), {batch, 1, 1, groups});
+  const Value samples = sample(make::channels_last(make::reshape(x, grouped)), image, axes);
+
+  op::Conv conv{{{1}, {1}, {1}, {0}, {0}}, call.integer("group", 1)};
+  conv.window.kernel[0] = conv.window.stride[0] =
+      builder.constant_size(kernel, "the kernel's size");
+  Value y = builder.add(conv, {make::reshape(samples, {batch, windows * kernel, x.size(1)}),
+                               make::reshape(call.input(1), {weights[0], weights[1], kernel})});
+  if (call.optional_input(3)) y = y + make::reshape(call.input(3), {weights[0]});
+  result.insert(result.begin(), batch);
+  result.push_back(weights[0]);
+  return {make::channels_first(make::reshape(y, result))};
+}
+
+Results col2im(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 3, 3);
+  const Shape image = call.sizes(1, "the image's shape");
+  const Shape block = call.sizes(2, "the block's shape");
+  expect(!image.empty() && image.size() == block.size(),
+         "the image's and the block's shapes differ in length");
+  const std::vector<Sliding> window = sliding_of(call, block);
+  const Size batch = x.size(0);
+  const Size channels = floor_div(x.size(1), product(block));
+
+  Shape padded{batch, channels};
+  Size windows = 1;
+  Value targets = make::size(builder, 0);
+  for (int axis = 0; axis < std::ssize(image); ++axis) {
+    padded.push_back(image[axis] + window[axis].pad_begin + window[axis].pad_end);
+    windows = windows * window[axis].count(image[axis]);
+    targets =
+        targets * make::size(builder, padded.back()) + places(builder, window, axis, image[axis]);
+  }
+  builder.require_equal(x.size(2), windows, "the number of blocks does not fit the image");
+
+  const Size count = product(block) * windows;
+  const Value zeros = make::broadcast(make::scalar_like(x, 0),
+                                      {batch, channels, product(std::span(padded).subspan(2))});
+  Value y = builder.add(
+      op::Scatter{2, false, op::Scatter::Combine::kAdd},
+      {zeros, make::reshape(targets, {count}), make::reshape(x, {batch, channels, count})});
+  y = make::reshape(y, padded);
+  for (int axis = 0; axis < std::ssize(image); ++axis) {
+    y = make::slice(y, 2 + axis, window[axis].pad_begin, image[axis]);
+  }
+  return {y};
+}
+
+Results max_unpool(const Call& call) {
+  const Value x = call.input(0, 3);
+  Shape shape = x.shape();
+  if (call.optional_input(2)) {
+    shape = call.sizes(2, "the result's shape");
+    expect(std::ssize(shape) == x.rank(), "the result's shape must have the input's rank");
+  } else {
+    const Ints kernel = call.integers("kernel_shape", x.rank() - 2, 0);
+    int axis = 2;
+    for (const Sliding& along : sliding_of(call, Shape(kernel.begin(), kernel.end()))) {
+      shape[axis] =
+          (shape[axis] - 1) * along.stride + along.kernel - along.pad_begin - along.pad_end;
+      ++axis;
+    }
+  }
+  const Value zeros = make::broadcast(make::scalar_like(x, 0), {product(shape)});
+  return {make::reshape(call.builder().add(op::Scatter{}, {zeros, call.input(1), x}), shape)};
+}
+
+constexpr Operator kOperators[] = {
+    {"AffineGrid", affine_grid, 2, "align_corners"},
+    {"Col2Im", col2im, 3, "dilations pads strides"},
+    {"DeformConv", deform_conv, 5, "dilations group kernel_shape offset_group pads strides"},
+    {"GridSample", grid_sample, 2,
+     "align_corners mode=linear|bilinear|nearest|cubic|bicubic "
+     "padding_mode=zeros|border|reflection"},
+    {"MaxUnpool", max_unpool, 3, "kernel_shape pads strides"},
+    {"RoiAlign", roi_align, 3,
+     "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height "
+     "output_width sampling_ratio spatial_scale"},
+};
+
+}  // namespace
+
+std::span<const Operator> sampling_operators() { return kOperators; }
+
+}  // namespace twite::onnx
