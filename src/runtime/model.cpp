@@ -81,10 +81,16 @@ class Model::Call {
 };
 
 Model::Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token)
-    : source_name_(source->description()),
+    : Model(source->description(),
+            naming(source->description(),
+                   [&] { return open_model_file(source, options.data_folder, {token}); }),
+            options, token) {}
+
+Model::Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptions& options,
+             const CancelToken* token)
+    : source_name_(std::move(name)),
       threads_(options.threads > 0 ? options.threads : std::min(big_core_count(), kMaxThreads)),
-      file_(naming(source_name_,
-                   [&] { return open_model_file(source, options.data_folder, {token}); })),
+      file_(std::move(file)),
       description_(file_->description()),
       signature_(naming(source_name_, [&] { return Signature(description_.inputs); })),
       variants_(*file_, options) {

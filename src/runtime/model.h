@@ -19,6 +19,9 @@ class Model {
  public:
   // `token` may be null, and governs the load only. A failure names the source.
   Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token = nullptr);
+  // From a file that is open already. `name` stands for it in messages.
+  Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptions& options,
+        const CancelToken* token = nullptr);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model();  // Cancels the calls that are running, and waits for them.

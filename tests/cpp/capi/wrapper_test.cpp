@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <span>
 
+#include "capi/onnx_bytes.h"
 #include "twite/twite.hpp"
 
 namespace {
@@ -13,26 +14,8 @@ namespace {
 using twite::Status;
 using Floats = std::vector<float>;
 
-// Enough of protobuf for one small model: numbers and lengths below 128, and fields below 16.
-std::string number(int field, int value) {
-  return {static_cast<char>(field << 3), static_cast<char>(value)};
-}
-std::string bytes(int field, const std::string& body) {
-  return std::string{static_cast<char>(field << 3 | 2), static_cast<char>(body.size())} + body;
-}
-
-// The ONNX model y = op(a, b), all float32 [n, 3].
-std::string model_bytes(const std::string& op = "Sub") {
-  const std::string shape = bytes(1, bytes(2, "n")) + bytes(1, number(1, 3));
-  const std::string type = bytes(2, bytes(1, number(1, 1) + bytes(2, shape)));
-  const std::string graph = bytes(1, bytes(1, "a") + bytes(1, "b") + bytes(2, "y") + bytes(4, op)) +
-                            bytes(11, bytes(1, "a") + type) + bytes(11, bytes(1, "b") + type) +
-                            bytes(12, bytes(1, "y") + type);
-  return number(1, 8) + bytes(2, "test") + bytes(7, graph) + bytes(8, number(2, 17));
-}
-
 twite::Model load(const twite::Options& options = {}, const std::string& op = "Sub") {
-  const std::string file = model_bytes(op);
+  const std::string file = onnx_bytes::binary(op);
   return twite::Model::load_memory(file.data(), file.size(), options);
 }
 
@@ -70,7 +53,7 @@ constexpr bool kCanBeIndexed = requires { std::declval<List>()[0]; };
 static_assert(kCanBeIndexed<twite::Tensors&> && !kCanBeIndexed<twite::Tensors>);
 
 TEST(Wrapper, LoadsFromMemoryAndFromADescriptor) {
-  const std::string file = model_bytes();
+  const std::string file = onnx_bytes::binary("Sub");
   EXPECT_EQ(run(load()), (Floats{4, 2, 0}));
   EXPECT_EQ(run(twite::Model::load_lent_memory(file.data(), file.size())), (Floats{4, 2, 0}));
 
