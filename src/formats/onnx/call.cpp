@@ -63,6 +63,11 @@ Shape Call::sizes(size_t index, const char* what) const {
   return builder().sizes_in(value, what);
 }
 
+bool Call::is_data(size_t index) const {
+  const Value value = input(index);
+  return builder().depends_on_data(value) && !builder().tracked(value);
+}
+
 const Attribute* Call::find(std::string_view name, Kind type, bool required) const {
   const auto found = attributes_.find(name);
   if (found == attributes_.end()) {
@@ -139,8 +144,25 @@ std::optional<Shape> Call::moved_sizes(const char* name, size_t index) const {
     const Ints all = integers(name);
     return Shape(all.begin(), all.end());
   }
-  if (optional_input(index)) return sizes(index, name);
-  return std::nullopt;
+  if (!optional_input(index)) return std::nullopt;
+  if (!is_data(index) || !is_integer(input(index).dtype())) return sizes(index, name);
+  // "To the end" is written as a number that is too large for a symbol.
+  const Value list = make::cast(input(index), DType::kI64);
+  const Value limit = make::size(builder(), kMaxSymbolValue);
+  const Value clamped =
+      make::binary(BinaryFn::kMax, make::binary(BinaryFn::kMin, list, limit), limit * -1);
+  return builder().measure(clamped, {-kMaxSymbolValue, kMaxSymbolValue});
+}
+
+Dims listed_axes(const std::optional<Ints>& axes, int rank, size_t count) {
+  expect(!axes || axes->size() == count, "its lists do not have an entry for each of its axes");
+  Dims resolved;
+  for (size_t i = 0; i < count; ++i) {
+    const int axis = make::axis_in(axes ? (*axes)[i] : static_cast<int64_t>(i), rank);
+    expect(!resolved.contains(axis), "axis ", axis, " is given twice");
+    resolved.push_back(axis);
+  }
+  return resolved;
 }
 
 }  // namespace twite::onnx

@@ -40,6 +40,8 @@ class Call {
   int64_t known_int(size_t index, const char* what) const;
   // The elements of an integer input, which may depend on sizes, or on data if none is negative.
   Shape sizes(size_t index, const char* what) const;
+  // Whether an input's elements change with the data, so that only the run will tell them.
+  bool is_data(size_t index) const;
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants(size_t output) const {
@@ -84,7 +86,7 @@ class Call {
   }
 
   // A list that is an attribute in early opsets and an input in later ones, or neither. `name` is a
-  // literal.
+  // literal. The sizes may be negative, even if they depend on data.
   std::optional<Ints> moved_ints(const char* name, size_t index) const;
   std::optional<Shape> moved_sizes(const char* name, size_t index) const;
   bool is_attribute(std::string_view name, size_t index) const;  // Fails if it is both.
@@ -103,5 +105,14 @@ template <class... Parts>
 void expect(bool holds, const Parts&... message) {
   if (!holds) fail(Code::kInvalidModel, message...);
 }
+
+template <class List>
+List required(std::optional<List> list, const char* name) {
+  if (!list) fail(Code::kInvalidModel, "its ", name, " are missing");
+  return std::move(*list);
+}
+
+// The `count` axes that other lists have entries for, in their order. By default, the first ones.
+Dims listed_axes(const std::optional<Ints>& axes, int rank, size_t count);
 
 }  // namespace twite::onnx

@@ -2,22 +2,27 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "formats/onnx/proto.h"
 
 namespace twite::onnx {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    control_operators,  indexing_operators,  quantization_operators, recurrent_operators,
-    sampling_operators, selection_operators, sequence_operators,     shape_operators,
+    activation_operators,   border_operators,    control_operators,       elementwise_operators,
+    indexing_operators,     layout_operators,    normalization_operators, product_operators,
+    quantization_operators, recurrent_operators, reduction_operators,     resize_operators,
+    sampling_operators,     selection_operators, sequence_operators,      shape_operators,
+    source_operators,       window_operators,
 };
 
 const std::map<std::string_view, const Operator*>& table() {
   static const auto kTable = [] {
     std::map<std::string_view, const Operator*> rows;
     for (const auto family : kFamilies) {
-      for (const Operator& row : family()) rows.emplace(row.name, &row);
+      for (const Operator& row : family()) {
+        if (!rows.emplace(row.name, &row).second) fail(Code::kInternal, row.name, " has two rows");
+      }
     }
     return rows;
   }();

@@ -32,6 +32,7 @@ struct Operator {
 };
 
 std::span<const Operator> activation_operators();
+std::span<const Operator> border_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();

@@ -1,0 +1,162 @@
+// Operators that move the ends of axes: slices, crops and pads.
+#include <algorithm>
+
+#include "formats/onnx/call.h"
+
+namespace twite::onnx {
+namespace {
+
+// The slice that takes all of x, to be narrowed.
+op::Slice whole(Value x) {
+  return {Shape(static_cast<size_t>(x.rank())), Dims::filled(x.rank(), 1), x.shape()};
+}
+
+// ---- Slice
+
+// Beyond any axis, and small enough to add a size to.
+constexpr int64_t kEndless = int64_t{1} << 60;
+// Exporters write "to the end" as a large number of their own choice, from ten million up.
+constexpr int64_t kFar = int64_t{1} << 23;
+
+// Where `index` points, counted from the start of an axis, and maybe outside it.
+Size position(Builder& builder, const Size& index, const Size& size) {
+  if (const auto number = index.constant()) {
+    if (*number > -kFar && *number < kFar) return *number < 0 ? size + *number : index;
+    const int64_t distance = std::abs(std::clamp(*number, -kEndless, kEndless));
+    if (size.is_constant()) return *number < 0 ? size - distance : distance;
+    builder.require_at_most(size, distance, "an axis is too long to slice");
+    return *number < 0 ? -1 : size;
+  }
+  if (const auto negative = prove_at_most(index, -1)) return *negative ? size + index : index;
+  return index + size * min(max(-index, 0), 1);
+}
+
+void narrow(Builder& builder, op::Slice& slice, int64_t axis, const Size& start, const Size& end,
+            int64_t step) {
+  expect(step != 0, "a step is 0");
+  const Size size = slice.shape[axis];
+  if (step < -kMaxSymbolValue || step > kMaxSymbolValue) {
+    builder.require_at_most(size, kMaxSymbolValue, "an axis is too long for its step");
+    step = std::clamp(step, -kMaxSymbolValue, kMaxSymbolValue);
+  }
+  const Size from = max(position(builder, start, size), 0);
+  const Size to = position(builder, end, size);
+  const Size first = step > 0 ? from : min(from, size - 1);
+  const Size distance = step > 0 ? min(to, size) - first : first - max(to, -1);
+  slice.shape[axis] = ceil_div(max(distance, 0), std::abs(step));
+  slice.start[axis] = slice.shape[axis] == 0 ? 0 : first;
+  slice.step[axis] = step;
+}
+
+Results slice(const Call& call) {
+  const Value x = call.input(0);
+  const Shape starts = required(call.moved_sizes("starts", 1), "starts");
+  const Shape ends = required(call.moved_sizes("ends", 2), "ends");
+  expect(std::ssize(starts) <= x.rank(), "it has ", starts.size(), " starts for ", x.type());
+  const Dims axes = listed_axes(call.moved_ints("axes", 3), x.rank(), starts.size());
+  const Ints steps = call.optional_input(4) ? call.known_ints(4, "steps") : Ints(starts.size(), 1);
+  expect(ends.size() == starts.size() && steps.size() == starts.size(),
+         "its starts, ends and steps differ in number");
+  op::Slice slice = whole(x);
+  for (int i = 0; i < axes.size(); ++i) {
+    narrow(call.builder(), slice, axes[i], starts[i], ends[i], steps[i]);
+  }
+  return {call.builder().add(std::move(slice), {x})};
+}
+
+// ---- Pads and crops
+
+// How far each axis grows at its two ends. A negative margin cuts.
+struct Margins {
+  explicit Margins(int rank) : begin(static_cast<size_t>(rank)), end(begin) {}
+  Shape begin;
+  Shape end;
+};
+
+Value cut(Value x, const Margins& margins) {
+  op::Slice slice = whole(x);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    slice.start[axis] = max(-margins.begin[axis], 0);
+    slice.shape[axis] = x.size(axis) - slice.start[axis] - max(-margins.end[axis], 0);
+  }
+  return x.builder().add(std::move(slice), {x});
+}
+
+Value grow(Value x, const Margins& margins, op::Pad::Mode mode, Value filler) {
+  op::Pad pad{mode};
+  for (const Size& margin : margins.begin) pad.begin.push_back(max(margin, 0));
+  for (const Size& margin : margins.end) pad.end.push_back(max(margin, 0));
+  return filler ? x.builder().add(std::move(pad), {x, filler})
+                : x.builder().add(std::move(pad), {x});
+}
+
+Value pad_value(const Call& call, Value x) {
+  if (call.is_attribute("value", 2)) return make::scalar_like(x, call.real("value"));
+  const Value given = call.optional_input(2);
+  return given && product(given.shape()) != 0 ? call.scalar_input(2) : make::scalar_like(x, 0);
+}
+
+Results pad(const Call& call) {
+  using enum op::Pad::Mode;
+  const Value x = call.input(0);
+  const Shape pads = required(call.moved_sizes("pads", 1), "pads");
+  const std::optional<Ints> given = call.moved_ints("axes", 3);
+  const size_t count = given ? given->size() : static_cast<size_t>(x.rank());
+  const Dims axes = listed_axes(given, x.rank(), count);
+  expect(pads.size() == 2 * count, "it has ", pads.size(), " pads for ", count, " axes");
+  Margins margins(x.rank());
+  for (int i = 0; i < axes.size(); ++i) {
+    margins.begin[axes[i]] = pads[i];
+    margins.end[axes[i]] = pads[count + i];
+  }
+  const auto mode = call.choice<op::Pad::Mode>(
+      "mode", {{"constant", kConstant}, {"reflect", kReflect}, {"edge", kEdge}, {"wrap", kWrap}});
+  // A cut may reach into the constants at the other end. The other modes repeat what is left.
+  if (mode == kConstant) return {cut(grow(x, margins, mode, pad_value(call, x)), margins)};
+  return {grow(cut(x, margins), margins, mode, {})};
+}
+
+Results center_crop_pad(const Call& call) {
+  const Value x = call.input(0);
+  const Shape sizes = call.sizes(1, "the shape");
+  const Dims axes = listed_axes(call.moved_ints("axes", 2), x.rank(), sizes.size());
+  Margins margins(x.rank());
+  for (int i = 0; i < axes.size(); ++i) {
+    const Size change = sizes[i] - x.size(axes[i]);
+    margins.begin[axes[i]] = floor_div(max(change, 0), 2) - floor_div(max(-change, 0), 2);
+    margins.end[axes[i]] = change - margins.begin[axes[i]];
+  }
+  const Value result =
+      grow(cut(x, margins), margins, op::Pad::Mode::kConstant, make::scalar_like(x, 0));
+  Shape shape = x.shape();  // The same sizes as the result's, in a simpler form.
+  for (int i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  return {make::reshape(result, shape)};
+}
+
+// Retired. The border is (left, top, right, bottom), and `scale` is the result's height and width.
+Results crop(const Call& call) {
+  const Value x = call.input(0, 4, 4);
+  const Ints border = call.integers("border", 4, 0);
+  op::Slice slice = whole(x);
+  for (int i = 0; i < 2; ++i) {
+    slice.start[2 + i] = border[1 - i];
+    slice.shape[2 + i] = call.integers("scale").empty()
+                             ? x.size(2 + i) - border[1 - i] - border[3 - i]
+                             : call.integers("scale", 2, 0)[i];
+  }
+  return {call.builder().add(std::move(slice), {x})};
+}
+
+constexpr Operator kOperators[] = {
+    {"CenterCropPad", center_crop_pad, 2, "axes"},
+    {"Crop", crop, 1, "border scale"},
+    {"DynamicSlice", slice, 4},  // Retired.
+    {"Pad", pad, 4, "mode=constant|reflect|edge|wrap pads value"},
+    {"Slice", slice, 5, "axes ends starts"},
+};
+
+}  // namespace
+
+std::span<const Operator> border_operators() { return kOperators; }
+
+}  // namespace twite::onnx

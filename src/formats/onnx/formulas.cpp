@@ -1,0 +1,38 @@
+#include "formats/onnx/formulas.h"
+
+#include "formats/onnx/call.h"
+
+namespace twite::onnx {
+
+Value widened(Value x) {
+  const bool narrow = is_float(x.dtype()) && x.dtype() != DType::kF64;
+  return make::cast(x, narrow ? DType::kF32 : DType::kF64);
+}
+
+Value norm_power(Value x, int64_t p) {
+  expect(p >= 1, "attribute p is ", p, ", but must be at least 1");
+  if (p == 2) return x * x;
+  const Value magnitude = make::map(x, UnaryFn::kAbs);
+  if (p == 1) return magnitude;
+  return make::binary(BinaryFn::kPow, magnitude, make::scalar_like(x, static_cast<double>(p)));
+}
+
+Value norm_root(Value x, int64_t p) {
+  if (p == 1) return x;
+  if (p == 2) return make::map(x, UnaryFn::kSqrt);
+  return make::binary(BinaryFn::kPow, x, make::scalar_like(x, 1 / static_cast<double>(p)));
+}
+
+Dims axes_from(int first, Value x) {
+  Dims axes;
+  for (int axis = first; axis < x.rank(); ++axis) axes.push_back(axis);
+  return axes;
+}
+
+Value per_channel(Value list, Value x) {
+  x.builder().require_equal(product(list.shape()), x.size(1),
+                            "a scale, bias or statistic does not have one value for each channel");
+  return make::along_axis(list, 1, x.rank());
+}
+
+}  // namespace twite::onnx

@@ -1,0 +1,67 @@
+// Convolutions and matrix products.
+#include <cmath>
+
+#include "formats/onnx/call.h"
+#include "formats/onnx/einsum.h"
+#include "formats/onnx/formulas.h"
+#include "formats/onnx/sliding.h"
+
+namespace twite::onnx {
+namespace {
+
+template <class Convolution, Window (*Place)(const Call&, Value, const Dims&)>
+Results convolution(const Call& call) {
+  const Value x = call.input(0, 3);
+  const Value weights = call.input(1, 3);
+  const Value bias = call.optional_input(2);
+  std::vector<Value> operands{make::channels_last(x), weights};
+  if (bias) operands.push_back(bias);
+  Convolution op{Place(call, x, kernel_of(call, weights)),
+                 call.integer("group", 1),
+                 {.bias = static_cast<bool>(bias)}};
+  return {make::channels_first(call.builder().add(std::move(op), operands))};
+}
+
+Results matmul(const Call& call) { return {make::matmul(call.input(0), call.input(1))}; }
+
+Results gemm(const Call& call) {
+  const DType dtype = call.input(0).dtype();
+  const float alpha = call.real("alpha", 1);
+  const float beta = call.real("beta", 1);
+  const bool fractions =
+      !is_float(dtype) && (alpha != std::floor(alpha) || beta != std::floor(beta));
+  const auto times = [&](Value x, float factor) {
+    if (fractions) x = widened(x);
+    return factor == 1 ? x : x * factor;
+  };
+  const Value product = call.builder().add(op::MatMul{call.flag("transA"), call.flag("transB")},
+                                           {call.input(0, 2, 2), call.input(1, 2, 2)});
+  Value result = times(product, alpha);
+  if (call.optional_input(2) && beta != 0) {
+    const Value addend = make::with_rank(call.input(2, 0, 2), 2);
+    for (int axis = 0; axis < 2; ++axis) {
+      call.builder().require({Check::Kind::kEqualOrOne, addend.size(axis), product.size(axis),
+                              "its input C does not fit the product"});
+    }
+    result = result + times(addend, beta);
+  }
+  return {make::cast(result, dtype)};
+}
+
+Results einsum(const Call& call) { return {einstein_sum(call.text("equation"), call.inputs())}; }
+
+constexpr Operator kOperators[] = {
+    {"Conv", convolution<op::Conv, window_of>, 3,
+     "auto_pad dilations group kernel_shape pads strides"},
+    {"ConvTranspose", convolution<op::ConvTranspose, transposed_window_of>, 3,
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
+    {"Einsum", einsum, kAnyNumber, "equation"},
+    {"Gemm", gemm, 3, "alpha beta transA transB"},
+    {"MatMul", matmul, 2},
+};
+
+}  // namespace
+
+std::span<const Operator> product_operators() { return kOperators; }
+
+}  // namespace twite::onnx

@@ -1,0 +1,112 @@
+// Operators that make a tensor from attributes and sizes.
+#include "formats/onnx/call.h"
+#include "formats/onnx/formulas.h"
+
+namespace twite::onnx {
+namespace {
+
+Tensor listed_constant(const Call& call) {
+  if (call.has("value_int"))
+    return Tensor::from_ints(DType::kI64, {}, Ints{call.integer("value_int")});
+  if (call.has("value_ints")) {
+    const Ints values = call.integers("value_ints");
+    return Tensor::from_ints(DType::kI64, {std::ssize(values)}, values);
+  }
+  if (call.has("value_float")) {
+    const double value = call.real("value_float");
+    return Tensor::from_floats(DType::kF32, {}, {&value, 1});
+  }
+  const std::vector<float> floats = call.reals("value_floats");
+  const std::vector<double> values(floats.begin(), floats.end());
+  return Tensor::from_floats(DType::kF32, {std::ssize(values)}, values);
+}
+
+Results constant(const Call& call) {
+  expect(call.attribute_count() == 1, "it has ", call.attribute_count(), " values, but needs one");
+  const char* name = call.has("value") ? "value" : "sparse_value";
+  ConstantPtr value = call.has(name) ? call.tensor(name) : constant_from(listed_constant(call));
+  return {call.builder().add_constant(std::move(value), call.output_name())};
+}
+
+Results constant_of_shape(const Call& call) {
+  Builder& builder = call.builder();
+  const Value value = call.has("value") ? builder.add_constant(call.tensor("value"))
+                                        : make::scalar(builder, DType::kF32, 0);
+  expect(product(value.shape()) == 1, "attribute value is ", value.type(), ", not one number");
+  return {make::broadcast(make::reshape(value, {}), call.sizes(0, "the shape"))};
+}
+
+// Retired. The shape is an attribute, the input's, or in the input.
+Results constant_fill(const Call& call) {
+  Shape shape = to_shape(Dims(call.integers("shape")));
+  if (call.is_attribute("shape", 0)) {
+    expect(!call.flag("input_as_shape"), "its input 0 is missing");
+  } else {
+    shape = call.flag("input_as_shape") ? call.sizes(0, "the shape") : call.input(0).shape();
+  }
+  for (int64_t size : call.integers("extra_shape")) shape.emplace_back(size);
+  const Value value =
+      make::scalar(call.builder(), call.dtype("dtype", DType::kF32), call.real("value", 0));
+  return {make::broadcast(value, shape)};
+}
+
+// ceil((limit - start) / delta), or 0. It is built of nodes, which fold if they are on sizes.
+Value range_count(const Call& call) {
+  const bool floats = is_float(call.input(0).dtype());
+  const auto number = [&](size_t index) {
+    return make::cast(call.scalar_input(index), floats ? DType::kF64 : DType::kI64);
+  };
+  const Value distance = number(1) - number(0);
+  const Value delta = number(2);
+  const Value zero = make::scalar_like(delta, 0);
+  if (const auto known = call.builder().try_evaluate(delta)) {
+    expect(known->to_floats()[0] != 0, "its step is 0");
+  }
+  if (floats) {
+    const Value count = make::map(distance / delta, UnaryFn::kCeil);
+    return make::cast(make::binary(BinaryFn::kMax, count, zero), DType::kI64);
+  }
+  const Value stride = make::map(delta, UnaryFn::kAbs);
+  const Value ahead = distance * make::map(delta, UnaryFn::kSign);
+  return (make::binary(BinaryFn::kMax, ahead, zero) + stride - 1) / stride;
+}
+
+Results range(const Call& call) {
+  Builder& builder = call.builder();
+  const DType dtype = call.input(0).dtype();
+  const Size count = builder.sizes_in(range_count(call), "the length of the range")[0];
+  const auto number = [&](size_t index) {
+    const Value value = call.scalar_input(index);
+    if (!is_float(dtype)) return value;
+    const bool doubles =
+        dtype_bits(dtype) == 16 && call.dtype("stash_type", DType::kF32) == DType::kF64;
+    return doubles ? make::cast(value, DType::kF64) : widened(value);
+  };
+  const Value start = number(0);
+  const Value steps = make::cast(make::iota(builder, count), start.dtype());
+  return {make::cast(steps * number(2) + start, dtype)};
+}
+
+Results eye_like(const Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.input(0, 2, 2);
+  const Value rows = make::along_axis(make::iota(builder, x.size(0)), 0, 2);
+  const Value diagonals = make::iota(builder, x.size(1)) - rows;
+  const Value ones =
+      make::binary(BinaryFn::kEqual, diagonals, make::size(builder, call.integer("k", 0)));
+  return {make::cast(ones, call.dtype("dtype", x.dtype()))};
+}
+
+constexpr Operator kOperators[] = {
+    {"Constant", constant, 0, "value sparse_value value_float value_floats value_int value_ints"},
+    {"ConstantFill", constant_fill, 1, "dtype=TYPE extra_shape input_as_shape shape value"},
+    {"ConstantOfShape", constant_of_shape, 1, "value"},
+    {"EyeLike", eye_like, 1, "dtype=TYPE k"},
+    {"Range", range, 3, "stash_type=1|11"},
+};
+
+}  // namespace
+
+std::span<const Operator> source_operators() { return kOperators; }
+
+}  // namespace twite::onnx
