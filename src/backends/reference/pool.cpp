@@ -57,21 +57,19 @@ void pool(Kind kind, const Sliding& sliding, Call& call) {
   }
 }
 
-template <class Number>
 void pool_gradient(Kind kind, const Sliding& sliding, Call& call) {
   const Input gradient = call.in(1);
   const Output y = call.out();
   const int64_t channels = y.shape.back();
-  auto* sums = call.scratch<Number>();
-  std::fill_n(sums, y.count(), Number{0});
+  auto* sums = call.scratch<double>();
+  std::fill_n(sums, y.count(), 0.0);
   for (int64_t position = 0; position < sliding.positions(); ++position) {
-    const auto count = static_cast<Number>(divisor(kind, sliding, position));
+    const auto count = static_cast<double>(divisor(kind, sliding, position));
     for (int64_t c = 0; c < channels; ++c, call.tick()) {
-      const Number share =
-          apply(BinaryFn::kDiv, gradient.get<Number>(position * channels + c), count, y.dtype);
+      const double share = gradient.get<double>(position * channels + c) / count;
       const int64_t only = kind == Kind::kMax ? largest_pixel(call, sliding, position, c) : -1;
       sliding.for_each_tap(position, [&](int64_t /*tap*/, int64_t pixel) {
-        if (only < 0 || pixel == only) add_product(sums[pixel * channels + c], share, 1);
+        if (only < 0 || pixel == only) sums[pixel * channels + c] += share;
         call.tick();
       });
     }
@@ -91,12 +89,8 @@ Plan plan(const op::Pool& op, const BindContext& context) {
 
 Plan plan(const op::PoolGradient& op, const BindContext& context) {
   const Sliding sliding(op.pool.window, context, context.inputs[0], context.inputs[1]);
-  const auto run = [&op, sliding](Call& call) {
-    with_number_type(call.out().dtype, [&]<class Number>(Number) {
-      pool_gradient<Number>(op.pool.kind, sliding, call);
-    });
-  };
-  return {run, element_count(context.outputs[0])};
+  return {[&op, sliding](Call& call) { pool_gradient(op.pool.kind, sliding, call); },
+          element_count(context.outputs[0])};
 }
 
 }  // namespace twite::reference

@@ -40,45 +40,43 @@ struct Convolution {
 };
 
 // One tap's products for one feature: the channels of its group, each with a weight.
-template <class Number>
 void add_products(const Convolution& conv, const Call& call, int64_t image, int64_t weight,
                   int64_t feature) {
   const Input a = call.in(0);
   const Input b = call.in(1);
-  auto* sums = call.scratch<Number>();
+  auto* sums = call.scratch<double>();
   const int64_t count = conv.channels / conv.groups;
   const int64_t taps = conv.sliding.taps();
   if (conv.unknown == Unknown::kFeatures) {
-    Number sum = sums[feature];
+    double sum = sums[feature];
     for (int64_t c = 0; c < count; ++c) {
-      add_product(sum, a.get<Number>(image + c), b.get<Number>(weight + c * taps));
+      sum += a.get<double>(image + c) * b.get<double>(weight + c * taps);
     }
     sums[feature] = sum;
   } else if (conv.unknown == Unknown::kImage) {
     for (int64_t c = 0; c < count; ++c) {
-      add_product(sums[image + c], a.get<Number>(feature), b.get<Number>(weight + c * taps));
+      sums[image + c] += a.get<double>(feature) * b.get<double>(weight + c * taps);
     }
   } else {
     for (int64_t c = 0; c < count; ++c) {
-      add_product(sums[weight + c * taps], a.get<Number>(image + c), b.get<Number>(feature));
+      sums[weight + c * taps] += a.get<double>(image + c) * b.get<double>(feature);
     }
   }
 }
 
-template <class Number>
 void convolve(const Convolution& conv, const Epilogue& epilogue, Call& call) {
   const int64_t count = call.out().count();
-  auto* sums = call.scratch<Number>();
-  std::fill_n(sums, count, Number{0});
+  auto* sums = call.scratch<double>();
+  std::fill_n(sums, count, 0.0);
   const int64_t group_channels = conv.channels / conv.groups;
   const int64_t group_features = conv.features / conv.groups;
   for (int64_t position = 0; position < conv.sliding.positions(); ++position, call.tick()) {
     conv.sliding.for_each_tap(position, [&](int64_t tap, int64_t pixel) {
       for (int64_t group = 0; group < conv.groups; ++group) {
         for (int64_t f = group * group_features; f < (group + 1) * group_features; ++f) {
-          add_products<Number>(conv, call, pixel * conv.channels + group * group_channels,
-                               f * group_channels * conv.sliding.taps() + tap,
-                               position * conv.features + f);
+          add_products(conv, call, pixel * conv.channels + group * group_channels,
+                       f * group_channels * conv.sliding.taps() + tap,
+                       position * conv.features + f);
         }
         call.tick(1 + group_features * group_channels);
       }
@@ -92,11 +90,8 @@ Plan plan_convolution(Unknown unknown, const Window& window, int64_t groups,
                       const Dims& features) {
   const Convolution conv{unknown, Sliding(window, context, image, features), image.back(),
                          features.back(), groups};
-  const auto run = [conv, epilogue](Call& call) {
-    with_number_type(call.out().dtype,
-                     [&]<class Number>(Number) { convolve<Number>(conv, epilogue, call); });
-  };
-  return {run, element_count(context.outputs[0])};
+  return {[conv, epilogue](Call& call) { convolve(conv, epilogue, call); },
+          element_count(context.outputs[0])};
 }
 
 }  // namespace
