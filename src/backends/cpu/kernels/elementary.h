@@ -58,10 +58,12 @@ TWITE_INLINE Vec expm1_negative(Vec x) {
   return fma(reduced.expm1_r, scale, scale - splat(1));
 }
 
-// log(1 + x) = 2 atanh(x / (2 + x)) by its series, for x from -1/2 to 1.
+// log(1 + x) = 2 atanh(t / 2) by its series, for x from -1/2 to 1. Half of a tiny x would be
+// flushed to zero, which t is not.
 TWITE_INLINE Vec log1p_near_zero(Vec x) {
-  const Vec s = x * reciprocal(x + splat(2));
-  return s * polynomial(s * s, 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
+  const Vec t = x * reciprocal(fma(x, splat(0.5F), splat(1)));
+  return t * polynomial(t * t, 1.0F / 53248, 1.0F / 11264, 1.0F / 2304, 1.0F / 448, 1.0F / 80,
+                        1.0F / 12, 1.0F);
 }
 
 TWITE_INLINE Vec log(Vec x) {
