@@ -24,6 +24,15 @@ Results convolution(const Call& call) {
 
 Results matmul(const Call& call) { return {make::matmul(call.input(0), call.input(1))}; }
 
+// Since opset 29, A need not be a matrix.
+Value general_product(const Call& call) {
+  const Value a = call.input(0, 1);
+  const op::MatMul matmul{call.flag("transA") && a.rank() > 1, call.flag("transB")};
+  const Value matrices = make::with_rank(a, std::max(a.rank(), 2));
+  const Value product = call.builder().add(matmul, {matrices, call.input(1, 2, 2)});
+  return a.rank() == 1 ? make::squeeze(product, {0}) : product;
+}
+
 Results gemm(const Call& call) {
   const DType dtype = call.input(0).dtype();
   const float alpha = call.real("alpha", 1);
@@ -34,12 +43,11 @@ Results gemm(const Call& call) {
     if (fractions) x = widened(x);
     return factor == 1 ? x : x * factor;
   };
-  const Value product = call.builder().add(op::MatMul{call.flag("transA"), call.flag("transB")},
-                                           {call.input(0, 2, 2), call.input(1, 2, 2)});
+  const Value product = general_product(call);
   Value result = times(product, alpha);
   if (call.optional_input(2) && beta != 0) {
-    const Value addend = make::with_rank(call.input(2, 0, 2), 2);
-    for (int axis = 0; axis < 2; ++axis) {
+    const Value addend = make::with_rank(call.input(2), product.rank());
+    for (int axis = 0; axis < product.rank(); ++axis) {
       call.builder().require({Check::Kind::kEqualOrOne, addend.size(axis), product.size(axis),
                               "its input C does not fit the product"});
     }
