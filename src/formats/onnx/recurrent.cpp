@@ -194,6 +194,12 @@ Results run_direction(const Cell& cell, const Direction& outer, Value x,
         }
         return make::TripResults{next, {output}};
       });
+  if (lengths) {  // As in ONNX Runtime, an empty sequence ends in zeros and not in its first state.
+    const Value any = make::binary(BinaryFn::kLess, make::size(outer.builder, 0), lengths);
+    for (size_t i = 0; i < states.size(); ++i) {
+      results[i] = make::select(any, results[i], make::scalar_like(x, 0));
+    }
+  }
   std::rotate(results.begin(), results.end() - 1, results.end());
   if (backwards) results[0] = make::slice(results[0], 0, steps - 1, steps, -1);
   return results;

@@ -17,6 +17,10 @@ std::string type_refusal(const ValueProto& value) {
   return str("element type ", element_type_name(value.element_type));
 }
 
+bool is_sequence(const ValueProto& value) {
+  return value.container != nullptr && std::string_view(value.container) == "sequence";
+}
+
 Spec spec_of(const ValueProto& value) {
   Spec spec{value.name, dtype_of(value.element_type)};
   if (!value.shape) return spec;
@@ -62,6 +66,7 @@ class Surveyor {
   void visit(const GraphProto& graph) {
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
       for (const ValueProto& value : *values) {
+        if (&graph != &model_.graph && is_sequence(value)) continue;  // Resolved at import.
         const std::string why = type_refusal(value);
         if (!why.empty()) odd_values_[value.name] = why;
       }
