@@ -31,7 +31,9 @@ bool is_cubic(const Cubic& given, const Cubic& wanted) {
 std::optional<Unary> hard_sigmoid(const Gate& gate, double slope, double offset) {
   const auto& [fn, alpha, beta] = gate.function;
   const auto with = [](double a, double b) {
-    return Unary{UnaryFn::kHardSigmoid, static_cast<float>(a), static_cast<float>(b)};
+    const Unary hard{UnaryFn::kHardSigmoid, static_cast<float>(a), static_cast<float>(b)};
+    const bool finite = std::isfinite(hard.alpha) && std::isfinite(hard.beta);
+    return finite ? std::optional(hard) : std::nullopt;
   };
   if (gate.shift != 0) return std::nullopt;
   if (fn == UnaryFn::kHardSigmoid && is_near(gate.scale, 1)) {
