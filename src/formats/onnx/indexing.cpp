@@ -1,5 +1,6 @@
 // Operators that read or write elements at computed places.
 #include "formats/onnx/call.h"
+#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {
@@ -23,12 +24,31 @@ Value positions(Builder& builder, const Size& count, int axis, int rank) {
   return make::along_axis(make::iota(builder, count), axis, rank);
 }
 
-Combine combine_of(const Call& call) {
-  return call.choice<Combine>("reduction", {{"none", Combine::kReplace},
-                                            {"add", Combine::kAdd},
-                                            {"mul", Combine::kMul},
-                                            {"min", Combine::kMin},
-                                            {"max", Combine::kMax}});
+// Each element counts in its own mean. That of integers is rounded down.
+Value scatter_mean(op::Scatter scatter, Value x, Value indices, Value updates) {
+  expect(x.dtype() != DType::kBool && x.dtype() == updates.dtype(), "there is no mean of ",
+         x.dtype(), " and ", updates.dtype());
+  scatter.combine = Combine::kAdd;
+  const auto wide = [](Value v) {
+    return is_float(v.dtype()) ? widened(v) : make::cast(v, DType::kI64);
+  };
+  Value sum = x.builder().add(scatter, {wide(x), indices, wide(updates)});
+  const Value one = make::scalar_like(sum, 1);
+  const Value count = x.builder().add(
+      scatter, {make::broadcast(one, x.shape()), indices, make::broadcast(one, updates.shape())});
+  if (!is_float(x.dtype())) sum = sum - make::binary(BinaryFn::kMod, sum, count);
+  return make::cast(sum / count, x.dtype());
+}
+
+Value scatter_updates(const Call& call, op::Scatter scatter, Value x, Value indices) {
+  if (call.text("reduction", "none") == "mean")
+    return scatter_mean(scatter, x, indices, call.input(2));
+  scatter.combine = call.choice<Combine>("reduction", {{"none", Combine::kReplace},
+                                                       {"add", Combine::kAdd},
+                                                       {"mul", Combine::kMul},
+                                                       {"min", Combine::kMin},
+                                                       {"max", Combine::kMax}});
+  return call.builder().add(scatter, {x, indices, call.input(2)});
 }
 
 Results gather(const Call& call) {
@@ -42,8 +62,7 @@ Results gather_elements(const Call& call) {
 
 Results scatter_elements(const Call& call) {
   const Value x = call.input(0, 1);
-  const op::Scatter scatter{call.axis(x.rank(), 0), true, combine_of(call)};
-  return {call.builder().add(scatter, {x, call.input(1), call.input(2)})};
+  return {scatter_updates(call, {call.axis(x.rank(), 0), true}, x, call.input(1))};
 }
 
 // Tuples of indices as single ones, into x with the axes that they address merged.
@@ -93,9 +112,7 @@ Results gather_nd(const Call& call) {
 Results scatter_nd(const Call& call) {
   const Value x = call.input(0, 1);
   const Merged merged = merge_indexed_axes(x, index_input(call, 1, 1), 0);
-  const Value result = call.builder().add(op::Scatter{0, false, combine_of(call)},
-                                          {merged.x, merged.indices, call.input(2)});
-  return {make::reshape(result, x.shape())};
+  return {make::reshape(scatter_updates(call, {}, merged.x, merged.indices), x.shape())};
 }
 
 Results one_hot(const Call& call) {
@@ -150,8 +167,8 @@ constexpr Operator kOperators[] = {
     {"OneHot", one_hot, 3, "axis"},
     {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
     {"Scatter", scatter_elements, 3, "axis"},
-    {"ScatterElements", scatter_elements, 3, "axis reduction=none|add|mul|min|max"},
-    {"ScatterND", scatter_nd, 3, "reduction=none|add|mul|min|max"},
+    {"ScatterElements", scatter_elements, 3, "axis reduction=none|add|mul|min|max|mean"},
+    {"ScatterND", scatter_nd, 3, "reduction=none|add|mul|min|max|mean"},
     {"Trilu", trilu, 2, "upper"},
 };
 
