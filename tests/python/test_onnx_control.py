@@ -149,6 +149,27 @@ def test_a_carried_size_that_only_follows_another(save):
     assert_agrees(save(model), (noise(2), 3), (noise(3), 0), (noise(1), 1))
 
 
+def test_what_a_loop_only_hands_on_stays_a_constant(save):
+    model = parse(
+        """(float[n, 4] x, int64 trips) => (same_axes, y, same_weights, sums) {
+            same_axes, y, same_weights, sums = Loop(trips, go, axes, x, weights) <
+                body = trip (int64 i, bool on, int64[1] a, float[n, 4] v, float[4, 4] w)
+                        => (on_out, a_out, next, w_out, sum) {
+                    on_out = Identity(on)
+                    a_copy = Identity(a)
+                    a_out = Identity(a_copy)
+                    w_out = Identity(w)
+                    next = MatMul(v, w)
+                    sum = ReduceSum<keepdims = 0>(next, a)
+                }>
+        }""",
+        go=True,
+        axes=ints(1),
+        weights=noise((4, 4), 1) / 2,
+    )
+    assert_agrees(save(model), (noise((3, 4)), 2), (noise((1, 4)), 4))
+
+
 def test_an_endless_loop_times_out(save):
     model = parse("""(float[n] x) => (y) {
         y = Loop("", "", x) <body = trip (int64 i, bool on, float[n] v) => (on, w) { w = Neg(v) }>

@@ -88,6 +88,49 @@ Results unroll(const Call& call, Value most_trips, Value condition, std::vector<
   return carried;
 }
 
+// Whether the body hands carried value `index` on as it came.
+bool passes_through(const GraphProto& body, size_t index) {
+  if (index + 2 >= body.inputs.size() || index + 1 >= body.outputs.size()) return false;
+  std::string_view name = body.outputs[index + 1].name;
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    const bool copies = node->op_type == "Identity" && node->domain.empty() &&
+                        node->inputs.size() == 1 && node->outputs.size() == 1;
+    if (copies && node->outputs[0] == name) name = node->inputs[0];
+  }
+  return name == body.inputs[index + 2].name;
+}
+
+// tf2onnx carries all that a body reads, weights and axes too. What never changes is captured
+// instead, so that it stays a constant, and is not copied on each trip.
+Results loop_region(const Call& call, Value most_trips, Value condition,
+                    const std::vector<Value>& carried) {
+  const GraphProto& body = call.graph("body");
+  std::vector<size_t> changing;
+  for (size_t i = 0; i < carried.size(); ++i) {
+    if (!passes_through(body, i)) changing.push_back(i);
+  }
+  const auto changing_among = [&](const std::vector<Value>& all) {
+    std::vector<Value> some;
+    for (size_t i : changing) some.push_back(all[i]);
+    return some;
+  };
+  const auto with_the_rest = [&](const std::vector<Value>& some) {
+    std::vector<Value> all = carried;
+    for (size_t i = 0; i < changing.size(); ++i) all[changing[i]] = some[i];
+    all.insert(all.end(), some.begin() + std::ssize(changing), some.end());
+    return all;
+  };
+
+  return with_the_rest(make::loop(
+      call.builder(), most_trips, condition, changing_among(carried), [&](make::Trip trip) {
+        trip.carried = with_the_rest(trip.carried);
+        make::TripResults results = sort_results(
+            call, lower_region(call, body, trip.builder, body_inputs(body, trip)), carried.size());
+        results.carried = changing_among(results.carried);
+        return results;
+      }));
+}
+
 Results loop(const Call& call) {
   Builder& builder = call.builder();
   const GraphProto& body = call.graph("body");
@@ -109,10 +152,7 @@ Results loop(const Call& call) {
       std::any_of(body.outer_names.begin(), body.outer_names.end(), names_sequence)) {
     return unroll(call, most_trips, condition, carried);
   }
-  return make::loop(builder, most_trips, condition, carried, [&](const make::Trip& trip) {
-    const Results results = lower_region(call, body, trip.builder, body_inputs(body, trip));
-    return sort_results(call, results, carried.size());
-  });
+  return loop_region(call, most_trips, condition, carried);
 }
 
 // ---- Scan
