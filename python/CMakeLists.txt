@@ -28,7 +28,8 @@ foreach(file IN LISTS files)
 endforeach()
 list(TRANSFORM files PREPEND ${package}/)
 
-nanobind_add_module(twite_python NB_DOMAIN twite NB_SUPPRESS_WARNINGS module.cpp ${files})
+nanobind_add_module(twite_python NB_DOMAIN twite NB_SUPPRESS_WARNINGS module.cpp take_gil.c
+                    ${files})
 # Twite's warnings are for Twite's code.
 if(TARGET nanobind-static)
   target_compile_options(nanobind-static PRIVATE -w)

@@ -6,34 +6,21 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <exception>
 #include <list>
 #include <mutex>
-#include <thread>
 
 #include "twite/twite.hpp"
 
 namespace nb = nanobind;
 
+extern "C" void take_gil(PyThreadState* thread);  // In take_gil.c.
+
 namespace {
 
 // ---- The GIL -----------------------------------------------------------------------------------
-
-// Before 3.14, Python ends a daemon thread that wants the GIL back during shutdown by unwinding its
-// stack, which aborts the process at the first noexcept frame. This parks the thread instead.
-void take_gil(PyThreadState* thread) {
-  struct Park {
-    bool unwinding = true;
-    ~Park() {
-      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } park;
-  PyEval_RestoreThread(thread);
-  park.unwinding = false;
-}
 
 template <typename Work>
 void without_gil(const Work& work) {

@@ -82,7 +82,10 @@ BAD_INPUTS = {
     "type": ({"pixels": ROW, "mask": ROW.astype("f8")}, r'"mask".*float32.*float64 \[1, 3\]'),
     "rank": ({"pixels": ROW[0], "mask": ROW}, r'"pixels".*\[batch, 3\].*float32 \[3\]'),
     "size": ({"pixels": ROW[:, :2], "mask": ROW}, r'"pixels".*\[batch, 3\].*\[1, 2\]'),
-    "batches differ": ({"pixels": ROW, "mask": ROW.repeat(2, 0)}, r'"mask".*"pixels".*\[2, 3\]'),
+    "batches differ": (
+        {"pixels": ROW.repeat(3, 0), "mask": ROW.repeat(2, 0)},
+        r'"mask".*"pixels".*\[2, 3\]',
+    ),
 }
 
 
