@@ -19,8 +19,9 @@ void pack(const Kernels& kernels, int64_t channels, int64_t taps, const float* w
   for (int64_t first = 0; first < channels;) {
     const bool whole = channels - first >= kernels.depthwise_block;
     const int64_t block = whole ? kernels.depthwise_block : kernels.lanes;
+    const int64_t begin = std::max<int64_t>(std::min(first, channels - block), 0);
     for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t c = first; c < first + block; ++c) {
+      for (int64_t c = begin; c < begin + block; ++c) {
         *packed++ = c < channels ? weights[c * taps + tap] : 0;
       }
     }

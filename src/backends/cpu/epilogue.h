@@ -2,6 +2,8 @@
 // activation would need more registers than a tile leaves, so it follows on the block just written.
 #pragma once
 
+#include <limits>
+
 #include "backends/backend.h"
 #include "backends/cpu/functions.h"
 #include "backends/cpu/work.h"
@@ -28,11 +30,13 @@ struct Destination {
 
   // For the columns from `column` on of pixels that start at `offset`, `stride` apart.
   Finish finish(int64_t offset, int64_t stride, int64_t column) const {
+    const bool clamps = activation.fn == UnaryFn::kClamp;
     return {.bias = bias ? bias + column : nullptr,
             .residual = residual ? residual + offset + column : nullptr,
             .out = out + offset + column,
             .stride = to_size(stride),
-            .clamp = activation.fn == UnaryFn::kClamp,
+            .has_low = clamps,
+            .has_high = clamps && activation.beta != std::numeric_limits<float>::infinity(),
             .low = activation.alpha,
             .high = activation.beta};
   }

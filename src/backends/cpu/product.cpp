@@ -175,7 +175,7 @@ void Product::run_block(const Operands& operands, const Block& block) const {
         if (input > 0) args.finish.bias = nullptr;
         if (!last_chunk) {
           args.finish.residual = nullptr;
-          args.finish.clamp = false;
+          args.finish.has_low = args.finish.has_high = false;
         }
         run_panel(args, width / lanes, block.pixels);
       }

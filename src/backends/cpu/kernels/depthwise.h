@@ -8,12 +8,11 @@ namespace twite::cpu::TWITE_TIER {
 
 template <int Width, int Step, int Pixels, int Vectors, class Columns>
 TWITE_INLINE void depthwise_tile(const DepthwiseArgs& args, size_t pixel, size_t channel,
-                                 Columns columns) {
+                                 const float* weights, Columns columns) {
   const Finish& finish = args.finish;
   Tile<Pixels, Vectors> tile;
   tile.start_from_bias(finish.bias != nullptr ? finish.bias + channel : nullptr, columns);
 
-  const float* weights = args.weights + channel * args.rows * Width;
   for (size_t row = 0; row != args.rows; ++row, weights += Width * Vectors * kLanes) {
     const float* const* inputs = args.table + row * args.table_stride + pixel * Step;
     Vec w[Width][Vectors];
@@ -38,26 +37,35 @@ TWITE_INLINE void depthwise_tile(const DepthwiseArgs& args, size_t pixel, size_t
   tile.finish_at(finish, pixel * finish.stride + channel, columns);
 }
 
-// For at least `Pixels` pixels. The last tile steps back over pixels that are done already.
+// For at least `Pixels` pixels and a vector of channels. The last tile along either steps back over
+// what is done already.
 template <int Width, int Step, int Pixels>
 void depthwise_row(const DepthwiseArgs& given) {
   const DepthwiseArgs args = given;  // A copy, which no store can be thought to change.
   constexpr size_t kBlock = size_t{kDepthwiseVectors} * kLanes;
+  const size_t taps = args.rows * Width;
   for (size_t next = 0; next < args.pixels; next += Pixels) {
     const size_t pixel = lesser(next, args.pixels - Pixels);
     size_t channel = 0;
-    for (; channel + kBlock <= args.channels; channel += kBlock) {
-      depthwise_tile<Width, Step, Pixels, kDepthwiseVectors>(args, pixel, channel, AllColumns{});
-    }
     if constexpr (kDepthwiseVectors > 1) {
-      for (; channel + kLanes <= args.channels; channel += kLanes) {
-        depthwise_tile<Width, Step, Pixels, 1>(args, pixel, channel, AllColumns{});
+      for (; channel + kBlock <= args.channels; channel += kBlock) {
+        depthwise_tile<Width, Step, Pixels, kDepthwiseVectors>(
+            args, pixel, channel, args.weights + channel * taps, AllColumns{});
       }
     }
-    if (channel < args.channels) {
-      const ShortLastVector<1> cut{static_cast<int>(args.channels - channel)};
-      depthwise_tile<Width, Step, Pixels, 1>(args, pixel, channel, cut);
+    for (; channel < args.channels; channel += kLanes) {
+      depthwise_tile<Width, Step, Pixels, 1>(args, pixel, lesser(channel, args.channels - kLanes),
+                                             args.weights + channel * taps, AllColumns{});
     }
+  }
+}
+
+// For fewer channels than a vector has.
+template <int Width, int Step>
+void depthwise_narrow(const DepthwiseArgs& args) {
+  const ShortLastVector<1> cut{static_cast<int>(args.channels)};
+  for (size_t pixel = 0; pixel != args.pixels; ++pixel) {
+    depthwise_tile<Width, Step, 1, 1>(args, pixel, 0, args.weights, cut);
   }
 }
 
@@ -71,7 +79,9 @@ void depthwise(const DepthwiseArgs& args) {
   const auto cost = [&](size_t tile) {
     return pixels < tile ? SIZE_MAX : (pixels + tile - 1) / tile * (tile + 2);
   };
-  if (pixels < kShort) {
+  if (args.channels < kLanes) {
+    depthwise_narrow<Width, Step>(args);
+  } else if (pixels < kShort) {
     depthwise_row<Width, Step, 1>(args);
   } else if (cost(kShort) < cost(kNext) && cost(kShort) < cost(kTall)) {
     depthwise_row<Width, Step, kShort>(args);

@@ -65,13 +65,33 @@ TWITE_INLINE void multiply_tap(Tile<Pixels, Vectors>& tile, const float* const* 
 
 // Starts fetching a tile's lines, which are needed only when its sums are done.
 template <int Pixels, int Vectors>
-TWITE_INLINE void prefetch_tile(const float* from, size_t stride) {
+TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
   TWITE_UNROLL
   for (int p = 0; p < Pixels; ++p) {
+    if (p > 0) step(row, stride);
     TWITE_UNROLL
-    for (int line = 0; line < Vectors * kLanes; line += kLineFloats) {
-      __builtin_prefetch(from + p * stride + line);
-    }
+    for (int line = 0; line < Vectors * kLanes; line += kLineFloats) __builtin_prefetch(row + line);
+  }
+}
+
+// Finishes a tile whose last vector is cut short, from a copy in memory. All sizes of tile share
+// this, which keeps their own code small and straight.
+[[gnu::noinline]] inline void finish_short(const DotArgs& args, const float* sums, int pixels,
+                                           int vectors, size_t offset) {
+  const Finish& finish = args.finish;
+  const auto width = static_cast<size_t>(vectors) * kLanes;
+  for (int p = 0; p < pixels; ++p, sums += width, offset += finish.stride) {
+    const size_t columns = width - kLanes + static_cast<size_t>(args.last_columns);
+    for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
+      float* out = finish.out + offset + column;
+      Vec sum = load(sums + column);
+      if (finish.bias != nullptr) sum = sum + access.get(finish.bias + column);
+      if (args.accumulate) sum = sum + access.get(out);
+      if (finish.residual != nullptr) sum = sum + access.get(finish.residual + offset + column);
+      if (finish.has_low) sum = at_least(sum, splat(finish.low));
+      if (finish.has_high) sum = at_most(sum, splat(finish.high));
+      access.put(out, sum);
+    });
   }
 }
 
@@ -79,30 +99,25 @@ template <int Pixels, int Vectors>
 void dot(const DotArgs& args) {
   const Finish& finish = args.finish;
   const bool whole = args.last_columns == kLanes;
-  const ShortLastVector<Vectors> cut{args.last_columns};
+  const float* const bias = whole ? finish.bias : nullptr;
+  const float* const* const end = args.table + args.tiles * Pixels;
   auto ahead = __builtin_bit_cast(uintptr_t, args.ahead);
+  size_t offset = 0;
 
-  for (size_t first = 0; first != args.tiles * Pixels; first += Pixels) {
-    const size_t offset = first * finish.stride;
+  for (const float* const* first = args.table; first != end; first += Pixels) {
     prefetch_tile<Pixels, Vectors>(finish.out + offset, finish.stride);
     if (finish.residual != nullptr) {
       prefetch_tile<Pixels, Vectors>(finish.residual + offset, finish.stride);
     }
-
     Tile<Pixels, Vectors> tile;
-    if (whole) {
-      tile.start_from_bias(finish.bias, AllColumns{});
-    } else {
-      tile.start_from_bias(finish.bias, cut);
-    }
+    tile.start_from_bias(bias, AllColumns{});
 
     const float* weights = args.weights;
     // Once the next panel is in, fetching the present one again costs nothing.
     const bool fetching = ahead < __builtin_bit_cast(uintptr_t, args.ahead_end);
     uintptr_t cursor = fetching ? ahead : __builtin_bit_cast(uintptr_t, weights);
-    const float* const* table = args.table + first;
     for (size_t tap = 0; tap != args.taps; ++tap) {
-      multiply_tap(tile, table + tap * args.table_stride, args.offset, args.depth, weights, cursor);
+      multiply_tap(tile, first + tap * args.table_stride, args.offset, args.depth, weights, cursor);
     }
     if (fetching) ahead = cursor;
 
@@ -110,9 +125,11 @@ void dot(const DotArgs& args) {
       if (args.accumulate) tile.add(finish.out + offset, finish.stride, AllColumns{});
       tile.finish_at(finish, offset, AllColumns{});
     } else {
-      if (args.accumulate) tile.add(finish.out + offset, finish.stride, cut);
-      tile.finish_at(finish, offset, cut);
+      float sums[Pixels * Vectors * kLanes];
+      tile.put(sums, size_t{Vectors} * kLanes, AllColumns{});
+      finish_short(args, sums, Pixels, Vectors, offset);
     }
+    offset += Pixels * finish.stride;
   }
 }
 

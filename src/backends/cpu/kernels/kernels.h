@@ -20,7 +20,8 @@ struct Finish {
   const float* residual;  // Laid out as `out`, or null.
   float* out;
   size_t stride;  // From one pixel of `out` to the next.
-  bool clamp;
+  bool has_low;
+  bool has_high;
   float low;
   float high;
 };
@@ -49,7 +50,8 @@ inline constexpr int kMaxDotPixels = 8;
 // For each pixel p and channel c, with the kernel's own `width` and `step`:
 //   out[p][c] = sum over row r and k < width of table[r][p * step + k][c] * weights[r][k][c]
 // The weights are [block][row][k][channel in the block]. Blocks have depthwise_block channels while
-// that many are left, and then one vector, padded with zeros.
+// that many are left, and then one vector. The last one ends at the last channel, and so may repeat
+// some; if all are fewer than a vector, it is padded with zeros.
 struct DepthwiseArgs {
   const float* const* table;
   size_t table_stride;

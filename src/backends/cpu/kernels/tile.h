@@ -22,6 +22,14 @@ struct ShortLastVector {
   }
 };
 
+// Steps a pointer, unseen by the optimizer. It would otherwise work out every row's address ahead
+// of the tile's loop, and keep them all on the stack.
+template <class Float>
+TWITE_INLINE void step(Float*& row, size_t stride) {
+  row += stride;
+  __asm__ volatile("" : "+r"(row));
+}
+
 template <int Pixels, int Vectors>
 struct Tile {
   Vec sums[Pixels][Vectors];
@@ -40,8 +48,31 @@ struct Tile {
   TWITE_INLINE void add(const float* from, size_t stride, Columns columns) {
     TWITE_UNROLL
     for (int p = 0; p < Pixels; ++p) {
+      if (p > 0) step(from, stride);
       TWITE_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[p][v] = sums[p][v] + columns.get(from + p * stride, v);
+      for (int v = 0; v < Vectors; ++v) sums[p][v] = sums[p][v] + columns.get(from, v);
+    }
+  }
+
+  template <class Columns>
+  TWITE_INLINE void put(float* to, size_t stride, Columns columns) const {
+    TWITE_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      if (p > 0) step(to, stride);
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) columns.put(to, v, sums[p][v]);
+    }
+  }
+
+  template <bool FromBelow>
+  TWITE_INLINE void limit(const float& bound) {
+    const Vec all = splat(bound);
+    TWITE_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        sums[p][v] = FromBelow ? at_least(sums[p][v], all) : at_most(sums[p][v], all);
+      }
     }
   }
 
@@ -50,21 +81,9 @@ struct Tile {
   TWITE_INLINE void finish_at(const Finish& finish, size_t offset, Columns columns) {
     const size_t stride = finish.stride;
     if (finish.residual != nullptr) add(finish.residual + offset, stride, columns);
-    if (finish.clamp) {
-      const Vec low = splat(finish.low);
-      const Vec high = splat(finish.high);
-      TWITE_UNROLL
-      for (int p = 0; p < Pixels; ++p) {
-        TWITE_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[p][v] = clamp(sums[p][v], low, high);
-      }
-    }
-    float* out = finish.out + offset;
-    TWITE_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      TWITE_UNROLL
-      for (int v = 0; v < Vectors; ++v) columns.put(out + p * stride, v, sums[p][v]);
-    }
+    if (finish.has_low) limit<true>(finish.low);
+    if (finish.has_high) limit<false>(finish.high);
+    put(finish.out + offset, stride, columns);
   }
 };
 

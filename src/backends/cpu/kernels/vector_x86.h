@@ -21,7 +21,15 @@ using Factors = const float*;
 TWITE_INLINE Factors load_factors(const float* from) { return from; }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
-  return fma(w, splat(factors[Index]), sum);
+  const Vec factor = splat(factors[Index]);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // AVX2's tiles leave one register free. Given the choice of FMA's three forms, GCC moves the sums
+  // from register to register until it spills.
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.v) : "x"(w.v), "x"(factor.v));
+  return sum;
+#else
+  return fma(w, factor, sum);
+#endif
 }
 
 // 1 to 3 floats.
