@@ -14,5 +14,5 @@ endif()
 
 # The library has no dependency for a user to find, so the exported target is the whole package.
 install(EXPORT twite NAMESPACE twite:: FILE twiteConfig.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(twiteConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(twiteConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/twiteConfigVersion.cmake DESTINATION ${package_folder})

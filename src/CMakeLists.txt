@@ -19,6 +19,6 @@ add_library(twite SHARED $<TARGET_OBJECTS:twite_objects>)
 add_library(twite::twite ALIAS twite)
 target_include_directories(twite PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(twite PRIVATE Threads::Threads)
-set_target_properties(twite PROPERTIES VERSION ${PROJECT_VERSION}
-                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# The ABI only grows, so its number stays, whatever the version.
+set_target_properties(twite PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 twite_link_self_contained(twite EXPORTS "twite_*")
