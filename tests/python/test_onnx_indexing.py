@@ -98,6 +98,14 @@ def test_non_zero_and_compress_down_to_nothing(save):
     assert [places.size > 0 for places, _, _ in results] == [True, False, True, True]
 
 
+@pytest.mark.parametrize("attributes", ["sorted = 1", "sorted = 0", "sorted = 0, axis = 1"])
+def test_unique(save, attributes):
+    model = parse(f"""(int64[a, b] x) => (y, first, inverse, counts)
+        {{ y, first, inverse, counts = Unique<{attributes}>(x) }}""")
+    cases = [indices((2, 30), 2), indices((3, 1), 9), np.ones((2, 4), np.int64), indices((2, 0), 1)]
+    assert_agrees(save(model), *([x] for x in cases))
+
+
 @pytest.mark.parametrize("centred", [0, 1])
 def test_a_detectors_post_processing(save, centred):
     model = parse(
