@@ -73,6 +73,16 @@ Size parse_size(const std::string& text) {
   return {width, parse_integer(text.substr(cross + 1), 1, kMostPixels)};
 }
 
+// The library is the judge of its options, and what it refuses here is wrong usage.
+void check_options(const Options& options) {
+  try {
+    detail::make_options(options);
+  } catch (const Error& error) {
+    if (error.code() != Status::kInvalidArgument) throw;
+    throw UsageError(error.what());
+  }
+}
+
 void add_model_options(CLI::App& command, std::string& model, Options& options) {
   command.add_option("MODEL", model, "The model's file")->required()->type_name("");
   add_value(command, "--threads", "N", "Threads to use (default: one for each big core)",
@@ -173,13 +183,23 @@ void dispatch(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     app.exit(help_or_version);
     return;
+  } catch (const CLI::ExtrasError& error) {
+    const std::vector<std::string> extras = app.remaining(true);
+    if (extras.empty() || extras[0].starts_with('-') || inspect->parsed()) {
+      throw UsageError(error.what());
+    }
+    throw UsageError(run->parsed()
+                         ? "unexpected " + quote(extras[0]) + ": an input goes after -i"
+                         : "unknown command " + quote(extras[0]) + ": use inspect or run");
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
 
   if (inspect->parsed()) {
+    check_options(inspect_arguments.options);
     inspect_command(inspect_arguments);
   } else if (run->parsed()) {
+    check_options(run_arguments.options);
     run_command(run_arguments);
   } else {
     throw UsageError("name a command: inspect or run");

@@ -1,6 +1,7 @@
 // twite run: files in, and classes, a summary or files out.
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <set>
 
@@ -183,6 +184,15 @@ void print_outputs(const Tensors& outputs, const RunArguments& arguments, const 
   }
 }
 
+// A caller who asked for another backend should not take the CPU's answer for that backend's.
+void warn_of_fallback(const Report& placement) {
+  const auto step = std::ranges::find_if(
+      placement.steps, [](const Step& each) { return each.fallback.has_value(); });
+  if (step == placement.steps.end()) return;
+  const std::string warning = step->fallback.value_or("") + ", so " + step->backend + " was used";
+  std::fprintf(stderr, "twite: %s; --strict makes that an error\n", printable(warning).c_str());
+}
+
 }  // namespace
 
 void run_command(const RunArguments& arguments) {
@@ -198,6 +208,7 @@ void run_command(const RunArguments& arguments) {
     if (error.code() != Status::kInvalidInput) throw;
     throw Failure(error.what() + advice(arguments, inputs, model.inputs()));
   }
+  warn_of_fallback(model.placement());
   if (arguments.output_folder) write_outputs(outputs, *arguments.output_folder);
   print_outputs(outputs, arguments, labels);
   // A second run, so that the times leave out first touches of memory and the start of threads.

@@ -1,5 +1,6 @@
 """Loading and running models."""
 
+import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -56,7 +57,7 @@ class Model:
         input. An array is never cast; Python's own numbers take the input's type if they fit it.
         After `timeout` seconds the run ends with `TimedOutError`.
         """
-        outputs = self._native.run(self._binder.bind(inputs), timeout)
+        outputs = self._native.run(self._binder.bind(inputs), _seconds(timeout))
         for name in self._bfloat16_outputs:
             bfloat16 = numpy_dtype("bfloat16")
             if bfloat16 is None:
@@ -66,7 +67,7 @@ class Model:
 
     def profile(self, inputs: Inputs | None = None, *, timeout: float | None = None) -> Report:
         """Runs the model once, and returns the cost of each step. `str()` gives a table."""
-        return make_report(self._native.profile(self._binder.bind(inputs), timeout))
+        return make_report(self._native.profile(self._binder.bind(inputs), _seconds(timeout)))
 
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""
@@ -151,10 +152,21 @@ def _encode(source: Source) -> tuple[bytes, bool]:
     )
 
 
+def _seconds(timeout: object) -> float | None:
+    if timeout is None:
+        return None
+    if isinstance(timeout, numbers.Real):
+        return float(timeout)
+    raise InvalidArgumentError(f"a timeout must be a number of seconds, not {timeout!r}")
+
+
 def _count(what: str, value: int, end: int) -> int:
     try:
-        if 0 <= operator.index(value) < end:
-            return operator.index(value)
+        count = operator.index(value)
     except TypeError:
-        pass
-    raise InvalidArgumentError(f"{what} must be a whole number from 0 to {end - 1}, not {value!r}")
+        count = -1
+    if count < 0:
+        raise InvalidArgumentError(f"{what} must be a whole number, 0 or more, not {value!r}")
+    if count >= end:
+        raise InvalidArgumentError(f"{count} is too large for {what}")
+    return count

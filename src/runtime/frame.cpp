@@ -19,9 +19,22 @@ void in_node(const OriginPtr& origin, const Body& body) {
 }
 
 // For a fault in sizes that mention no symbol above `symbol`.
-[[noreturn]] void refuse_sizes(int symbol, const RunState& state, std::string reason) {
-  if (symbol < state.input_symbols) throw Misfit{std::move(reason)};
+[[noreturn]] void refuse_sizes(int symbol, const RunState& state, std::string reason,
+                               std::string advice = {}) {
+  if (symbol < state.input_symbols) throw Misfit{std::move(reason), std::move(advice)};
   throw_failure(Code::kInvalidInput, std::move(reason));
+}
+
+// A size that follows from the inputs and must equal a number is most often one that an exporter
+// traced, although it declared the input's axis as free.
+std::string advice_on(const Check& check) {
+  const bool left_is_fixed = check.left.is_constant();
+  if (check.kind == Check::Kind::kAtMost || left_is_fixed == check.right.is_constant()) return {};
+  const Size& fixed = left_is_fixed ? check.left : check.right;
+  const Size& free = left_is_fixed ? check.right : check.left;
+  return str(describe(check.origin), " needs ", printable(str(free)), " to be ", fixed,
+             ", a size that was fixed at export: pass inputs of the sizes used then, or export "
+             "again with dynamic sizes");
 }
 
 }  // namespace
@@ -76,7 +89,7 @@ void Frame::evaluate_shapes(const Stage& stage, const RunState& state) {
   for (const Check& check : stage.checks) {
     const int symbol = std::max(check.left.highest_symbol(), check.right.highest_symbol());
     if (!guarded(symbol, check.origin, [&] { return check.holds(state.symbols); })) {
-      refuse_sizes(symbol, state, check.explain(state.symbols));
+      refuse_sizes(symbol, state, check.explain(state.symbols), advice_on(check));
     }
   }
   for (const Stage::Definition& definition : stage.values) {

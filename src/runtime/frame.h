@@ -17,6 +17,7 @@ namespace twite {
 // those sizes may still work.
 struct Misfit {
   std::string reason;
+  std::string advice;  // What only the graph for all sizes can tell. May be empty.
 };
 
 // Gives the memory for an output, whose `data` is still null. It is asked once for each output.

@@ -107,6 +107,7 @@ Model::~Model() {
 
 Report Model::placement_of(const Variant* variant) const {
   Report report;
+  report.compiled = variant != nullptr;
   if (variant != nullptr) report.steps = list_steps(variant->program);
   report.backend = variants_.backend().backend->name();
   report.fallback = variants_.backend().fallback;
@@ -135,6 +136,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   const auto sink = [&](size_t index, const TensorView& output) {
     return outputs.prepare(index, output);
   };
+  std::string advice;
   for (bool sized = false;; sized = true) {
     bool last_resort = true;
     try {
@@ -145,7 +147,8 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
       context.execution->run(context.inputs, sink, team, profile);
       return;
     } catch (const Misfit& misfit) {
-      if (last_resort) signature_.refuse(context.inputs, misfit.reason);
+      if (!misfit.advice.empty()) advice = str("\n  ", misfit.advice);
+      if (last_resort) signature_.refuse(context.inputs, misfit.reason + advice);
     }
   }
 }

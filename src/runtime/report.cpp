@@ -104,6 +104,7 @@ std::string to_table(const Report& report) {
     text += str("; arena ", in_units(report.arena_bytes), ", for a peak of ",
                 in_units(report.peak_live_bytes), " live");
   }
+  if (!report.compiled) text += "\nthe model is compiled at its first run, for that call's inputs";
   if (!report.fallback.empty()) text += str("\nfallback: ", report.fallback);
   return text + '\n';
 }

@@ -26,6 +26,7 @@ struct Report {
   uint64_t weight_bytes = 0;
   uint64_t arena_bytes = 0;
   uint64_t peak_live_bytes = 0;
+  bool compiled = false;
   bool profiled = false;
 };
 

@@ -43,6 +43,17 @@ bool fits(const Spec& spec, const TensorView& tensor) {
          });
 }
 
+// A note for a tensor that is right but for one size, and otherwise "".
+std::string note_on_fixed_size(const Spec& spec, const TensorView& tensor) {
+  if (spec.dtype != tensor.dtype || !spec.shape || !has_rank(spec, tensor)) return {};
+  std::vector<int> wrong;
+  for (int axis = 0; axis < tensor.shape.size(); ++axis) {
+    const int64_t size = (*spec.shape)[axis].size;
+    if (size >= 0 && size != tensor.shape[axis]) wrong.push_back(axis);
+  }
+  return wrong.size() == 1 ? str("; the size of axis ", wrong[0], " was fixed at export") : "";
+}
+
 // The edits that turn one into the other, whatever the case. Swapping two neighbours is one edit.
 size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [&](size_t i, size_t j) {
@@ -150,7 +161,7 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
     const std::string known =
         sources.empty() ? "" : str(" = ", list(sizes), ", as in ", join(sources, " and "));
     return str("input ", quote(spec.name), ": expected ", type_text(spec), known, ", but got ",
-               bound[i].dtype, ' ', bound[i].shape);
+               bound[i].dtype, ' ', bound[i].shape, note_on_fixed_size(spec, bound[i]));
   }
   return {};
 }

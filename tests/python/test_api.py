@@ -285,6 +285,9 @@ def test_a_timeout_ends_a_run():
     with pytest.raises(twite.TimedOutError):
         load(endless()).run(np.eye(1024, dtype=np.float32), timeout=0.05)
     assert_array_equal(load(linear()).run(A, timeout=600)["y"], A @ WEIGHTS)
+    for timeout in (-1, "1s"):
+        with pytest.raises(twite.InvalidArgumentError, match="timeout"):
+            load(linear()).run(A, timeout=timeout)
 
 
 def test_close_cancels_a_run_in_another_thread():

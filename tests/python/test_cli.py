@@ -45,7 +45,10 @@ def test_version_and_help(shell):
     ("arguments", "named"),
     [
         ("", "command"),
-        ("frobnicate", "frobnicate"),
+        ("frobnicate m", 'unknown command "frobnicate"'),
+        ("run m cat.jpg", '"cat.jpg": an input goes after -i'),
+        ("run m --threads 500", "threads"),
+        ("inspect m --disable-optimization nothing", "fold_constants"),
         ("run", "MODEL"),
         ("inspect m extra", "extra"),
         ("run m --nothing", "--nothing"),
@@ -202,6 +205,14 @@ def test_profile_prints_the_steps(tmp_path, save, shell):
     np.save(tmp_path / "x.npy", SCORES)
     assert "squash" not in shell("run", save(model), "-i", "x.npy").stdout
     assert "squash" in shell("run", save(model), "-i", "x.npy", "--profile").stdout
+
+
+def test_a_fallback_is_reported_or_refused(tmp_path, save, shell):
+    np.save(tmp_path / "x.npy", SCORES)
+    command = ["run", save(difference()), "-i", "a=x.npy", "-i", "b=x.npy"]
+    assert shell(*command).stderr == ""
+    assert "so cpu was used" in shell(*command, "--backend", "nnapi").stderr
+    assert "nnapi" in shell(*command, "--backend", "nnapi", "--strict", status=1).stderr
 
 
 def test_options_for_photos_are_not_ignored_for_arrays(classify):

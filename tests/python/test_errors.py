@@ -5,6 +5,7 @@ import re
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 import twite
 
@@ -35,6 +36,8 @@ def write(data):
 
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
+# One node, named "x", whose operator is Placeholder.
+GRAPH_DEF = b"\x0a\x10\x0a\x01x\x12\x0bPlaceholder"
 BAD_FILES = {
     "missing": (lambda path: None, "no such file|not exist|not found"),
     "folder": (lambda path: path.mkdir(), "folder|directory"),
@@ -45,6 +48,7 @@ BAD_FILES = {
     "checkpoint": (write_zip("net/data.pkl", "net/version"), "checkpoint"),
     "torchscript": (write_zip("n/data.pkl", "n/constants.pkl", "n/code/a.py"), "torchscript"),
     "keras": (write_zip("metadata.json", "config.json", "model.weights.h5"), "keras"),
+    "tensorflow": (write(GRAPH_DEF), "tensorflow graph"),
     "gguf": (write(b"GGUF\x03\0\0\0" + bytes(64)), "gguf"),
     "photo": (write(b"\xff\xd8\xff\xe0\0\x10JFIF\0" + bytes(64)), "jpeg|not a model"),
 }
@@ -102,6 +106,38 @@ def test_a_bad_input_says_what_was_expected_and_what_came(kind, tmp_path, save, 
         np.save(tmp_path / name, array)
     arguments = [f"--input={name}={name}.npy" for name in inputs]
     assert shell("run", path, *arguments, status=1).stderr == f"twite: {caught.value}\n"
+
+
+@pytest.mark.parametrize(
+    ("batch", "shape", "message"),
+    [
+        (1, [1, 6], r"\[2, 2, 3\]; the size of axis 0 was fixed at export"),
+        ("batch", [1, 6], r'"flatten" \(Reshape\) needs .*batch.* a size that was fixed at export'),
+        ("batch", [1, -1], r'"head" \(MatMul\) needs .*batch.* a size that was fixed at export'),
+    ],
+)
+def test_another_batch_size_than_at_export_is_explained(batch, shape, message):
+    nodes = [
+        node("Reshape", ["x", "shape"], ["flat"], name="flatten"),
+        node("MatMul", ["flat", "w"], ["y"], name="head"),
+    ]
+    weights = {"shape": np.array(shape), "w": np.ones((6, 1), np.float32)}
+    file = make_model(nodes, [value("x", [batch, 2, 3])], [value("y", [1, 1])], weights)
+    model = twite.load(file.SerializeToString())
+    with pytest.raises(twite.InvalidInputError, match=message):
+        model.run(np.ones((2, 2, 3), np.float32))
+    assert model.run(np.ones((1, 2, 3), np.float32))["y"] == 6
+
+
+def test_missing_external_weights_are_named(tmp_path, shell):
+    weights = {"w": np.ones(4096, np.float32)}
+    nodes = [node("Add", ["x", "w"], ["y"])]
+    model = make_model(nodes, [value("x", [1])], [value("y", [4096])], weights)
+    onnx.save(model, tmp_path / "net.onnx", save_as_external_data=True, location="net.weights")
+    (tmp_path / "net.weights").unlink()
+    with pytest.raises(twite.FileError, match=r'net\.weights": no such file'):
+        twite.load(tmp_path / "net.onnx")
+    assert "net.weights" in shell("run", "net.onnx", status=1).stderr
 
 
 def test_a_source_that_is_no_path_is_refused(save):

@@ -25,7 +25,7 @@ bool scales_right(const BuiltModel& model, int64_t length) {
 
 TEST(Variants, EachSizeIsImportedOnceAndTheLeastRecentIsForgotten) {
   const BuiltModel model({input_spec("x", DType::kF32, {"n"})}, 1, times_length);
-  EXPECT_TRUE(model->placement().steps.empty());
+  EXPECT_NE(to_table(model->placement()).find("at its first run"), std::string::npos);
   constexpr int kCached = Variants::kMostCached;
   for (int round = 0; round < 2; ++round) {
     for (int length = 2; length < 2 + kCached; ++length) EXPECT_TRUE(scales_right(model, length));
