@@ -268,6 +268,19 @@ def test_a_sequence_whose_length_follows_the_data_is_refused(save):
         twite.load(path).run(noise((4, 2)))
 
 
+@pytest.mark.parametrize("length", [50_000, 1 << 30])
+def test_a_small_file_cannot_expand_without_limit_through_sequences(save, length):
+    model = parse(f"""(float[{length}] x) => (y) {{
+        list = SplitToSequence(x)
+        last = Loop("", "", list) <
+            body = trip (int64 i, bool on, seq(float[k]) a)
+                => (on, b) {{ b = SequenceInsert(a, x) }}>
+        y = SequenceLength(last)
+    }}""")
+    with pytest.raises(twite.LimitExceededError, match="expands to more than"):
+        twite.load(save(model))
+
+
 @pytest.mark.parametrize(
     ("use", "message"),
     [

@@ -75,6 +75,13 @@ Value Scope::find(std::string_view name, Builder& user) const {
   fail(Code::kInvalidModel, "nothing defines the value ", quote(name));
 }
 
+void Scope::spend(int64_t steps) const {
+  progress_.steps += steps;
+  if (progress_.steps > kMaxSteps) {
+    fail(Code::kLimitExceeded, "the model expands to more than ", kMaxSteps, " nodes");
+  }
+}
+
 void Scope::set_depth(int depth) {
   if (depth > kMaxDepth) {
     fail(Code::kLimitExceeded, "subgraphs and functions are nested more than ", kMaxDepth, " deep");
@@ -96,10 +103,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
     fail(Code::kInvalidModel, "its graph takes ", graph.inputs.size(), " inputs, but gets ",
          inputs.size());
   }
-  progress_.steps += std::ssize(graph.nodes) + std::ssize(graph.initializers) + 1;
-  if (progress_.steps > kMaxSteps) {
-    fail(Code::kLimitExceeded, "the model expands to more than ", kMaxSteps, " nodes");
-  }
+  spend(std::ssize(graph.nodes) + std::ssize(graph.initializers) + 1);
   for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i].name] = inputs[i];
   for (const TensorProto& tensor : graph.initializers) {
     if (tensor.constant) values_[tensor.name] = builder_.add_constant(tensor.constant, tensor.name);

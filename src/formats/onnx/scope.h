@@ -36,6 +36,9 @@ class Scope {
   Results lower_subgraph(const GraphProto& graph, Builder& target,
                          std::span<const Value> inputs) const;
 
+  // Counts work, in nodes, against the limit on what one import may expand to.
+  void spend(int64_t steps) const;
+
   Results lower(const GraphProto& graph, std::span<const Value> inputs);
 
  private:

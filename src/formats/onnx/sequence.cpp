@@ -5,9 +5,6 @@
 namespace twite::onnx {
 namespace {
 
-// Each placeholder holds its own list, so one that grows item by item costs the square of this.
-constexpr int64_t kMaxItems = 4096;
-
 class Placeholder final : public Constant {
  public:
   explicit Placeholder(std::vector<Value> items)
@@ -23,10 +20,11 @@ class Placeholder final : public Constant {
   std::vector<Value> items_;
 };
 
-void check_length(int64_t length) {
-  if (length > kMaxItems) {
-    fail(Code::kLimitExceeded, "a sequence has more than ", kMaxItems, " items");
-  }
+// Each placeholder holds its own list, so a sequence that is changed often is costly.
+Value make_sequence(const Call& call, std::vector<Value> items) {
+  constexpr int64_t kItemsLikeANode = 16;
+  call.scope().spend(std::ssize(items) / kItemsLikeANode);
+  return call.builder().add_constant(std::make_shared<const Placeholder>(std::move(items)));
 }
 
 const std::vector<Value>& sequence_input(const Call& call) {
@@ -43,9 +41,9 @@ int64_t position(const Call& call, size_t index, int64_t length, int64_t last) {
   return given < 0 ? given + length : given;
 }
 
-Results empty(const Call& call) { return {make_sequence(call.builder(), {})}; }
+Results empty(const Call& call) { return {make_sequence(call, {})}; }
 
-Results construct(const Call& call) { return {make_sequence(call.builder(), call.inputs())}; }
+Results construct(const Call& call) { return {make_sequence(call, call.inputs())}; }
 
 Results length(const Call& call) {
   return {make::size(call.builder(), std::ssize(sequence_input(call)))};
@@ -62,13 +60,13 @@ Results insert(const Call& call) {
   std::vector<Value> items = sequence_input(call);
   items.insert(items.begin() + position(call, 2, std::ssize(items), std::ssize(items)),
                call.input(1));
-  return {make_sequence(call.builder(), std::move(items))};
+  return {make_sequence(call, std::move(items))};
 }
 
 Results erase(const Call& call) {
   std::vector<Value> items = sequence_input(call);
   items.erase(items.begin() + position(call, 1, std::ssize(items), std::ssize(items) - 1));
-  return {make_sequence(call.builder(), std::move(items))};
+  return {make_sequence(call, std::move(items))};
 }
 
 Shape piece_sizes(const Call& call, const Size& whole) {
@@ -77,7 +75,7 @@ Shape piece_sizes(const Call& call, const Size& whole) {
   const Size piece = given ? call.sizes(1, "the pieces' size")[0] : 1;
   call.builder().require_at_most(1, piece, "the pieces' size must be positive");
   const int64_t count = call.builder().constant_size(ceil_div(whole, piece), "a sequence's length");
-  check_length(count);
+  call.scope().spend(count);
   Shape sizes(static_cast<size_t>(count), piece);
   if (count > 0) sizes.back() = whole - piece * (count - 1);
   return sizes;
@@ -95,7 +93,7 @@ Results split(const Call& call) {
     start = start + size;
   }
   call.builder().require_equal(start, x.size(axis), "the pieces do not add up to the axis");
-  return {make_sequence(call.builder(), std::move(items))};
+  return {make_sequence(call, std::move(items))};
 }
 
 Results concat(const Call& call) {
@@ -120,11 +118,6 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
-
-Value make_sequence(Builder& builder, std::vector<Value> items) {
-  check_length(std::ssize(items));
-  return builder.add_constant(std::make_shared<const Placeholder>(std::move(items)));
-}
 
 const std::vector<Value>* items_of(Value value) {
   if (!value) return nullptr;

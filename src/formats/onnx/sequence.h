@@ -7,8 +7,6 @@
 
 namespace twite::onnx {
 
-Value make_sequence(Builder& builder, std::vector<Value> items);
-
 // Null for a tensor or an absent value. The items may belong to an enclosing builder.
 const std::vector<Value>* items_of(Value value);
 
