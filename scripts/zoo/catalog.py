@@ -62,7 +62,10 @@ ANY_BATCH = ((2, 3, 224, 224), (1, 3, 224, 224))
 ANY_SIZE = ((2, 3, 128, 160), (1, 3, 224, 224), (3, 3, 97, 131))
 MULTIPLES_OF_32 = ((2, 3, 96, 128), (1, 3, 160, 64))
 ONE_PHOTO = ((1, 3, 240, 320),)
+ANY_PHOTO = (*ONE_PHOTO, (1, 3, 200, 150))
 SMALL_PHOTOS = {"min_size": 240, "max_size": 320}
+FEW_REGIONS = {"rpn_post_nms_top_n_test": 50, **SMALL_PHOTOS}
+RCNN_HEADS = ("bn3.weight", "cls_score.weight", "bbox_pred.weight", "cls_logits.weight")
 
 SWEEP = {
     "alexnet": Entry(vision("alexnet"), ANY_BATCH, opset=7),
@@ -103,6 +106,19 @@ SWEEP = {
     ),
     "fcos": Entry(detector("fcos_resnet50_fpn", **SMALL_PHOTOS), ONE_PHOTO, opset=17),
     "faster_rcnn": Entry(detector("fasterrcnn_mobilenet_v3_large_320_fpn"), ONE_PHOTO, opset=17),
+    "faster_rcnn_any_size": Entry(
+        detector("fasterrcnn_mobilenet_v3_large_320_fpn"), ANY_PHOTO, opset=11
+    ),
+    "mask_rcnn": Entry(
+        detector("maskrcnn_resnet50_fpn", **FEW_REGIONS), ANY_PHOTO, opset=17, damped=RCNN_HEADS
+    ),
+    "keypoint_rcnn": Entry(
+        detector("keypointrcnn_resnet50_fpn", **FEW_REGIONS), ONE_PHOTO, opset=17, damped=RCNN_HEADS
+    ),
+    "two_stage": Entry(small_nets.TwoStage, ((1, 3, 64, 96), (1, 3, 75, 53)), BOTH),
+    "raft": Entry(
+        small_nets.Flow, ((1, 6, 128, 160),), opset=17, damped=("flow_head.conv2.weight",)
+    ),
     "video_r3d": Entry(vision("r3d_18"), ((1, 3, 8, 56, 56), (2, 3, 4, 56, 56)), opset=17),
     "video_r2plus1d": Entry(vision("r2plus1d_18"), ((1, 3, 4, 56, 56),), DYNAMO),
     "ghostnet": Entry(from_timm("ghostnet_100"), ANY_BATCH, opset=13),

@@ -1,6 +1,7 @@
 """Small networks of the kinds that torchvision lacks, each with its family's usual operators."""
 
 import torch
+import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -139,3 +140,32 @@ class SuperResolution(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.detail(image) + functional.interpolate(image, scale_factor=3, mode="bicubic")
+
+
+class TwoStage(nn.Module):
+    """A threshold, NMS and RoiAlign. torch.export cannot trace torchvision's own detectors."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.features = conv_block(3, 8, nn.ReLU(), stride=2)
+        self.proposals = nn.Conv2d(8, 5, 3, stride=2, padding=1)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.features(x)
+        rows = self.proposals(features)[0].flatten(1).t()
+        rows = rows[rows[:, 4] > 0.5]
+        corners = rows[:, :2].sigmoid() * 40
+        boxes = torch.cat([corners, corners + rows[:, 2:4].sigmoid() * 30], 1)
+        boxes = boxes[torchvision.ops.nms(boxes, rows[:, 4], 0.4)[:10]]
+        return boxes, torchvision.ops.roi_align(features, [boxes], 3, 0.5, aligned=True)
+
+
+class Flow(nn.Module):
+    """torchvision's optical flow, which samples with GridSample, on two pictures in one tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.raft = torchvision.models.optical_flow.raft_small()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.raft(x[:, :3], x[:, 3:], num_flow_updates=2)[-1]
