@@ -111,6 +111,7 @@ Results loop_region(const Call& call, Value most_trips, Value condition,
   }
   const auto changing_among = [&](const std::vector<Value>& all) {
     std::vector<Value> some;
+    some.reserve(changing.size());
     for (size_t i : changing) some.push_back(all[i]);
     return some;
   };

@@ -247,6 +247,7 @@ Results layer(const Call& call, const Cell& cell) {
     const Direction direction{call, call.builder(), i, hidden,
                               std::span(activations).subspan(i * cell.activations.size())};
     std::vector<Value> states;
+    states.reserve(first_states.size());
     for (Value state : first_states) {
       states.push_back(make::reshape(make::slice(state, 0, i, 1), {batch, hidden}));
     }
