@@ -30,7 +30,7 @@ def run(tmp_path):
     environment = {key: text for key, text in os.environ.items() if key != "PYTHONPATH"}
     if shutil.which("ccache"):
         environment["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
-        environment["CCACHE_BASEDIR"] = str(tmp_path)
+        environment["CCACHE_BASEDIR"] = environment["TMPDIR"] = str(tmp_path)
         environment["SKBUILD_BUILD_DIR"] = "build/wheel"
 
     def output(*command, cwd=tmp_path):
