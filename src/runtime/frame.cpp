@@ -21,8 +21,7 @@ void in_node(const OriginPtr& origin, const Body& body) {
 // For a fault in sizes that mention no symbol above `symbol`.
 [[noreturn]] void refuse_sizes(int symbol, const RunState& state, std::string reason,
                                std::string advice = {}) {
-  if (symbol < state.input_symbols) throw Misfit{std::move(reason), std::move(advice)};
-  throw_failure(Code::kInvalidInput, std::move(reason));
+  throw Misfit{std::move(reason), std::move(advice), symbol >= state.input_symbols};
 }
 
 // A size that follows from the inputs and must equal a number is most often one that an exporter

@@ -18,6 +18,8 @@ namespace twite {
 struct Misfit {
   std::string reason;
   std::string advice;  // What only the graph for all sizes can tell. May be empty.
+  // It concerns a size that the run found. Knowing the inputs' sizes may still make that constant.
+  bool in_mid_run = false;
 };
 
 // Gives the memory for an output, whose `data` is still null. It is asked once for each output.

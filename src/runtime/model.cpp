@@ -147,6 +147,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
       context.execution->run(context.inputs, sink, team, profile);
       return;
     } catch (const Misfit& misfit) {
+      if (last_resort && misfit.in_mid_run) throw_failure(Code::kInvalidInput, misfit.reason);
       if (!misfit.advice.empty()) advice = str("\n  ", misfit.advice);
       if (last_resort) signature_.refuse(context.inputs, misfit.reason + advice);
     }
