@@ -9,8 +9,12 @@ namespace {
 Value softmax(const op::Softmax& op, Value x) {
   const Value shifted = x - make::reduce(x, Reduction::kMax, {op.axis});
   const Value powers = make::map(shifted, UnaryFn::kExp);
-  const Value total = make::reduce(powers, Reduction::kSum, {op.axis});
-  return op.log ? shifted - make::map(total, UnaryFn::kLog) : powers / total;
+  const auto sum = [&](Value terms) { return make::reduce(terms, Reduction::kSum, {op.axis}); };
+  if (!op.log) return powers / sum(powers);
+  // The largest element's 1 stays out of the sum, where it would round a small rest away.
+  const Value ones =
+      make::cast(make::binary(BinaryFn::kEqual, shifted, make::scalar_like(x, 0)), x.dtype());
+  return shifted - make::map(sum(powers - ones) + (sum(ones) - 1), UnaryFn::kLog1p);
 }
 
 Value normalize(const op::Normalize& op, Value x) {

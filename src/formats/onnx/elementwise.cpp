@@ -50,23 +50,6 @@ Results bit_shift(const Call& call) {
                                           : binary<BinaryFn::kShiftRight>(call);
 }
 
-// exp(x) - 1 would cancel near 0, and tanh(x / 2) * (exp(x) + 1) is the same function.
-Results exp_minus_one(const Call& call) {
-  const Value x = widened(call.input(0));
-  const Value result = make::map(x * 0.5, UnaryFn::kTanh) * (make::map(x, UnaryFn::kExp) + 1);
-  return {make::cast(result, call.input(0).dtype())};
-}
-
-// 1 + x would lose the digits of a small x, and 2 * atanh(x / (x + 2)) is the same function.
-Results log_of_one_plus(const Call& call) {
-  const Value x = widened(call.input(0));
-  const Value small =
-      make::binary(BinaryFn::kLess, make::map(x, UnaryFn::kAbs), make::scalar_like(x, 0.5));
-  const Value result = make::select(small, make::map(x / (x + 2), UnaryFn::kAtanh) * 2,
-                                    make::map(x + 1, UnaryFn::kLog));
-  return {make::cast(result, call.input(0).dtype())};
-}
-
 Results is_infinite(const Call& call) {
   const Value x = call.input(0);
   const Value zero = make::scalar_like(x, 0);
@@ -130,7 +113,7 @@ constexpr Operator kOperators[] = {
     {"Equal", binary<BinaryFn::kEqual>, 2},
     {"Erf", unary<UnaryFn::kErf>, 1},
     {"Exp", unary<UnaryFn::kExp>, 1},
-    {"Expm1", exp_minus_one, 1},
+    {"Expm1", unary<UnaryFn::kExpm1>, 1},
     {"Floor", unary<UnaryFn::kFloor>, 1},
     {"Greater", swapped<BinaryFn::kLess>, 2},
     {"GreaterOrEqual", swapped<BinaryFn::kLessEqual>, 2},
@@ -140,7 +123,7 @@ constexpr Operator kOperators[] = {
     {"Less", binary<BinaryFn::kLess>, 2},
     {"LessOrEqual", binary<BinaryFn::kLessEqual>, 2},
     {"Log", unary<UnaryFn::kLog>, 1},
-    {"Log1p", log_of_one_plus, 1},
+    {"Log1p", unary<UnaryFn::kLog1p>, 1},
     {"Max", variadic<BinaryFn::kMax>, kAnyNumber},
     {"Mean", mean, kAnyNumber},
     {"Min", variadic<BinaryFn::kMin>, kAnyNumber},

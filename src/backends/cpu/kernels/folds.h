@@ -120,6 +120,15 @@ TWITE_INLINE void scale_row(const float* x, size_t count, Vec center, Vec scale,
   });
 }
 
+// The logarithm of the sum of a 1 and smaller terms, which the 1 would round away. It clears the 1.
+inline Vec log_of_one_and_rest(float* terms, size_t count) {
+  for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    const Vec term = access.get(terms + i);
+    access.put(terms + i, if_less(term, splat(1), term, zero()));
+  });
+  return log1p_near_zero(fold_row<kFoldSum>(terms, count, zero()));
+}
+
 inline void softmax_rows(const float* x, size_t rows, size_t columns, bool logarithm, float* y) {
   for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
     const Vec largest = fold_row<kFoldMax>(x, columns, zero());
@@ -128,7 +137,7 @@ inline void softmax_rows(const float* x, size_t rows, size_t columns, bool logar
     });
     const Vec total = fold_row<kFoldSum>(y, columns, zero());
     if (logarithm) {
-      const Vec shift = log(total);
+      const Vec shift = first_lane(total) < 2 ? log_of_one_and_rest(y, columns) : log(total);
       for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
         access.put(y + i, access.get(x + i) - largest - shift);
       });
