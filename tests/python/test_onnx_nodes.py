@@ -4,6 +4,7 @@ A case takes part if Twite claims all of its operators. It then either passes, a
 tolerance, or is refused with an error that names one of the reasons below.
 """
 
+import re
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import pytest
 import twite
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+
+from oracle import load_oracle
 
 CLAIMED = set(twite.supported_operators("onnx"))
 
@@ -25,10 +28,29 @@ MISSING_TYPES = {
 }
 
 # The other cases that must be refused, and words that the error must hold.
-REFUSED = {}
+REFUSED = {
+    "test_training_dropout": "training_mode",
+    "test_training_dropout_default": "training_mode",
+    "test_training_dropout_default_mask": "training_mode",
+    "test_training_dropout_mask": "training_mode",
+}
 
-# The ONNX project has no node test for these, so the other test_onnx files must cover them.
-WITHOUT_NODE_TESTS = set()
+# An "expanded" case spells an operator out in others, and keeps its expected values. These ones
+# cannot give them: they take log(1 + 3e-8) in float32, or round each step to float16.
+UNATTAINABLE = r"test_(logsoftmax_small_log_probability.*|attention_4d_causal_fp16)_expanded"
+
+# This one's divisor counts what ceil_mode adds past the pads. PyTorch's and ONNX Runtime's do not,
+# and files come from them, so ONNX Runtime gives its expected values.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+# These are retired, or their only node tests take or give a sequence, which a model may hold only
+# inside. The other test_onnx files must cover them.
+WITHOUT_NODE_TESTS = {
+    *("Affine", "ConstantFill", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus"),
+    *("Scale", "ScaledTanh"),
+    *("ConcatFromSequence", "SplitToSequence", "SequenceAt", "SequenceConstruct"),
+    *("SequenceEmpty", "SequenceErase", "SequenceInsert", "SequenceLength"),
+}
 
 
 def graphs_in(graph):
@@ -65,7 +87,11 @@ def reasons_to_refuse(case):
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # The cases overflow and divide by zero on purpose.
-    CASES = [case for case in collect_testcases() if operators_in(case.model) <= CLAIMED]
+    CASES = [
+        case
+        for case in collect_testcases()
+        if operators_in(case.model) <= CLAIMED and not re.match(UNATTAINABLE, case.name)
+    ]
 RUNNABLE = [case for case in CASES if not reasons_to_refuse(case)]
 REFUSABLE = [case for case in CASES if reasons_to_refuse(case)]
 
@@ -107,6 +133,11 @@ def prepare(case, inputs, form):
 def assert_matches(actual, expected, case):
     if expected.dtype.name in ("int4", "uint4"):
         expected = expected.astype(np.int8)
+        if case.name.startswith(("test_cast_FLOAT", "test_castlike_FLOAT")):
+            # The cast of a float that is out of range is undefined.
+            defined = as_array(case.data_sets[0][0][0]) == expected
+            assert len(set(expected[defined])) == 16
+            actual, expected = actual[defined], expected[defined]
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if expected.dtype.kind in "biu":
         np.testing.assert_array_equal(actual, expected)
@@ -126,7 +157,8 @@ def test_node(case, backend, form):
     for inputs, outputs in case.data_sets:
         model, feed = prepare(case, inputs, form)
         results = twite.load(model, backend=backend, threads=1).run(feed)
-        for actual, expected in zip(results.values(), outputs, strict=True):
+        wanted = load_oracle(model)(feed).values() if case.name == DISPUTED else outputs
+        for actual, expected in zip(results.values(), wanted, strict=True):
             assert_matches(actual, as_array(expected), case)
 
 
@@ -144,4 +176,4 @@ def test_each_claimed_operator_is_covered():
     assert REFUSED.keys() <= {case.name for case in CASES}
     this = Path(__file__)
     others = "".join(p.read_text() for p in this.parent.glob("test_onnx_*.py") if p != this)
-    assert [name for name in WITHOUT_NODE_TESTS if f'"{name}"' not in others] == []
+    assert [name for name in WITHOUT_NODE_TESTS if not re.search(rf"= {name}[<(]", others)] == []

@@ -99,8 +99,6 @@ Results mean_variance_normalization(const Call& call) {
   const Value x = widened(call.input(0));
   Dims axes = call.has("axes") ? Dims(call.integers("axes")) : Dims{0, 2, 3};
   if (call.flag("across_channels")) axes.push_back(1);
-  if (call.opset() < 9 && !call.has("axes"))
-    axes = axes_from(call.flag("across_channels") ? 1 : 2, x);
   const Moments moments = moments_of(x, axes);
   Value y = x - moments.mean;
   if (call.flag("normalize_variance", true)) {
