@@ -23,6 +23,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(twite_cli ${sources})
+twite_unite(twite_cli)
 set_target_properties(twite_cli PROPERTIES OUTPUT_NAME twite)
 target_compile_definitions(twite_cli PRIVATE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_cli PRIVATE twite_static ${libraries})

@@ -7,6 +7,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(twite_objects OBJECT ${sources})
 target_include_directories(twite_objects PRIVATE . ../include)
 target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
+twite_unite(twite_objects)
 
 include(backends/cpu/kernels/tiers.cmake)
 

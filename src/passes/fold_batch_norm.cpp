@@ -69,7 +69,7 @@ Value fold_into(const Rewriter& rewriter, BinaryFn fn, Value x, Value constant) 
   return product->add();
 }
 
-Value fold(Rewriter& rewriter, const Node& node, Operands operands) {
+Value fold_scale_or_shift(Rewriter& rewriter, const Node& node, Operands operands) {
   const auto* binary = node.as<op::Binary>();
   if (binary == nullptr) return {};
   const BinaryFn fn = binary->fn;
@@ -81,6 +81,6 @@ Value fold(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule fold_batch_norm() { return fold; }
+Rule fold_batch_norm() { return fold_scale_or_shift; }
 
 }  // namespace twite::rules

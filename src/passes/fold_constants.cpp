@@ -24,7 +24,7 @@ bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t 
   return each * static_cast<double>(results) > kMostMultiplies;
 }
 
-Value fold(Rewriter& rewriter, const Node& node, Operands operands) {
+Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
   Builder& builder = rewriter.builder();
   const Type& type = rewriter.source().type(node.outputs[0]);
   const std::optional<Dims> shape = constant_dims(type.shape);
@@ -64,6 +64,6 @@ Value fold(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule fold_constants() { return fold; }
+Rule fold_constants() { return fold_node; }
 
 }  // namespace twite::rules

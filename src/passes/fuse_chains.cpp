@@ -84,7 +84,7 @@ bool grow(const Rewriter& rewriter, Expression& expression, const Shape& shape) 
   return false;
 }
 
-Value fuse(Rewriter& rewriter, const Node& node, Operands operands) {
+Value fuse_into_chain(Rewriter& rewriter, const Node& node, Operands operands) {
   std::optional<Expression> expression = expression_of(node.op, operands);
   if (!expression) return {};
   bool grown = false;
@@ -95,6 +95,6 @@ Value fuse(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule fuse_chains() { return fuse; }
+Rule fuse_chains() { return fuse_into_chain; }
 
 }  // namespace twite::rules

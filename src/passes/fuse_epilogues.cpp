@@ -20,7 +20,7 @@ Value fuse_sum(const Rewriter& rewriter, Value x, Value other) {
   return product->add();
 }
 
-Value fuse(Rewriter& rewriter, const Node& node, Operands operands) {
+Value fuse_into_product(Rewriter& rewriter, const Node& node, Operands operands) {
   if (const auto* map = node.as<op::Map>(); map != nullptr && !row_of(map->unary.fn).gives_bool) {
     std::optional<OpenProduct> product = open_product(rewriter, operands[0]);
     if (!product) return {};
@@ -37,6 +37,6 @@ Value fuse(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule fuse_epilogues() { return fuse; }
+Rule fuse_epilogues() { return fuse_into_product; }
 
 }  // namespace twite::rules

@@ -94,7 +94,7 @@ Value raise_product(const Rewriter& rewriter, const Node& product, double scale)
   return {};
 }
 
-Value raise(Rewriter& rewriter, const Node& node, Operands operands) {
+Value raise_activation(Rewriter& rewriter, const Node& node, Operands operands) {
   if (node.as<op::Binary>() == nullptr || operands[0].dtype() != DType::kF32) return {};
   const Graph& graph = rewriter.source();
   const Affine whole = affine_of(graph, node.outputs[0]);
@@ -111,6 +111,6 @@ Value raise(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule raise_activations() { return raise; }
+Rule raise_activations() { return raise_activation; }
 
 }  // namespace twite::rules

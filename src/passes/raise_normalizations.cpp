@@ -49,7 +49,7 @@ Value raise_quotient(const Rewriter& rewriter, ValueId x, ValueId divisor) {
   return rewriter.builder().add(normalize, {rewriter.mapped(x)});
 }
 
-Value raise(Rewriter& rewriter, const Node& node, Operands operands) {
+Value raise_normalization(Rewriter& rewriter, const Node& node, Operands operands) {
   const auto* binary = node.as<op::Binary>();
   if (binary == nullptr || operands[0].dtype() != DType::kF32) return {};
   const ValueId a = node.inputs[0];
@@ -62,6 +62,6 @@ Value raise(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule raise_normalizations() { return raise; }
+Rule raise_normalizations() { return raise_normalization; }
 
 }  // namespace twite::rules

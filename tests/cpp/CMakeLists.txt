@@ -33,6 +33,7 @@ twite_find_googletest()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
 add_executable(twite_tests ${sources})
+twite_unite(twite_tests)
 target_include_directories(twite_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(twite_tests PRIVATE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_tests PRIVATE twite_static GTest::gtest_main)

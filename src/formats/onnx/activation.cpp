@@ -168,7 +168,7 @@ Results dropout(const Call& call) {
   return {x, make::broadcast(kept, x.shape())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", celu, 1, "alpha"},
     {"Clip", clip, 3, "min max"},
     {"Dropout", dropout, 3, "ratio seed is_test=1"},
@@ -196,6 +196,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> activation_operators() { return kOperators; }
+std::span<const Operator> activation_operators() { return kActivationOperators; }
 
 }  // namespace twite::onnx

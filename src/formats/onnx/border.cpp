@@ -147,7 +147,7 @@ Results crop(const Call& call) {
   return {call.builder().add(std::move(slice), {x})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kBorderOperators[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes"},
     {"Crop", crop, 1, "border scale"},
     {"DynamicSlice", slice, 4},  // Retired.
@@ -157,6 +157,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> border_operators() { return kOperators; }
+std::span<const Operator> border_operators() { return kBorderOperators; }
 
 }  // namespace twite::onnx

@@ -213,7 +213,7 @@ Results scan(const Call& call) {
                        [&](Builder& region, auto items) { return scan_once(call, region, items); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", if_else, 1, "else_branch then_branch"},
     {"Loop", loop, kAnyNumber, "body"},
     {"Scan", scan, kAnyNumber,
@@ -223,6 +223,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace twite::onnx

@@ -87,7 +87,7 @@ Results image_scaler(const Call& call) {
   return {x + per_channel(make::constant(call.builder(), list), x)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", unary<UnaryFn::kAbs>, 1},
     {"Acos", unary<UnaryFn::kAcos>, 1},
     {"Acosh", unary<UnaryFn::kAcosh>, 1},
@@ -152,6 +152,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace twite::onnx

@@ -160,7 +160,7 @@ Results reverse_sequence(const Call& call) {
   return {builder.add(op::Gather{time, true}, {x, indices})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Gather", gather, 2, "axis"},
     {"GatherElements", gather_elements, 2, "axis"},
     {"GatherND", gather_nd, 2, "batch_dims"},
@@ -174,6 +174,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace twite::onnx

@@ -121,7 +121,7 @@ Results space_to_depth(const Call& call) {
       make::channels_first(make::reshape(blocks, {batch, height, width, depth * block * block}))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayoutOperators[] = {
     {"Concat", concat, kAnyNumber, "axis"},
     {"DepthToSpace", depth_to_space, 1, "blocksize mode=DCR|CRD"},
     {"Expand", expand, 2},
@@ -133,6 +133,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> layout_operators() { return kOperators; }
+std::span<const Operator> layout_operators() { return kLayoutOperators; }
 
 }  // namespace twite::onnx

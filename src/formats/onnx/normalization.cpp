@@ -139,7 +139,7 @@ Results local_response_normalization(const Call& call) {
 }
 
 // Statistics are never taken in less than float32, which is the least that stash_type may ask for.
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", batch_normalization, 5,
      "epsilon is_test=1 momentum spatial training_mode"},
     {"GroupNormalization", group_normalization, 3, "epsilon num_groups stash_type=1|10|16"},
@@ -154,6 +154,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+std::span<const Operator> normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace twite::onnx

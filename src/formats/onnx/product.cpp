@@ -58,7 +58,7 @@ Results gemm(const Call& call) {
 
 Results einsum(const Call& call) { return {einstein_sum(call.text("equation"), call.inputs())}; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"Conv", convolution<op::Conv, window_of>, 3,
      "auto_pad dilations group kernel_shape pads strides"},
     {"ConvTranspose", convolution<op::ConvTranspose, transposed_window_of>, 3,
@@ -70,6 +70,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> product_operators() { return kOperators; }
+std::span<const Operator> product_operators() { return kProductOperators; }
 
 }  // namespace twite::onnx

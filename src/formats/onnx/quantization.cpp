@@ -53,7 +53,7 @@ Results dequantize_linear(const Call& call) {
 }
 
 // `saturate` concerns only the 8-bit floats, which are refused by their type.
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype=TYPE"},
     {"QuantizeLinear", quantize_linear, 3,
      "axis block_size output_dtype=TYPE precision=TYPE saturate"},
@@ -61,6 +61,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> quantization_operators() { return kOperators; }
+std::span<const Operator> quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace twite::onnx

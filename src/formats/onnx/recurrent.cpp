@@ -269,7 +269,7 @@ Results lstm(const Call& call) {
   return layer(call, {lstm_step, 4, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", gru, 6,
      "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional "
      "hidden_size layout=0|1 linear_before_reset"},
@@ -283,6 +283,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace twite::onnx

@@ -55,7 +55,7 @@ Results cumulative(const Call& call) {
 
 constexpr const char* kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", arg_reduce<true>, 1, "axis keepdims select_last_index"},
     {"ArgMin", arg_reduce<false>, 1, "axis keepdims select_last_index"},
     {"CumProd", cumulative<Reduction::kProduct>, 2, "exclusive reverse"},
@@ -74,6 +74,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace twite::onnx

@@ -11,7 +11,7 @@ namespace {
 
 using Axes = std::vector<op::Resize::Axis>;
 using Coordinates = op::Resize::Coordinates;
-using Filter = op::Resize::Filter;
+using ResizeFilter = op::Resize::Filter;
 using Rounding = op::Resize::Rounding;
 
 // float32 holds every integer up to this.
@@ -107,11 +107,11 @@ void set_crops(const Call& call, Axes& axes) {
   }
 }
 
-Filter filter_of(const Call& call) {
-  return call.choice<Filter>("mode", {{"nearest", Filter::kNearest},
-                                      {"linear", Filter::kLinear},
-                                      {"bilinear", Filter::kLinear},
-                                      {"cubic", Filter::kCubic}});
+ResizeFilter filter_of(const Call& call) {
+  return call.choice<ResizeFilter>("mode", {{"nearest", ResizeFilter::kNearest},
+                                            {"linear", ResizeFilter::kLinear},
+                                            {"bilinear", ResizeFilter::kLinear},
+                                            {"cubic", ResizeFilter::kCubic}});
 }
 
 // Leaves out the axes that stay as they are.
@@ -130,9 +130,9 @@ Results upsample(const Call& call) {
   const std::vector<float> scales =
       call.is_attribute("scales", 1) ? call.reals("scales") : known_floats(call, 1, "the scales");
   op::Resize growing{{}, filter_of(call), Rounding::kFloor, Coordinates::kAsymmetric};
-  op::Resize shrinking{{}, Filter::kNearest, Rounding::kCeil, Coordinates::kAsymmetric};
+  op::Resize shrinking{{}, ResizeFilter::kNearest, Rounding::kCeil, Coordinates::kAsymmetric};
   for (const op::Resize::Axis& axis : by_scales(call, scales)) {
-    const bool rounds_up = axis.scale < 1 && growing.filter == Filter::kNearest;
+    const bool rounds_up = axis.scale < 1 && growing.filter == ResizeFilter::kNearest;
     (rounds_up ? shrinking : growing).axes.push_back(axis);
   }
   return {add_resize(add_resize(call.input(0), shrinking), growing)};
@@ -172,7 +172,7 @@ Results resize(const Call& call) {
   return {add_resize(call.input(0), std::move(resize))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeOperators[] = {
     {"Resize", resize, 4,
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
      "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
@@ -184,6 +184,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return kOperators; }
+std::span<const Operator> resize_operators() { return kResizeOperators; }
 
 }  // namespace twite::onnx

@@ -296,7 +296,7 @@ Results max_unpool(const Call& call) {
   return {make::reshape(call.builder().add(op::Scatter{}, {zeros, call.input(1), x}), shape)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSamplingOperators[] = {
     {"AffineGrid", affine_grid, 2, "align_corners"},
     {"Col2Im", col2im, 3, "dilations pads strides"},
     {"DeformConv", deform_conv, 5, "dilations group kernel_shape offset_group pads strides"},
@@ -311,6 +311,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> sampling_operators() { return kOperators; }
+std::span<const Operator> sampling_operators() { return kSamplingOperators; }
 
 }  // namespace twite::onnx

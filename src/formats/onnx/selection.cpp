@@ -130,7 +130,7 @@ Results unique(const Call& call) {
   return {make::gather(x, first, axis), first, runs, lengths};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSelectionOperators[] = {
     {"Compress", compress, 2, "axis"},
     {"NonMaxSuppression", non_max_suppression, 5, "center_point_box=0|1"},
     {"NonZero", non_zero, 1},
@@ -140,6 +140,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> selection_operators() { return kOperators; }
+std::span<const Operator> selection_operators() { return kSelectionOperators; }
 
 }  // namespace twite::onnx

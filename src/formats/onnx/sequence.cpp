@@ -81,7 +81,7 @@ Shape piece_sizes(const Call& call, const Size& whole) {
   return sizes;
 }
 
-Results split(const Call& call) {
+Results split_to_sequence(const Call& call) {
   const Value x = call.input(0, 1);
   const int axis = call.axis(x.rank(), 0);
   const bool drop_axis = !call.optional_input(1) && !call.flag("keepdims", true);
@@ -96,7 +96,7 @@ Results split(const Call& call) {
   return {make_sequence(call, std::move(items))};
 }
 
-Results concat(const Call& call) {
+Results concat_from_sequence(const Call& call) {
   const int64_t axis = call.integer("axis");
   std::vector<Value> items = sequence_input(call);
   for (Value& item : items) {
@@ -106,15 +106,15 @@ Results concat(const Call& call) {
   return {make::concat(items, axis)};
 }
 
-constexpr Operator kOperators[] = {
-    {"ConcatFromSequence", concat, 1, "axis new_axis"},
+constexpr Operator kSequenceOperators[] = {
+    {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"SequenceAt", at, 2},
     {"SequenceConstruct", construct, kAnyNumber},
     {"SequenceEmpty", empty, 0, "dtype=TYPE"},
     {"SequenceErase", erase, 2},
     {"SequenceInsert", insert, 3},
     {"SequenceLength", length, 1},
-    {"SplitToSequence", split, 2, "axis keepdims"},
+    {"SplitToSequence", split_to_sequence, 2, "axis keepdims"},
 };
 
 }  // namespace
@@ -126,6 +126,6 @@ const std::vector<Value>* items_of(Value value) {
   return placeholder != nullptr ? &placeholder->items() : nullptr;
 }
 
-std::span<const Operator> sequence_operators() { return kOperators; }
+std::span<const Operator> sequence_operators() { return kSequenceOperators; }
 
 }  // namespace twite::onnx

@@ -128,7 +128,7 @@ Results unsqueeze(const Call& call) {
   return {make::unsqueeze(call.input(0), Dims(required(call.moved_ints("axes", 1), "axes")))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"Flatten", flatten, 1, "axis"},
     {"Identity", identity, 1},
     {"Reshape", reshape, 2, "allowzero"},
@@ -140,6 +140,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return kOperators; }
+std::span<const Operator> shape_operators() { return kShapeOperators; }
 
 }  // namespace twite::onnx

@@ -97,7 +97,7 @@ Results eye_like(const Call& call) {
   return {make::cast(ones, call.dtype("dtype", x.dtype()))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSourceOperators[] = {
     {"Constant", constant, 0, "value sparse_value value_float value_floats value_int value_ints"},
     {"ConstantFill", constant_fill, 1, "dtype=TYPE extra_shape input_as_shape shape value"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
@@ -107,6 +107,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> source_operators() { return kOperators; }
+std::span<const Operator> source_operators() { return kSourceOperators; }
 
 }  // namespace twite::onnx

@@ -65,7 +65,7 @@ Results global_lp_pool(const Call& call) {
   return {make::cast(norm_root(sum, p), x.dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kWindowOperators[] = {
     {"AveragePool", average_pool, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"GlobalAveragePool", global_pool<Reduction::kMean>, 1},
@@ -78,6 +78,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kOperators; }
+std::span<const Operator> window_operators() { return kWindowOperators; }
 
 }  // namespace twite::onnx

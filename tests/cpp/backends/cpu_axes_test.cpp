@@ -5,9 +5,6 @@
 namespace twite::test {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 // At least one.
 Dims any_axes(Random& random, int rank) {
   const int64_t mask = random.integer(1, (1 << rank) - 1);

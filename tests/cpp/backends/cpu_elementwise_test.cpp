@@ -6,8 +6,6 @@
 namespace twite::test {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLargest = std::numeric_limits<float>::max();
 // Anything below may be flushed to zero.
 constexpr double kLeast = std::numeric_limits<float>::min();

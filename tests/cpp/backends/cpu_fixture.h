@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <limits>
 
 #include "base/cpu.h"
 #include "support/interpret.h"
@@ -15,6 +16,9 @@ namespace twite {
 inline void PrintTo(Isa isa, std::ostream* out) { *out << isa_name(isa); }
 
 namespace test {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 using Comparison = std::function<testing::AssertionResult(const Tensor&, const Tensor&)>;
 

@@ -7,8 +7,6 @@
 namespace twite::test {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 // The operands are scaled so that sums are near 1, where the activations bend. float32 sums of a
 // few thousand such terms are good to a few 1e-6.
 const Comparison kSumsAgree = each_within(1e-5, 1e-5);

@@ -19,7 +19,7 @@ using twite::test::heap_allocations;
 using twite::test::heap_blocks_live;
 using Floats = std::vector<float>;
 
-twite::Model load(const std::string& file, const twite::Options& options = {}) {
+twite::Model load_bytes(const std::string& file, const twite::Options& options = {}) {
   return twite::Model::load_memory(file.data(), file.size(), options);
 }
 
@@ -38,7 +38,7 @@ Floats run(const twite::Model& model, const twite::Tensors& inputs) {
 
 TEST(Lifetime, EightThreadsGiveTheSerialResults) {
   constexpr int kWidth = 64;
-  const twite::Model model = load(onnx_bytes::perceptron(kWidth, 3), {.threads = 2});
+  const twite::Model model = load_bytes(onnx_bytes::perceptron(kWidth, 3), {.threads = 2});
   std::vector<twite::Tensors> inputs;
   std::vector<Floats> serial;
   for (const int rows : {1, 7, 64, 200}) {
@@ -97,7 +97,7 @@ TEST(Lifetime, DestroyingAModelCancelsItsRunAndWaits) {
 }
 
 TEST(Lifetime, ATokenStopsOneRunAndNoOther) {
-  const twite::Model model = load(onnx_bytes::idle_loop());
+  const twite::Model model = load_bytes(onnx_bytes::idle_loop());
   twite::Tensors brief = batch(1, 3);
   brief.set("trips", std::vector<int64_t>{2}, {});
   const Floats expected = brief["x"].values<float>().to_vector();
@@ -114,7 +114,7 @@ TEST(Lifetime, ALoadedModelKeepsAnsweringWhenItsFileIsReplaced) {
   const twite::test::TemporaryFolder folder;
   const std::string file = onnx_bytes::perceptron(64, 2);
   const std::string path = folder.write("net.onnx", file);
-  const Floats expected = run(load(file), batch(5, 64));
+  const Floats expected = run(load_bytes(file), batch(5, 64));
 
   const twite::Model lazy = twite::Model::load(path, {.lazy = true});
   ASSERT_EQ(std::rename(folder.write("next.onnx", file).c_str(), path.c_str()), 0);
@@ -140,7 +140,7 @@ class Heap : public testing::Test {
 };
 
 TEST_F(Heap, AHundredThousandRunsAllocateNothing) {
-  const twite::Model model = load(onnx_bytes::perceptron(4, 2));
+  const twite::Model model = load_bytes(onnx_bytes::perceptron(4, 2));
   const twite::Tensors inputs = batch(1, 4);
   twite::Tensors outputs;
   model.run(inputs, outputs);
@@ -152,7 +152,7 @@ TEST_F(Heap, AHundredThousandRunsAllocateNothing) {
 }
 
 TEST_F(Heap, RunsOfChangingSizesDoNotGrow) {
-  const twite::Model model = load(onnx_bytes::perceptron(4, 2), {.threads = 1});
+  const twite::Model model = load_bytes(onnx_bytes::perceptron(4, 2), {.threads = 1});
   const auto sweep = [&] {
     for (int rows = 1; rows <= 100; ++rows) run(model, batch(rows, 4));
     return std::pair(heap_blocks_live(), twite::memory_in_use());
@@ -185,7 +185,7 @@ TEST_F(Heap, TwoHundredReloadsLeaveNothingBehind) {
 TEST_F(Heap, AnyAllocationMayFail) {
   const std::string file = onnx_bytes::perceptron(4, 2);
   const twite::Tensors inputs = batch(2, 4);
-  const Floats expected = run(load(file), inputs);
+  const Floats expected = run(load_bytes(file), inputs);
   const uint64_t memory = twite::memory_in_use();
   bool reached = true;
   for (int64_t index = 0; reached; ++index) {
