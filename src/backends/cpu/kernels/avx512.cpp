@@ -12,8 +12,9 @@
 namespace twite::cpu::avx512 {
 
 inline constexpr int kLanes = 16;
-// 24 sums. A tile is no taller than 8, since each pixel's pointer takes a general register.
-inline constexpr int kDotPixels[] = {8, 8, 8, 6};
+// Up to 24 sums, but GCC spills 8 by 3. A tile is no taller than 8, since each pixel's pointer
+// takes a general register.
+inline constexpr int kDotPixels[] = {8, 8, 7, 6};
 inline constexpr int kDepthwiseVectors = 1;
 inline constexpr int kDepthwisePixels = 8;
 

@@ -70,13 +70,17 @@ TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
 
 #else
 
-// Factors come in half registers: 4 by 2 uses 8 + 2 + 2 of the 16, which leaves room to load ahead.
+// Each pixel's factors take a register too: 4 by 2 uses 8 + 4 + 2 of the 16.
 inline constexpr int kDotPixels[] = {6, 4, 0, 0};
 inline constexpr int kDepthwiseVectors = 1;
 inline constexpr int kDepthwisePixels = 7;
 
-// Not fused: the Cortex-A9 has no such instruction, and no core has one by lane.
-TWITE_INLINE Vec fma(Vec a, Vec b, Vec c) { return {vmlaq_f32(c.v, a.v, b.v)}; }
+// Not fused: the Cortex-A9 has no such instruction, and no core has one by lane. Clang splits the
+// intrinsic into a product and a sum, and reorders a plain asm, and either way a tile spills.
+TWITE_INLINE Vec fma(Vec a, Vec b, Vec c) {
+  __asm__ volatile("vmla.f32 %q0, %q1, %q2" : "+w"(c.v) : "w"(a.v), "w"(b.v));
+  return c;
+}
 
 // NEON has only estimates here, so these two go through the scalar unit.
 TWITE_INLINE Vec operator/(Vec a, Vec b) {
@@ -92,12 +96,22 @@ TWITE_INLINE Vec reciprocal(Vec x) {
   return {vmulq_f32(estimate, vrecpsq_f32(estimate, x.v))};
 }
 
-inline constexpr int kFactors = 2;
-using Factors = float32x2_t;
-TWITE_INLINE Factors load_factors(const float* from) { return vld1_f32(from); }
+inline constexpr int kFactors = 4;
+using Factors = float32x4_t;
+TWITE_INLINE Factors load_factors(const float* from) { return vld1q_f32(from); }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
-  return {vmlaq_lane_f32(sum.v, w.v, factors, Index)};
+  // A lane is named within a register's low (e) or high (f) half, in the first eight (t) only.
+  if constexpr (Index < 2) {
+    __asm__ volatile("vmla.f32 %q0, %q1, %e2[%c3]"
+                     : "+w"(sum.v)
+                     : "w"(w.v), "t"(factors), "i"(Index));
+  } else {
+    __asm__ volatile("vmla.f32 %q0, %q1, %f2[%c3]"
+                     : "+w"(sum.v)
+                     : "w"(w.v), "t"(factors), "i"(Index - 2));
+  }
+  return sum;
 }
 
 #endif
