@@ -16,17 +16,20 @@ constexpr std::span<const Operator> (*kFamilies[])() = {
     source_operators,       window_operators,
 };
 
-const std::map<std::string_view, const Operator*>& table() {
-  static const auto kTable = [] {
-    std::map<std::string_view, const Operator*> rows;
+using Table = std::map<std::string_view, const Operator*>;
+
+// Never destroyed, like the names: another thread may be loading a model when the process exits.
+const Table& table() {
+  static const auto* const kTable = [] {
+    Table rows;
     for (const auto family : kFamilies) {
       for (const Operator& row : family()) {
         if (!rows.emplace(row.name, &row).second) fail(Code::kInternal, row.name, " has two rows");
       }
     }
-    return rows;
+    return new Table(std::move(rows));
   }();
-  return kTable;
+  return *kTable;
 }
 
 // Removes the text up to the first `separator`, and gives it.
@@ -70,12 +73,12 @@ const Operator* find_operator(std::string_view name) {
 }
 
 const std::vector<std::string>& operator_names() {
-  static const auto kNames = [] {
+  static const auto* const kNames = [] {
     std::vector<std::string> names;
     for (const auto& [name, row] : table()) names.emplace_back(name);
-    return names;
+    return new std::vector(std::move(names));
   }();
-  return kNames;
+  return *kNames;
 }
 
 std::string refusal(const Operator& row, std::string_view name, const Attribute* value) {
