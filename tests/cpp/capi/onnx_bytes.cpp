@@ -7,39 +7,22 @@
 #include <vector>
 
 namespace onnx_bytes {
-namespace {
 
-constexpr int kFloat = 1;
-constexpr int kInt64 = 7;
-constexpr int kBool = 9;
-
-std::string varint(size_t value) {
+std::string varint(uint64_t value) {
   std::string out;
   for (; value >= 128; value >>= 7) out += static_cast<char>(value | 128);
   return out + static_cast<char>(value);
 }
-std::string number(size_t field, size_t value) { return varint(field << 3) + varint(value); }
+std::string number(size_t field, uint64_t value) { return varint(field << 3) + varint(value); }
 std::string bytes(size_t field, const std::string& body) {
   return varint(field << 3 | 2) + varint(body.size()) + body;
 }
 
-// Of shape [n, width], or a scalar for a width of 0.
-std::string typed(const std::string& name, int type, int width = 0) {
+namespace {
+
+std::string typed(const std::string& name, int type, int width) {
   const std::string shape = width == 0 ? "" : bytes(1, bytes(2, "n")) + bytes(1, number(1, width));
   return bytes(1, name) + bytes(2, bytes(1, number(1, type) + bytes(2, shape)));
-}
-std::string input(const std::string& name, int type, int width = 0) {
-  return bytes(11, typed(name, type, width));
-}
-std::string output(const std::string& name, int type, int width = 0) {
-  return bytes(12, typed(name, type, width));
-}
-
-std::string node(const std::string& op, const std::vector<std::string>& operands,
-                 const std::string& result, const std::string& attributes = "") {
-  std::string body;
-  for (const std::string& operand : operands) body += bytes(1, operand);
-  return bytes(1, body + bytes(2, result) + bytes(4, op) + attributes);
 }
 
 std::string square_weight(const std::string& name, int width, int seed) {
@@ -52,11 +35,25 @@ std::string square_weight(const std::string& name, int width, int seed) {
       5, number(1, width) + number(1, width) + number(2, kFloat) + bytes(8, name) + bytes(9, raw));
 }
 
-std::string model(const std::string& graph) {
-  return number(1, 8) + bytes(2, "test") + bytes(7, graph) + bytes(8, number(2, 17));
+}  // namespace
+
+std::string input(const std::string& name, int type, int width) {
+  return bytes(11, typed(name, type, width));
+}
+std::string output(const std::string& name, int type, int width) {
+  return bytes(12, typed(name, type, width));
 }
 
-}  // namespace
+std::string node(const std::string& op, const std::vector<std::string>& operands,
+                 const std::string& result, const std::string& attributes) {
+  std::string body;
+  for (const std::string& operand : operands) body += bytes(1, operand);
+  return bytes(1, body + bytes(2, result) + bytes(4, op) + attributes);
+}
+
+std::string model(const std::string& graph, int opset) {
+  return number(1, 8) + bytes(2, "test") + bytes(7, graph) + bytes(8, number(2, opset));
+}
 
 std::string binary(const std::string& op) {
   return model(node(op, {"a", "b"}, "y") + input("a", kFloat, 3) + input("b", kFloat, 3) +
