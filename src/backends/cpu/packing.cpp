@@ -1,7 +1,5 @@
 #include "backends/cpu/packing.h"
 
-#include <cstdlib>
-
 #include "backends/cpu/strided_copy.h"
 #include "backends/cpu/work.h"
 
@@ -10,7 +8,7 @@ namespace {
 
 // The steps of one chunk, over all taps. Fewer would pass over the output too often, and more would
 // push the pixels out of the level 2 cache.
-const int64_t kChunkSteps = getenv("KC") ? atoi(getenv("KC")) : 576;
+constexpr int64_t kChunkSteps = 1024;
 // A chunk is whole cache lines of each pixel.
 constexpr int64_t kChunkMultiple = 16;
 // How much of a constant is read at once: enough to pay for the system call, and still in cache.

@@ -1,20 +1,20 @@
 #include "backends/cpu/product.h"
 
-#include <cstdlib>
-
 #include "base/cpu.h"
 
 namespace twite::cpu {
 namespace {
-int64_t knob(const char* n, int64_t d) { return getenv(n) ? atoi(getenv(n)) : d; }
 
 // With fewer channels than this, as in a first layer, a tap is too short a loop.
 constexpr int64_t kFewChannels = 32;
 // Weights up to this size stay in the level 1 cache, so blocks can be small and output sequential.
-const int64_t kSmallWeightBytes = knob("SW", 24) * 1024;
-const int64_t kSmallBlockPixels = knob("SB", 48);
-const int64_t kMostBlockPixels = knob("MB", 256);
-const int64_t kL2Share = knob("L2", 50);
+constexpr int64_t kSmallWeightBytes = 24 << 10;
+constexpr int64_t kSmallBlockPixels = 96;
+// With this many pixels to a block, fetching the weights costs next to nothing.
+constexpr int64_t kMostBlockPixels = 256;
+// A block's pixels get one part in this many of the level 2 cache. The weights and the results pass
+// through it too, and rows that lie a power of two apart reach only some of its sets.
+constexpr int64_t kCacheParts = 3;
 constexpr int64_t kMostTableEntries = 4096;
 
 // A pointwise convolution is a plain matrix, whose table needs no walk over rows.
@@ -64,9 +64,9 @@ void Product::choose_blocks(int threads) {
   const int64_t spread = std::min(width.stride * geometry_.axes[1].stride, packing_.taps);
   const int64_t pixel_bytes =
       std::max<int64_t>(spread * packing_.chunk_depth(0), 1) * int64_t{sizeof(float)};
-  int64_t block = static_cast<int64_t>(l2_cache_bytes()) * kL2Share / 100 / pixel_bytes;
-  block = std::min(block, weight_bytes <= kSmallWeightBytes ? kSmallBlockPixels : kMostBlockPixels);
-  if (whole_rows_) block = std::min(block, 2 * kSmallBlockPixels);
+  int64_t block = static_cast<int64_t>(l2_cache_bytes()) / kCacheParts / pixel_bytes;
+  const bool small = whole_rows_ || weight_bytes <= kSmallWeightBytes;
+  block = std::min(block, small ? kSmallBlockPixels : kMostBlockPixels);
   block = std::min(block, kMostTableEntries / std::max<int64_t>(taps_, 1));
   const int64_t tiles = ceil_div(pixels, tile_);
   block_tiles_ = std::clamp<int64_t>(block / tile_, 1, tiles);
@@ -81,8 +81,7 @@ void Product::choose_blocks(int threads) {
       checked_mul(checked_mul(panel_steps, packing_.panel), ceil_div(pixels, kernels_->lanes) + 1);
   const Split by_panels = split_work(panels, panel_cost, threads);
   const Split by_tiles = split_work(tiles, checked_mul(panel_cost, panels) / tiles, threads);
-  const bool many_weights =
-      packing_.groups * packing_.outputs * packing_.taps > pixels * knob("MW", 1);
+  const bool many_weights = packing_.groups * packing_.outputs * packing_.taps > pixels;
   if (blocks < by_tiles.tasks && many_weights && by_panels.tasks >= threads) {
     pixel_split_ = {tiles, blocks};
     const int64_t parts = round_up(ceil_div(by_panels.tasks, blocks), threads);
