@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "base/cancel.h"
@@ -13,16 +14,35 @@
 
 namespace twite {
 
+// An argument that was a constant when the model was exported. The first kind is Python's None.
+using FixedValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
+
 // An input or an output, as the file declares it.
 struct Spec {
   struct Axis {
     int64_t size = -1;  // -1 if it may change.
     std::string name;   // Never empty for one that may change.
+    // What the export allows. The graph's symbols and checks hold it too.
+    Bounds range{0, kMaxSymbolValue};
   };
-  std::string name;
+  std::string name;  // A dotted path, for one that is nested.
   DType dtype = DType::kUnknown;
   std::optional<std::vector<Axis>> shape;  // Absent when the rank is unknown.
+  // An input that the model does not use, or that is fixed. It may be left out, and it is not an
+  // input of the graph.
   bool optional = false;
+  std::optional<FixedValue> fixed;  // With it, there is no element type or shape.
+};
+
+// Something that the model itself carries from call to call, and that the caller never passes.
+struct OwnState {
+  enum class Kind : uint8_t {
+    kBuffer,  // A weight that the model changes. It starts as `initial`, and keeps its type.
+    kRandom,  // The random stream: int64 [2], a seed and a count of calls. The runtime starts it.
+  };
+  Kind kind = Kind::kBuffer;
+  std::string name;
+  ConstantPtr initial;
 };
 
 struct OperatorUse {
@@ -37,6 +57,7 @@ struct Description {
   std::string producer;
   std::vector<Spec> inputs;  // Without the weights that old files list among them.
   std::vector<Spec> outputs;
+  std::vector<OwnState> states;
   std::vector<OperatorUse> operators;  // Sorted by name.
   std::vector<std::pair<std::string, std::string>> metadata;
   uint64_t parameter_count = 0;
@@ -50,7 +71,7 @@ struct InputFacts {
 };
 
 struct ImportOptions {
-  std::vector<InputFacts> facts;  // One for each input, or none at all.
+  std::vector<InputFacts> facts;  // One for each input of the graph, or none at all.
   Evaluator evaluator;
   Cancellation cancellation;
 };
@@ -65,10 +86,11 @@ class ModelFile {
 
   virtual const Description& description() const = 0;
 
-  // A pure function of the file and the facts. The graph has the description's inputs and outputs,
-  // in order; an input whose value is a fact stays, unused. Throws MissingFacts or SizeTooComplex
-  // when it needs to know more. Fails with kUnsupported, listing everything unsupported at once,
-  // and with kInvalidModel, naming the node.
+  // A pure function of the file and the facts. The graph has the description's inputs that are not
+  // optional, and its outputs, in order, and then one input and one output for each state. An input
+  // whose value is a fact stays, unused. Throws MissingFacts or SizeTooComplex when it needs to
+  // know more. Fails with kUnsupported, listing everything unsupported at once, and with
+  // kInvalidModel, naming the node.
   virtual Graph import(const ImportOptions& options) const = 0;
 };
 

@@ -1,12 +1,17 @@
 #include "graph/decompose.h"
 
+#include <limits>
+
 #include "base/error.h"
 #include "graph/make.h"
 
 namespace twite {
 namespace {
 
-Value softmax(const op::Softmax& op, Value x) {
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+Value in_primitives(const op::Softmax& op, std::span<const Value> operands) {
+  const Value x = operands[0];
   const Value shifted = x - make::reduce(x, Reduction::kMax, {op.axis});
   const Value powers = make::map(shifted, UnaryFn::kExp);
   const auto sum = [&](Value terms) { return make::reduce(terms, Reduction::kSum, {op.axis}); };
@@ -17,26 +22,83 @@ Value softmax(const op::Softmax& op, Value x) {
   return shifted - make::map(sum(powers - ones) + (sum(ones) - 1), UnaryFn::kLog1p);
 }
 
-Value normalize(const op::Normalize& op, Value x) {
+Value in_primitives(const op::Normalize& op, std::span<const Value> operands) {
+  Value x = operands[0];
   if (op.center) x = x - make::reduce(x, Reduction::kMean, op.axes);
   const Value variance = make::reduce(x * x, Reduction::kMean, op.axes);
   return x / make::map(variance + op.epsilon, UnaryFn::kSqrt);
 }
 
+// Repeats each head of keys or values for the heads that it serves.
+Value for_each_head(Value x, const Size& heads) {
+  Shape shape = x.shape();
+  if (shape[1] == heads) return x;
+  const Shape grouped{shape[0], shape[1], floor_div(heads, shape[1]), shape[2], shape[3]};
+  shape[1] = heads;
+  return make::reshape(make::broadcast(make::unsqueeze(x, {2}), grouped), shape);
+}
+
+Value in_primitives(const op::Attention& op, std::span<const Value> operands) {
+  Builder& builder = operands[0].builder();
+  const auto operand = [&](size_t role) { return make::transpose(operands[role], op.order(role)); };
+  const Value query = operand(op::Attention::kQuery);
+  const Value key = for_each_head(operand(op::Attention::kKey), query.size(1));
+  const Value value = for_each_head(operand(op::Attention::kValue), query.size(1));
+
+  Value scores = builder.add(op::MatMul{.transpose_b = true}, {query, key}) * op.scale;
+  if (op.softcap > 0) scores = make::map(scores / op.softcap, UnaryFn::kTanh) * op.softcap;
+  if (operands.size() > 3) scores = scores + make::broadcast(operands[3], scores.shape());
+  const Value masked = make::scalar_like(scores, kMasked);
+  if (op.causal) {
+    const Value last = make::iota(builder, query.size(2)) + make::size(builder, *op.causal);
+    const Value seen = make::binary(BinaryFn::kLessEqual, make::iota(builder, key.size(2)),
+                                    make::unsqueeze(last, {1}));
+    scores = make::select(seen, scores, masked);
+  }
+  Value weights = in_primitives(op::Softmax{3}, {&scores, 1});
+  if (op.zero_masked_rows) {
+    const Value largest = make::reduce(scores, Reduction::kMax, {3});
+    weights = make::select(make::binary(BinaryFn::kEqual, largest, masked),
+                           make::scalar_like(scores, 0), weights);
+  }
+  return make::transpose(make::matmul(weights, value),
+                         inverse_permutation(op.order(op::Attention::kResult)));
+}
+
+Value in_primitives(const op::Rotary& op, std::span<const Value> operands) {
+  const Value x = operands[0];
+  const Size half = floor_div(x.size(-1), 2);
+  const Size rows = product(std::span<const Size>(x.shape()).first(x.rank() - 1));
+  const Value pairs =
+      make::reshape(x, op.interleaved ? Shape{rows, half, 2} : Shape{rows, 2, half});
+  const int axis = op.interleaved ? 2 : 1;
+  const std::array parts{make::map(make::slice(pairs, axis, 1, 1), UnaryFn::kNeg),
+                         make::slice(pairs, axis, 0, 1)};
+  const Value turned = make::reshape(make::concat(parts, axis), x.shape());
+  return x * make::broadcast(operands[1], x.shape()) +
+         turned * make::broadcast(operands[2], x.shape());
+}
+
+template <class AnyOp>
+concept Composite = requires(const AnyOp& op) { in_primitives(op, {}); };
+
 }  // namespace
 
 bool has_decomposition(const Op& op) {
-  return std::holds_alternative<op::Softmax>(op) || std::holds_alternative<op::Normalize>(op);
+  return std::visit([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp>; }, op);
 }
 
 std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
-  if (!has_decomposition(op)) fail(Code::kInternal, op_name(op), " has no decomposition");
   // The steps between would overflow or lose too much in 16 bits.
   const DType dtype = operands[0].dtype();
-  const Value x = make::cast(operands[0], dtype == DType::kF64 ? dtype : DType::kF32);
-  const auto* as_softmax = std::get_if<op::Softmax>(&op);
-  const Value y = as_softmax ? softmax(*as_softmax, x) : normalize(std::get<op::Normalize>(op), x);
-  return {make::cast(y, dtype)};
+  std::vector<Value> wide;
+  for (Value x : operands)
+    wide.push_back(make::cast(x, dtype == DType::kF64 ? dtype : DType::kF32));
+  const auto expand = [&]<class AnyOp>(const AnyOp& each) -> Value {
+    if constexpr (Composite<AnyOp>) return in_primitives(each, wide);
+    fail(Code::kInternal, op_name(op), " has no decomposition");
+  };
+  return {make::cast(std::visit(expand, op), dtype)};
 }
 
 }  // namespace twite

@@ -5,7 +5,8 @@
 
 namespace twite {
 
-// Softmax and Normalize. A Resize has its own form in graph/resample.h, which every backend uses.
+// Softmax, Normalize, Attention and Rotary. A Resize has its own form in graph/resample.h, which
+// every backend uses.
 bool has_decomposition(const Op& op);
 
 // Adds the primitives that compute `op`, and gives its results.

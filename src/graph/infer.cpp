@@ -304,6 +304,24 @@ Type rule(const op::Normalize& op, const Typing& in) {
   return in[0];
 }
 
+Type rule(const op::Rotary& /*op*/, const Typing& in) {
+  in.demand_count(3);
+  in.demand_same_dtype();
+  const Type& x = in[0];
+  Typing::demand_float(x);
+  Typing::demand_axis(0, x);
+  in.equal(floor_mod(x.shape.back(), 2), 0, "the last axis has an odd size");
+  for (size_t i : {1, 2}) {
+    Typing::demand(in[i].rank() == x.rank(), "the ranks differ");
+    in.equal(in[i].shape.back(), x.shape.back(), "the angles do not fit the last axis");
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      in.builder().require({Check::Kind::kEqualOrOne, in[i].shape[axis], x.shape[axis],
+                            "the angles do not broadcast"});
+    }
+  }
+  return x;
+}
+
 Type rule(const op::Resize& op, const Typing& in) {
   Type result = in.only();
   Dims axes;

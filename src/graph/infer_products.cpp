@@ -1,4 +1,4 @@
-// The typing rules of matmul, convolution and pooling.
+// The typing rules of matmul, attention, convolution and pooling.
 #include "graph/infer.h"
 #include "graph/typing.h"
 
@@ -96,6 +96,30 @@ Type rule(const op::MatMul& op, const Typing& in) {
   shape.push_back(rows(a, op.transpose_a));
   shape.push_back(rows(b, !op.transpose_b));
   return with_epilogue(op.epilogue, {in[0].dtype, shape}, in);
+}
+
+Type rule(const op::Attention& op, const Typing& in) {
+  Typing::demand(in.count() == 3 || in.count() == 4, "it takes 3 or 4 operands");
+  in.demand_same_dtype();
+  Typing::demand_float(in[0]);
+  for (size_t i = 0; i < in.count(); ++i) Typing::demand(in[i].rank() == 4, "a rank is not 4");
+  const Shape query = permuted(in[0].shape, op.order(op::Attention::kQuery));
+  const Shape key = permuted(in[1].shape, op.order(op::Attention::kKey));
+  const Shape value = permuted(in[2].shape, op.order(op::Attention::kValue));
+  in.at_most(1, key[1], "the keys have no heads");
+  in.equal(key[0], query[0], "the keys' batch is not the queries'");
+  if (query[1] != key[1]) {
+    in.equal(floor_mod(query[1], key[1]), 0, "the heads do not divide among the keys' heads");
+  }
+  in.equal(key[3], query[3], "the keys' depth is not the queries'");
+  in.same_shape(value, {key[0], key[1], key[2], value[3]}, "the values do not fit the keys");
+  const Shape scores{query[0], query[1], query[2], key[2]};
+  for (size_t i = 0; i < scores.size() && in.count() == 4; ++i) {
+    in.builder().require(
+        {Check::Kind::kEqualOrOne, in[3].shape[i], scores[i], "the mask does not fit the scores"});
+  }
+  const Shape result{query[0], query[1], query[2], value[3]};
+  return {in[0].dtype, permuted(result, inverse_permutation(op.order(op::Attention::kResult)))};
 }
 
 Type rule(const op::Conv& op, const Typing& in) {

@@ -43,6 +43,8 @@ constexpr std::array kNames = {
     "loop",
     "softmax",
     "normalize",
+    "attention",
+    "rotary",
     "resize",
 };
 static_assert(kNames.size() == std::variant_size_v<Op>);
@@ -69,6 +71,7 @@ int highest_in(const T& op) {
   if constexpr (requires { op.begin; }) note(std::max(highest(op.begin), highest(op.end)));
   if constexpr (requires { op.k; }) note(op.k.highest_symbol());
   if constexpr (requires { op.count; }) note(op.count.highest_symbol());
+  if constexpr (requires { op.causal; }) note(op.causal.value_or(0).highest_symbol());
   if constexpr (requires { op.trips; }) note(op.trips.value_or(0).highest_symbol());
   if constexpr (std::is_same_v<T, op::Resize>) {
     for (const op::Resize::Axis& axis : op.axes) note(axis.size.highest_symbol());

@@ -6,6 +6,7 @@
 // element type unless it says otherwise. Indices are int32 or int64.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -310,6 +311,30 @@ struct Normalize {
   bool center = true;
 };
 
+// (query [batch, heads, queries, depth], key [batch, key heads, keys, depth], value [batch, key
+// heads, keys, value depth], maybe a mask) -> [batch, heads, queries, value depth]. It is
+// softmax(cap(scale * query key^T) + mask) value, where each key head serves heads / key heads
+// neighbouring heads. The mask is a float that broadcasts to [batch, heads, queries, keys].
+struct Attention {
+  float scale = 1;
+  std::optional<Size> causal;    // If set, query i sees only the keys up to i + *causal.
+  float softcap = 0;             // If above 0, cap(s) is softcap * tanh(s / softcap).
+  bool zero_masked_rows = true;  // A query that sees no key gives zeros, and otherwise NaN.
+  // The query, key, value and result may be stored otherwise: each is, as described above,
+  // transpose(what is stored, its order). The last axis stays last. Passes set these.
+  enum Role : uint8_t { kQuery, kKey, kValue, kResult };
+  std::array<std::array<uint8_t, 3>, 4> orders{{{0, 1, 2}, {0, 1, 2}, {0, 1, 2}, {0, 1, 2}}};
+
+  Dims order(size_t role) const { return {orders[role][0], orders[role][1], orders[role][2], 3}; }
+};
+
+// (x, cos, sin) -> x * cos + turned(x) * sin. The last two broadcast to x, and have its last axis,
+// whose size is even. Along it, turned(x) is (-second half, first half), or with `interleaved`
+// (-x1, x0, -x3, x2...).
+struct Rotary {
+  bool interleaved = false;
+};
+
 // (x) -> x sampled along each of `axes`, as ONNX's Resize defines it. graph/resample.h turns it
 // into a weighted sum of inputs for each axis.
 struct Resize {
@@ -349,7 +374,7 @@ using Op = std::variant<op::Sizes, op::Measure, op::Map, op::Binary, op::Select,
                         op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul, op::Conv,
                         op::ConvTranspose, op::ConvWeightGradient, op::Pool, op::PoolGradient,
                         op::Iota, op::Random, op::NonZero, op::NonMaxSuppression, op::If, op::Loop,
-                        op::Softmax, op::Normalize, op::Resize>;
+                        op::Softmax, op::Normalize, op::Attention, op::Rotary, op::Resize>;
 
 // "conv". For Map and Binary, the function's name.
 const char* op_name(const Op& op);

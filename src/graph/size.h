@@ -89,6 +89,7 @@ using Shape = std::vector<Size>;
 Shape to_shape(const Dims& dims);
 std::optional<Dims> constant_dims(const Shape& shape);
 Dims evaluate(const Shape& shape, std::span<const int64_t> symbols);
+Shape permuted(const Shape& shape, const Dims& order);  // As for Dims.
 Size product(std::span<const Size> sizes);
 
 }  // namespace twite

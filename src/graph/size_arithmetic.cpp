@@ -157,6 +157,13 @@ Size max(const Size& a, const Size& b) {
   return make_atom(Kind::kMax, a, b);
 }
 
+Shape permuted(const Shape& shape, const Dims& order) {
+  Shape result;
+  result.reserve(shape.size());
+  for (int64_t axis : order) result.push_back(shape[axis]);
+  return result;
+}
+
 Size product(std::span<const Size> sizes) {
   Size total = 1;
   for (const Size& size : sizes) total = total * size;

@@ -54,6 +54,7 @@ class Typing {
 
 // The rules for products and windows, in infer_products.cpp.
 Type rule(const op::MatMul& op, const Typing& in);
+Type rule(const op::Attention& op, const Typing& in);
 Type rule(const op::Conv& op, const Typing& in);
 Type rule(const op::ConvTranspose& op, const Typing& in);
 Type rule(const op::ConvWeightGradient& op, const Typing& in);

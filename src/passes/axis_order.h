@@ -16,11 +16,4 @@ inline bool moves_nothing(const Shape& shape, const Dims& order) {
   return true;
 }
 
-inline Shape permuted(const Shape& shape, const Dims& order) {
-  Shape result;
-  result.reserve(shape.size());
-  for (int64_t axis : order) result.push_back(shape[axis]);
-  return result;
-}
-
 }  // namespace twite
