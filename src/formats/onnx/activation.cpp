@@ -1,8 +1,8 @@
 // Activation functions with parameters or of several steps, and dropout.
 #include <limits>
 
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {
@@ -77,14 +77,7 @@ Results selu(const Call& call) {
   return {x * call.real("gamma", 1.05070102F)};
 }
 
-Results celu(const Call& call) {
-  const Value x = call.input(0);
-  const float alpha = call.real("alpha", 1);
-  expect(alpha != 0, "attribute alpha is 0");
-  if (alpha > 0) return {make::map(x / alpha, UnaryFn::kElu, 1) * alpha};
-  const Value curve = (make::map(x / alpha, UnaryFn::kExp) - 1) * alpha;
-  return {make::select(less(x, make::scalar_like(x, 0)), curve, x)};
-}
+Results celu(const Call& call) { return {celu_of(call.input(0), call.real("alpha", 1))}; }
 
 Results hard_sigmoid(const Call& call) {
   return {make::map(call.input(0), UnaryFn::kHardSigmoid, call.real("alpha", 0.2F),
@@ -112,10 +105,7 @@ Results gated(const Call& call) {
   return {Gate(call)[0] * call.input(1)};
 }
 
-Results mish(const Call& call) {
-  const Value x = call.input(0);
-  return {x * make::map(make::map(x, UnaryFn::kSoftplus), UnaryFn::kTanh)};
-}
+Results mish(const Call& call) { return {mish_of(call.input(0))}; }
 
 Results softsign(const Call& call) {
   const Value x = call.input(0);

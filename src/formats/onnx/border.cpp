@@ -1,15 +1,11 @@
 // Operators that move the ends of axes: slices, crops and pads.
 #include <algorithm>
 
+#include "formats/lowering/margins.h"
 #include "formats/onnx/call.h"
 
 namespace twite::onnx {
 namespace {
-
-// The slice that takes all of x, to be narrowed.
-op::Slice whole(Value x) {
-  return {Shape(static_cast<size_t>(x.rank())), Dims::filled(x.rank(), 1), x.shape()};
-}
 
 // ---- Slice
 
@@ -66,30 +62,6 @@ Results slice(const Call& call) {
 
 // ---- Pads and crops
 
-// How far each axis grows at its two ends. A negative margin cuts.
-struct Margins {
-  explicit Margins(int rank) : begin(static_cast<size_t>(rank)), end(begin) {}
-  Shape begin;
-  Shape end;
-};
-
-Value cut(Value x, const Margins& margins) {
-  op::Slice slice = whole(x);
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    slice.start[axis] = max(-margins.begin[axis], 0);
-    slice.shape[axis] = x.size(axis) - slice.start[axis] - max(-margins.end[axis], 0);
-  }
-  return x.builder().add(std::move(slice), {x});
-}
-
-Value grow(Value x, const Margins& margins, op::Pad::Mode mode, Value filler) {
-  op::Pad pad{mode};
-  for (const Size& margin : margins.begin) pad.begin.push_back(max(margin, 0));
-  for (const Size& margin : margins.end) pad.end.push_back(max(margin, 0));
-  return filler ? x.builder().add(std::move(pad), {x, filler})
-                : x.builder().add(std::move(pad), {x});
-}
-
 Value pad_value(const Call& call, Value x) {
   if (call.is_attribute("value", 2)) return make::scalar_like(x, call.real("value"));
   const Value given = call.optional_input(2);
@@ -111,9 +83,7 @@ Results pad(const Call& call) {
   }
   const auto mode = call.choice<op::Pad::Mode>(
       "mode", {{"constant", kConstant}, {"reflect", kReflect}, {"edge", kEdge}, {"wrap", kWrap}});
-  // A cut may reach into the constants at the other end. The other modes repeat what is left.
-  if (mode == kConstant) return {cut(grow(x, margins, mode, pad_value(call, x)), margins)};
-  return {grow(cut(x, margins), margins, mode, {})};
+  return {padded(x, margins, mode, mode == kConstant ? pad_value(call, x) : Value())};
 }
 
 Results center_crop_pad(const Call& call) {

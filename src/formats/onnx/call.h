@@ -4,11 +4,13 @@
 
 #include <initializer_list>
 
-#include "base/error.h"
+#include "formats/lowering/expect.h"
 #include "formats/onnx/scope.h"
 #include "graph/make.h"
 
 namespace twite::onnx {
+
+using namespace lowering;
 
 using Ints = std::vector<int64_t>;
 
@@ -99,12 +101,6 @@ class Call {
   std::vector<Value> inputs_;
   Attributes attributes_;
 };
-
-// Fails with kInvalidModel unless the node is as the specification demands.
-template <class... Parts>
-void expect(bool holds, const Parts&... message) {
-  if (!holds) fail(Code::kInvalidModel, message...);
-}
 
 template <class List>
 List required(std::optional<List> list, const char* name) {

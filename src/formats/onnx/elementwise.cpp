@@ -1,6 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {

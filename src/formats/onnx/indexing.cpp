@@ -1,6 +1,6 @@
 // Operators that read or write elements at computed places.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Normalizations. Their scales and biases are plain arithmetic, which passes fold and fuse.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {

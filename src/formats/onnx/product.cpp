@@ -1,9 +1,9 @@
 // Convolutions and matrix products.
 #include <cmath>
 
+#include "formats/lowering/einsum.h"
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/einsum.h"
-#include "formats/onnx/formulas.h"
 #include "formats/onnx/sliding.h"
 
 namespace twite::onnx {

@@ -1,6 +1,6 @@
 // Reductions and running totals along axes.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {

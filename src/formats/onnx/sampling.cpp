@@ -1,27 +1,15 @@
 // Operators that sample images at places that the data gives, or put windows back into images.
+#include "formats/lowering/formulas.h"
+#include "formats/lowering/interpolation.h"
+#include "formats/lowering/sliding.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
-#include "formats/onnx/interpolation.h"
 #include "graph/flow.h"
 
 namespace twite::onnx {
 namespace {
 
-Value iota_like(Value x, const Size& count) {
-  return make::cast(make::iota(x.builder(), count), x.dtype());
-}
-
-// The component `which` along the last axis, without that axis.
-Value component(Value x, int64_t which) {
-  return make::squeeze(make::slice(x, -1, which, 1), {-1});
-}
-
 Results grid_sample(const Call& call) {
   const Value x = call.input(0, 3, 5);
-  const int spatial = x.rank() - 2;
-  const Value grid = widened(call.input(1, x.rank(), x.rank()));
-  call.builder().require_equal(grid.size(0), x.size(0), "the grid's batch is not the input's");
-  call.builder().require_equal(grid.size(-1), spatial, "the grid needs a coordinate for each axis");
   const bool corners = call.flag("align_corners");
   const auto filter = call.choice<Filter>("mode", {{"linear", Filter::kLinear},
                                                    {"bilinear", Filter::kLinear},
@@ -33,44 +21,12 @@ Results grid_sample(const Call& call) {
       {{"zeros", Outside::kZeros},
        {"border", Outside::kBorder},
        {"reflection", corners ? Outside::kReflectAtCentre : Outside::kReflectAtEdge}});
-
-  std::vector<Taps> axes;
-  for (int axis = 0; axis < spatial; ++axis) {
-    const Size size = x.size(2 + axis);
-    const Value shifted = component(grid, spatial - 1 - axis) + 1;
-    const Value coordinate = corners ? shifted * 0.5 * size_like(grid, size - 1)
-                                     : (shifted * size_like(grid, size) - 1) * 0.5;
-    axes.push_back(confine(taps_at(coordinate, filter), size, outside));
-  }
-  const Value image = make::along_axis(make::iota(call.builder(), x.size(0)), 0, spatial + 1);
-  const Value images = make::channels_last(filter == Filter::kNearest ? x : widened(x));
-  return {make::cast(make::channels_first(sample(images, image, axes)), x.dtype())};
+  return {sample_grid(x, call.input(1, x.rank(), x.rank()), filter, outside, corners)};
 }
 
 Results affine_grid(const Call& call) {
-  const Value theta = widened(call.input(0, 3, 3));
   const Shape shape = call.sizes(1, "the grid's size");
-  expect(shape.size() == 4 || shape.size() == 5, "the size must have 4 or 5 numbers, not ",
-         shape.size());
-  const auto spatial = static_cast<int>(shape.size()) - 2;
-  call.builder().require_equal(theta.size(1), spatial, "theta does not fit the size");
-  call.builder().require_equal(theta.size(2), spatial + 1, "theta does not fit the size");
-
-  Shape column_shape(shape.size(), 1);
-  column_shape.front() = shape[0];
-  column_shape.back() = spatial;
-  const auto column = [&](int which) {
-    return make::reshape(component(theta, which), column_shape);
-  };
-  Value grid = column(spatial);
-  for (int axis = 0; axis < spatial; ++axis) {
-    const Size& size = shape[2 + axis];
-    const Value twice = iota_like(theta, size) * 2;
-    const Value base = call.flag("align_corners") ? twice / size_like(theta, max(size - 1, 1)) - 1
-                                                  : (twice + 1) / size_like(theta, size) - 1;
-    grid = grid + make::along_axis(base, 1 + axis, spatial + 2) * column(spatial - 1 - axis);
-  }
-  return {make::cast(grid, call.input(0).dtype())};
+  return {affine_places(call.input(0, 3, 3), shape, call.flag("align_corners"))};
 }
 
 // The taps along one axis of a region of interest, as [bins, samples in each].
@@ -139,18 +95,6 @@ Results roi_align(const Call& call) {
 
 // ---- Windows, as lists of places
 
-struct Sliding {
-  Size kernel;
-  int64_t stride;
-  int64_t dilation;
-  int64_t pad_begin;
-  int64_t pad_end;
-
-  Size count(const Size& size) const {
-    return floor_div(size + pad_begin + pad_end - (kernel - 1) * dilation - 1, stride) + 1;
-  }
-};
-
 std::vector<Sliding> sliding_of(const Call& call, std::span<const Size> kernel) {
   const auto rank = static_cast<int>(kernel.size());
   const Ints strides = call.integers("strides", rank, 1);
@@ -164,16 +108,6 @@ std::vector<Sliding> sliding_of(const Call& call, std::span<const Size> kernel) 
     axes.push_back({kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
   }
   return axes;
-}
-
-// int64 [kernel..., windows...], broadcast: where along `axis` of the padded image each window
-// reads for each element of the kernel.
-Value places(Builder& builder, const std::vector<Sliding>& axes, int axis, const Size& size) {
-  const auto rank = static_cast<int>(axes.size());
-  const Sliding& along = axes[axis];
-  const Value within = make::iota(builder, along.kernel) * make::size(builder, along.dilation);
-  const Value start = make::iota(builder, along.count(size)) * make::size(builder, along.stride);
-  return make::along_axis(within, axis, rank * 2) + make::along_axis(start, rank + axis, rank * 2);
 }
 
 // Samples [batch, windows, kernel, channels], on which an ordinary convolution does the rest.
@@ -243,38 +177,12 @@ Results deform_conv(const Call& call) {
 }
 
 Results col2im(const Call& call) {
-  Builder& builder = call.builder();
   const Value x = call.input(0, 3, 3);
   const Shape image = call.sizes(1, "the image's shape");
   const Shape block = call.sizes(2, "the block's shape");
   expect(!image.empty() && image.size() == block.size(),
          "the image's and the block's shapes differ in length");
-  const std::vector<Sliding> window = sliding_of(call, block);
-  const Size batch = x.size(0);
-  const Size channels = floor_div(x.size(1), product(block));
-
-  Shape padded{batch, channels};
-  Size windows = 1;
-  Value targets = make::size(builder, 0);
-  for (int axis = 0; axis < std::ssize(image); ++axis) {
-    padded.push_back(image[axis] + window[axis].pad_begin + window[axis].pad_end);
-    windows = windows * window[axis].count(image[axis]);
-    targets =
-        targets * make::size(builder, padded.back()) + places(builder, window, axis, image[axis]);
-  }
-  builder.require_equal(x.size(2), windows, "the number of blocks does not fit the image");
-
-  const Size count = product(block) * windows;
-  const Value zeros = make::broadcast(make::scalar_like(x, 0),
-                                      {batch, channels, product(std::span(padded).subspan(2))});
-  Value y = builder.add(
-      op::Scatter{2, false, op::Scatter::Combine::kAdd},
-      {zeros, make::reshape(targets, {count}), make::reshape(x, {batch, channels, count})});
-  y = make::reshape(y, padded);
-  for (int axis = 0; axis < std::ssize(image); ++axis) {
-    y = make::slice(y, 2 + axis, window[axis].pad_begin, image[axis]);
-  }
-  return {y};
+  return {fold_windows(x, image, sliding_of(call, block))};
 }
 
 Results max_unpool(const Call& call) {

@@ -1,6 +1,6 @@
 // Operators that make a tensor from attributes and sizes.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Pooling, over a sliding window or over a whole image.
+#include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/formulas.h"
 #include "formats/onnx/sliding.h"
 
 namespace twite::onnx {

@@ -4,7 +4,7 @@
 
 #include "graph/builder.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 
 enum class Filter : uint8_t { kNearest, kLinear, kCubic };
 enum class Outside : uint8_t { kZeros, kBorder, kReflectAtEdge, kReflectAtCentre };
@@ -27,11 +27,20 @@ Taps confine(Taps taps, const Size& size, Outside outside);
 Value sample(Value images, Value image, const std::vector<Taps>& axes,
              BinaryFn combine = BinaryFn::kAdd);
 
+// x [batch, channels, spatial...] at the places of `grid` [batch, spatial..., axes], which run from
+// -1 to 1 and list the last axis first. With `corners`, those ends are the centres of pixels.
+Value sample_grid(Value x, Value grid, Filter filter, Outside outside, bool corners);
+
+// The grid that `matrices` [batch, axes, axes + 1] make of an image of `shape`.
+Value affine_places(Value matrices, const Shape& shape, bool corners);
+
 // ---- Arithmetic on coordinates
 
+Value iota_like(Value x, const Size& count);
+Value component(Value x, int64_t which);     // Along the last axis, without that axis.
 Value size_like(Value x, const Size& size);  // A scalar of x's type.
 Value at_least(Value x, double least);
 Value clamped(Value x, const Size& size);  // From 0 to size - 1.
 Value zero_unless(Value condition, Value x);
 
-}  // namespace twite::onnx
+}  // namespace twite::lowering

@@ -6,9 +6,9 @@
 
 #include "graph/builder.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 
 // Operands are multiplied from left to right.
 Value einstein_sum(std::string_view equation, const std::vector<Value>& operands);
 
-}  // namespace twite::onnx
+}  // namespace twite::lowering

@@ -1,8 +1,9 @@
-#include "formats/onnx/formulas.h"
+#include "formats/lowering/formulas.h"
 
-#include "formats/onnx/call.h"
+#include "formats/lowering/expect.h"
+#include "graph/make.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 
 Value widened(Value x) {
   const bool narrow = is_float(x.dtype()) && x.dtype() != DType::kF64;
@@ -23,6 +24,15 @@ Value norm_root(Value x, int64_t p) {
   return make::binary(BinaryFn::kPow, x, make::scalar_like(x, 1 / static_cast<double>(p)));
 }
 
+Value celu_of(Value x, float alpha) {
+  expect(alpha != 0, "its alpha is 0");
+  if (alpha > 0) return make::map(x / alpha, UnaryFn::kElu, 1) * alpha;
+  const Value curve = (make::map(x / alpha, UnaryFn::kExp) - 1) * alpha;
+  return make::select(make::binary(BinaryFn::kLess, x, make::scalar_like(x, 0)), curve, x);
+}
+
+Value mish_of(Value x) { return x * make::map(make::map(x, UnaryFn::kSoftplus), UnaryFn::kTanh); }
+
 Dims axes_from(int first, Value x) {
   Dims axes;
   for (int axis = first; axis < x.rank(); ++axis) axes.push_back(axis);
@@ -35,4 +45,4 @@ Value per_channel(Value list, Value x) {
   return make::along_axis(list, 1, x.rank());
 }
 
-}  // namespace twite::onnx
+}  // namespace twite::lowering

@@ -1,10 +1,11 @@
-#include "formats/onnx/einsum.h"
+#include "formats/lowering/einsum.h"
 
 #include <algorithm>
 
-#include "formats/onnx/call.h"
+#include "formats/lowering/expect.h"
+#include "graph/make.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 namespace {
 
 // A letter for each axis. The axes of an ellipsis get the codes below the letters, counted from
@@ -172,4 +173,4 @@ Value einstein_sum(std::string_view equation, const std::vector<Value>& operands
   return arranged(total, result);
 }
 
-}  // namespace twite::onnx
+}  // namespace twite::lowering

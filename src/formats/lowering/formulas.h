@@ -3,7 +3,7 @@
 
 #include "graph/make.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 
 // x in a type that can hold a formula's intermediate results: float32 for the 16-bit floats, whose
 // squares overflow early, and float64 for integers.
@@ -13,10 +13,13 @@ Value widened(Value x);
 Value norm_power(Value x, int64_t p);
 Value norm_root(Value x, int64_t p);
 
+Value celu_of(Value x, float alpha);
+Value mish_of(Value x);
+
 // The axes from `first` to the last one of x.
 Dims axes_from(int first, Value x);
 
 // A list with a value for each channel, shaped to broadcast over x [batch, channels, spatial...].
 Value per_channel(Value list, Value x);
 
-}  // namespace twite::onnx
+}  // namespace twite::lowering

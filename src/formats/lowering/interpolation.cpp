@@ -1,8 +1,9 @@
-#include "formats/onnx/interpolation.h"
+#include "formats/lowering/interpolation.h"
 
-#include "graph/make.h"
+#include "formats/lowering/expect.h"
+#include "formats/lowering/formulas.h"
 
-namespace twite::onnx {
+namespace twite::lowering {
 namespace {
 
 // Keys' kernel with a = -0.75, for distances up to 1 and from 1 to 2.
@@ -89,4 +90,56 @@ Value sample(Value images, Value image, const std::vector<Taps>& axes, BinaryFn 
   return total;
 }
 
-}  // namespace twite::onnx
+Value iota_like(Value x, const Size& count) {
+  return make::cast(make::iota(x.builder(), count), x.dtype());
+}
+
+Value component(Value x, int64_t which) {
+  return make::squeeze(make::slice(x, -1, which, 1), {-1});
+}
+
+Value sample_grid(Value x, Value grid, Filter filter, Outside outside, bool corners) {
+  const int spatial = x.rank() - 2;
+  grid = widened(grid);
+  x.builder().require_equal(grid.size(0), x.size(0), "the grid's batch is not the input's");
+  x.builder().require_equal(grid.size(-1), spatial, "the grid needs a coordinate for each axis");
+
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Size size = x.size(2 + axis);
+    const Value shifted = component(grid, spatial - 1 - axis) + 1;
+    const Value coordinate = corners ? shifted * 0.5 * size_like(grid, size - 1)
+                                     : (shifted * size_like(grid, size) - 1) * 0.5;
+    axes.push_back(confine(taps_at(coordinate, filter), size, outside));
+  }
+  const Value image = make::along_axis(make::iota(x.builder(), x.size(0)), 0, spatial + 1);
+  const Value images = make::channels_last(filter == Filter::kNearest ? x : widened(x));
+  return make::cast(make::channels_first(sample(images, image, axes)), x.dtype());
+}
+
+Value affine_places(Value matrices, const Shape& shape, bool corners) {
+  const Value theta = widened(matrices);
+  expect(shape.size() == 4 || shape.size() == 5, "the size must have 4 or 5 numbers, not ",
+         shape.size());
+  const auto spatial = static_cast<int>(shape.size()) - 2;
+  theta.builder().require_equal(theta.size(1), spatial, "theta does not fit the size");
+  theta.builder().require_equal(theta.size(2), spatial + 1, "theta does not fit the size");
+
+  Shape column_shape(shape.size(), 1);
+  column_shape.front() = shape[0];
+  column_shape.back() = spatial;
+  const auto column = [&](int which) {
+    return make::reshape(component(theta, which), column_shape);
+  };
+  Value grid = column(spatial);
+  for (int axis = 0; axis < spatial; ++axis) {
+    const Size& size = shape[2 + axis];
+    const Value twice = iota_like(theta, size) * 2;
+    const Value base = corners ? twice / size_like(theta, max(size - 1, 1)) - 1
+                               : (twice + 1) / size_like(theta, size) - 1;
+    grid = grid + make::along_axis(base, 1 + axis, spatial + 2) * column(spatial - 1 - axis);
+  }
+  return make::cast(grid, matrices.dtype());
+}
+
+}  // namespace twite::lowering
