@@ -139,7 +139,8 @@ std::vector<Value> Builder::append_node(Op op, std::vector<ValueId> inputs,
   if (symbol >= 0) dependence.sizes = true;
   // A few token ids that have been through a network are data, not settings.
   if (dependence.inputs != 0 && !all_small) dependence.data = true;
-  if (symbol >= input_symbols_ || !regions_of(op).empty()) {
+  const bool draws = std::holds_alternative<op::Random>(op) && !dependence.none();
+  if (symbol >= input_symbols_ || draws || !regions_of(op).empty()) {
     dependence.data = dependence.unknowable = true;
   }
 
