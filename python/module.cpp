@@ -90,16 +90,34 @@ nb::tuple to_tuple(const Items& items, const Convert& convert) {
   return nb::tuple(list);
 }
 
+nb::object describe_value(const twite::FixedValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return nb::cast(*flag);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return nb::cast(*integer);
+  if (const auto* number = std::get_if<double>(&value)) return nb::cast(*number);
+  if (const auto* text = std::get_if<std::string>(&value)) return to_name(text->c_str());
+  return nb::none();
+}
+
 nb::tuple describe_spec(const twite::Spec& spec) {
   nb::list sizes;
+  nb::dict ranges;
   for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
-    sizes.append(spec.shape[axis] < 0 ? to_text(spec.size_names[axis])
-                                      : nb::cast(spec.shape[axis]));
+    if (spec.shape[axis] >= 0) {
+      sizes.append(spec.shape[axis]);
+      continue;
+    }
+    const nb::object name = to_text(spec.size_names[axis]);
+    sizes.append(name);
+    const int64_t least = spec.min_sizes[axis];
+    const int64_t most = spec.max_sizes[axis];
+    if (least == 0 && most == INT64_MAX) continue;
+    ranges[name] = nb::make_tuple(least, most == INT64_MAX ? nb::none() : nb::cast(most));
   }
   nb::object shape = nb::none();
   if (spec.has_shape) shape = nb::tuple(sizes);
   return nb::make_tuple(to_name(spec.name.c_str()), twite::name_of(spec.dtype), shape,
-                        spec.optional);
+                        spec.optional, ranges, spec.fixed.has_value(),
+                        describe_value(spec.fixed.value_or(twite::FixedValue())));
 }
 
 nb::tuple describe_model(const twite::ModelInfo& info) {
@@ -147,6 +165,10 @@ class Inputs {
  public:
   explicit Inputs(const nb::dict& arrays) {
     for (const auto [name, typed] : arrays) {
+      if (!nb::isinstance<nb::tuple>(typed)) {
+        add_value(from_name(name), typed);
+        continue;
+      }
       const auto dtype = static_cast<twite::DType>(nb::cast<twite_dtype>(typed[0]));
       const Py_buffer& view = buffers_.emplace_back(nb::object(typed[1])).view();
       const std::vector<int64_t> shape(view.shape, view.shape + view.ndim);
@@ -162,6 +184,20 @@ class Inputs {
   const twite::Tensors& tensors() const { return tensors_; }
 
  private:
+  void add_value(const std::string& name, nb::handle value) {
+    if (value.is_none()) {
+      tensors_.set_none(name);
+    } else if (nb::isinstance<nb::bool_>(value)) {
+      tensors_.set_bool(name, nb::cast<bool>(value));
+    } else if (nb::isinstance<nb::int_>(value)) {
+      tensors_.set_int(name, nb::cast<int64_t>(value));
+    } else if (nb::isinstance<nb::float_>(value)) {
+      tensors_.set_float(name, nb::cast<double>(value));
+    } else {
+      tensors_.set_string(name, from_name(value));
+    }
+  }
+
   std::list<Buffer> buffers_;
   twite::Tensors tensors_;
 };
@@ -319,13 +355,15 @@ class Model {
 
 void load(Model* self, const nb::bytes& source, bool is_path, bool lazy, int threads,
           const nb::str& backend, const nb::str& precision, bool strict,
-          const nb::bytes& data_folder, const nb::list& disable_optimizations) {
+          const nb::bytes& data_folder, const nb::list& disable_optimizations,
+          std::optional<uint64_t> seed) {
   twite::Options options;
   options.threads = threads;
   options.backend = twite::backend_from_name(from_name(backend));
   options.precision = twite::precision_from_name(from_name(precision));
   options.strict = strict;
   options.lazy = lazy;
+  options.seed = seed;
   options.data_folder.assign(data_folder.c_str(), data_folder.size());
   for (const nb::handle name : disable_optimizations) {
     options.disable_optimizations.push_back(from_name(name));
@@ -357,7 +395,8 @@ NB_MODULE(_native, module) {
   });
 
   nb::class_<Model>(module, "Model")
-      .def("__init__", &load)
+      .def("__init__", &load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("info", &Model::info)
       .def("run", &Model::run, nb::arg("arrays"), nb::arg("timeout").none())
       .def("profile", &Model::profile, nb::arg("arrays"), nb::arg("timeout").none())

@@ -74,7 +74,7 @@ TWITE_API twite_status twite_set_memory_limit(uint64_t bytes);
 
 typedef int32_t twite_dtype;
 enum {
-  TWITE_DTYPE_UNKNOWN = 0, /* Only in the spec of a model that cannot run: text, a map, a list. */
+  TWITE_DTYPE_UNKNOWN = 0, /* Not a tensor: a fixed value, or text, a map or a list. */
   TWITE_DTYPE_FLOAT32 = 1,
   TWITE_DTYPE_FLOAT16 = 2,
   TWITE_DTYPE_BFLOAT16 = 3,
@@ -129,6 +129,19 @@ TWITE_API twite_status twite_tensors_set(twite_tensors* tensors, const char* nam
 TWITE_API twite_status twite_tensors_lend(twite_tensors* tensors, const char* name,
                                           twite_dtype dtype, const int64_t* shape, size_t rank,
                                           void* data, size_t bytes);
+
+/* Plain values, for inputs that were fixed at export: see twite_spec. Such an input may be left
+ * out, and passing it checks that it is unchanged. In the list, a value has TWITE_DTYPE_UNKNOWN and
+ * no data. None for an input that is not fixed leaves it out. */
+TWITE_API twite_status twite_tensors_set_none(twite_tensors* tensors, const char* name);
+TWITE_API twite_status twite_tensors_set_bool(twite_tensors* tensors, const char* name,
+                                              int32_t value);
+TWITE_API twite_status twite_tensors_set_int(twite_tensors* tensors, const char* name,
+                                             int64_t value);
+TWITE_API twite_status twite_tensors_set_float(twite_tensors* tensors, const char* name,
+                                               double value);
+TWITE_API twite_status twite_tensors_set_string(twite_tensors* tensors, const char* name,
+                                                const char* value);
 
 TWITE_API twite_status twite_tensors_count(const twite_tensors* tensors, size_t* count);
 
@@ -193,6 +206,10 @@ TWITE_API twite_status twite_options_set_lazy(twite_options* options, int32_t la
  * or from a descriptor has none. */
 TWITE_API twite_status twite_options_set_data_folder(twite_options* options, const char* path);
 
+/* Makes random operators repeatable: the same calls in the same order give the same results.
+ * Without a seed they differ from load to load. Either way they differ from call to call. */
+TWITE_API twite_status twite_options_set_seed(twite_options* options, uint64_t seed);
+
 /* Turns off one optimization, to isolate a fault. An unknown name's error lists the known ones. */
 TWITE_API twite_status twite_options_disable_optimization(twite_options* options, const char* name);
 
@@ -225,6 +242,23 @@ TWITE_API twite_status twite_model_load_fd(int fd, int64_t offset, int64_t lengt
 /* Cancels the model's running calls, waits for them, and frees it. Start no call after this one. */
 TWITE_API void twite_model_destroy(twite_model* model);
 
+typedef int32_t twite_value_kind;
+enum {
+  TWITE_VALUE_NONE = 0,
+  TWITE_VALUE_BOOL = 1,
+  TWITE_VALUE_INT = 2,
+  TWITE_VALUE_FLOAT = 3,
+  TWITE_VALUE_STRING = 4
+};
+
+/* An argument that was a constant when the model was exported. */
+typedef struct twite_value {
+  twite_value_kind kind;
+  int64_t integer; /* For a bool too. */
+  double number;
+  const char* string; /* Never NULL. */
+} twite_value;
+
 /* What a model takes or gives. */
 typedef struct twite_spec {
   const char* name;
@@ -234,6 +268,9 @@ typedef struct twite_spec {
   const int64_t* shape;          /* -1 for a size that may change from call to call. */
   const char* const* size_names; /* A name or a formula where `shape` has -1, and NULL elsewhere. */
   int32_t optional;              /* Nonzero for an input that may be left out. */
+  const int64_t* min_sizes;      /* What each axis admits, both ends included. */
+  const int64_t* max_sizes;      /* INT64_MAX where there is no limit. */
+  const twite_value* fixed;      /* NULL for a tensor. With a value there is no type or shape. */
 } twite_spec;
 
 /* One kind of operator in the file. */

@@ -14,6 +14,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "twite.h"
@@ -246,6 +247,21 @@ class Tensors {
     return *this;
   }
 
+  // Plain values, for inputs that were fixed at export.
+  Tensors& set_none(const std::string& name) { return put(twite_tensors_set_none, name); }
+  Tensors& set_bool(const std::string& name, bool value) {
+    return put(twite_tensors_set_bool, name, value ? 1 : 0);
+  }
+  Tensors& set_int(const std::string& name, int64_t value) {
+    return put(twite_tensors_set_int, name, value);
+  }
+  Tensors& set_float(const std::string& name, double value) {
+    return put(twite_tensors_set_float, name, value);
+  }
+  Tensors& set_string(const std::string& name, const std::string& value) {
+    return put(twite_tensors_set_string, name, detail::c_string(value));
+  }
+
   void clear() { detail::check(twite_tensors_clear(handle())); }
 
   size_t size() const {
@@ -273,6 +289,12 @@ class Tensors {
   twite_tensors* handle() const { return handle_.get(); }
 
  private:
+  template <typename Set, typename... Value>
+  Tensors& put(Set set_value, const std::string& name, Value... value) {
+    detail::check(set_value(handle(), detail::c_string(name), value...));
+    return *this;
+  }
+
   detail::Owned<twite_tensors> handle_ =
       detail::create(twite_tensors_create, twite_tensors_destroy);
 };
@@ -329,6 +351,7 @@ struct Options {
   std::string data_folder;  // Where external weights are, if not beside the model.
   std::vector<std::string> disable_optimizations;
   const CancelToken* cancel_token = nullptr;  // Governs the load only.
+  std::optional<uint64_t> seed;               // Makes random operators repeatable.
 };
 
 // For many runs under one token, since setting them up once keeps a run free of allocation.
@@ -348,6 +371,9 @@ class RunOptions {
 
 // ---- Descriptions: plain values, which outlive their model -------------------------------------
 
+// An argument that was a constant at export. The first kind is Python's None.
+using FixedValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
+
 // What a model takes or gives.
 struct Spec {
   std::string name;
@@ -356,6 +382,9 @@ struct Spec {
   std::vector<int64_t> shape;           // -1 for a size that may change from call to call.
   std::vector<std::string> size_names;  // A name or a formula where `shape` has -1, else "".
   bool optional = false;
+  std::vector<int64_t> min_sizes;   // What each axis admits, both ends included.
+  std::vector<int64_t> max_sizes;   // INT64_MAX where there is no limit.
+  std::optional<FixedValue> fixed;  // With it, there is no type or shape.
 };
 
 struct OperatorUse {
@@ -397,6 +426,14 @@ inline std::optional<std::string> optional_text(const char* text) {
   return text ? std::optional<std::string>(text) : std::nullopt;
 }
 
+inline FixedValue copy_value(const twite_value& value) {
+  if (value.kind == TWITE_VALUE_BOOL) return value.integer != 0;
+  if (value.kind == TWITE_VALUE_INT) return value.integer;
+  if (value.kind == TWITE_VALUE_FLOAT) return value.number;
+  if (value.kind == TWITE_VALUE_STRING) return std::string(value.string);
+  return {};
+}
+
 inline std::vector<Spec> copy_specs(const twite_spec* const* specs, size_t count) {
   std::vector<Spec> copies;
   for (const twite_spec* spec : Span(specs, count)) {
@@ -405,6 +442,9 @@ inline std::vector<Spec> copy_specs(const twite_spec* const* specs, size_t count
     copy.dtype = static_cast<DType>(spec->dtype);
     copy.has_shape = spec->has_shape != 0;
     copy.optional = spec->optional != 0;
+    copy.min_sizes.assign(spec->min_sizes, spec->min_sizes + spec->rank);
+    copy.max_sizes.assign(spec->max_sizes, spec->max_sizes + spec->rank);
+    if (spec->fixed) copy.fixed = copy_value(*spec->fixed);
     for (size_t axis = 0; axis < spec->rank; ++axis) {
       copy.shape.push_back(spec->shape[axis]);
       copy.size_names.push_back(optional_text(spec->size_names[axis]).value_or(""));
@@ -459,6 +499,7 @@ inline Owned<twite_options> make_options(const Options& options) {
   for (const std::string& name : options.disable_optimizations) {
     check(twite_options_disable_optimization(made, c_string(name)));
   }
+  if (options.seed) check(twite_options_set_seed(made, *options.seed));
   if (options.cancel_token) {
     check(twite_options_set_cancel_token(made, options.cancel_token->handle()));
   }

@@ -16,6 +16,12 @@ class Spec:
     shape: tuple[int | str, ...] | None
     """A str names a size that may change from call to call. None if even the rank is unknown."""
     optional: bool
+    """Whether an input may be left out, because it is unused or fixed."""
+    ranges: dict[str, tuple[int, int | None]] = field(default_factory=dict, hash=False)
+    """The least and the most for each size that the export limited. None is no limit."""
+    fixed: bool = False
+    """Whether this is no tensor, but a `value` that was fixed at export."""
+    value: bool | int | float | str | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from . import _native
 from ._descriptions import Spec
 from ._errors import InvalidInputError
 
-Arrays = dict[str, tuple[int, NDArray[Any]]]
+Value = bool | int | float | str | None
+Arrays = dict[str, tuple[int, NDArray[Any]] | Value]
 
 _MAX_NESTING = 32
 _CODE_BY_NAME = _native.dtype_codes()
@@ -27,8 +28,10 @@ class Binder:
 
     def __init__(self, specs: Sequence[Spec]) -> None:
         self._dtypes = {spec.name: spec.dtype for spec in specs}
-        if len(specs) == 1:
-            self._dtypes[""] = specs[0].dtype
+        self._fixed = {spec.name for spec in specs if spec.fixed}
+        required = [spec for spec in specs if not spec.optional] or specs
+        if len(required) == 1:
+            self._dtypes[""] = required[0].dtype
         # The names under which a list holds several inputs, and not the numbers of one.
         self._branches = {
             spec.name[:end] for spec in specs for end, char in enumerate(spec.name) if char == "."
@@ -37,13 +40,16 @@ class Binder:
             self._branches |= {""} - self._dtypes.keys()
 
     def bind(self, inputs: object) -> Arrays:
-        """Maps each dotted name to the library's code for its type, and its array."""
+        """Maps each dotted name to the library's code for its type, and its array; or to a value."""
         arrays: Arrays = {}
         self._add(arrays, "", inputs, 0)
         return arrays
 
     def _add(self, arrays: Arrays, name: str, value: object, depth: int) -> None:
         if not isinstance(value, np.ndarray):
+            if isinstance(value, str) or (name in self._fixed and _is_value(value)):
+                self._put(arrays, name, value)
+                return
             if value is None:
                 return
             if isinstance(value, list | tuple) and name in self._branches:
@@ -55,15 +61,21 @@ class Binder:
                     self._add(arrays, f"{name}.{key}" if name else str(key), item, depth + 1)
                 return
             value = self._to_array(name, value)
-        if name in arrays:
-            raise _error(name, "it was given twice, nested and by its dotted name")
         code = _CODE_BY_DTYPE.get(value.dtype)
         if code is None:
             code = _CODE_BY_NAME.get(value.dtype.name)
+            if code is None and name in self._fixed:
+                raise _error(name, f"its value was fixed at export, but got {value.dtype} values")
             if code is None:
                 raise _error(name, f"expected an array of numbers, but got {value.dtype} values")
             value = value.astype(value.dtype.newbyteorder("="), copy=False)
-        arrays[name] = code, np.asarray(value, order="C")
+        self._put(arrays, name, (code, np.asarray(value, order="C")))
+
+    @staticmethod
+    def _put(arrays: Arrays, name: str, item: Any) -> None:
+        if name in arrays:
+            raise _error(name, "it was given twice, nested and by its dotted name")
+        arrays[name] = item
 
     def _to_array(self, name: str, value: object) -> NDArray[Any]:
         if not name and name not in self._dtypes:
@@ -77,6 +89,13 @@ class Binder:
         if dtype is None or array.dtype.kind not in "biuf" or not _is_plain_python(value):
             return array
         return _convert(name, array, dtype)
+
+
+def _is_value(value: object) -> bool:
+    """Whether the library takes this as a plain value. Any other number travels as an array."""
+    if type(value) is int:
+        return -(2**63) <= value < 2**63
+    return value is None or type(value) in (bool, float)
 
 
 def _is_plain_python(value: object) -> bool:

@@ -93,6 +93,7 @@ def load(
     strict: bool = False,
     data_folder: Path | None = None,
     disable_optimizations: Iterable[str] = (),
+    seed: int | None = None,
 ) -> Model:
     """Opens a model from a path, or from the bytes of its file.
 
@@ -104,6 +105,7 @@ def load(
         strict: Makes work that the backend cannot do an error, and does not move it to the CPU.
         data_folder: Where external weights are, if not beside the model.
         disable_optimizations: Names to turn off, to isolate a fault.
+        seed: Makes random operators repeatable.
     """
     if isinstance(disable_optimizations, str):
         disable_optimizations = [disable_optimizations]
@@ -116,13 +118,14 @@ def load(
         bool(strict),
         b"" if data_folder is None else os.fsencode(data_folder),
         [str(name) for name in disable_optimizations],
+        None if seed is None else _count("the seed", seed, 2**64),
     )
     return Model(native)
 
 
 def inspect(source: Source) -> ModelInfo:
     """Describes a model without compiling it, even one that Twite cannot run."""
-    native = _native.Model(*_encode(source), True, 1, "cpu", "f32", False, b"", [])
+    native = _native.Model(*_encode(source), True, 1, "cpu", "f32", False, b"", [], None)
     return make_info(native.info())
 
 

@@ -1,6 +1,21 @@
 #include "capi/model_info.h"
 
 namespace twite::capi {
+namespace {
+
+static_assert(
+    std::is_same_v<std::variant_alternative_t<TWITE_VALUE_STRING, FixedValue>, std::string>);
+
+twite_value to_c(const FixedValue& fixed) {
+  twite_value value = {.kind = static_cast<twite_value_kind>(fixed.index()), .string = ""};
+  if (const auto* flag = std::get_if<bool>(&fixed)) value.integer = *flag ? 1 : 0;
+  if (const auto* integer = std::get_if<int64_t>(&fixed)) value.integer = *integer;
+  if (const auto* number = std::get_if<double>(&fixed)) value.number = *number;
+  if (const auto* text = std::get_if<std::string>(&fixed)) value.string = text->c_str();
+  return value;
+}
+
+}  // namespace
 
 ModelInfo::ModelInfo(const Description& description) {
   for (const Spec& spec : description.inputs) inputs_.add(describe(spec));
@@ -31,6 +46,9 @@ twite_spec ModelInfo::describe(const Spec& spec) {
     for (const Spec::Axis& axis : *spec.shape) {
       axes.sizes.push_back(axis.size);
       axes.names.push_back(axis.size < 0 ? axis.name.c_str() : nullptr);
+      const int64_t most = axis.range.high >= kMaxSymbolValue ? INT64_MAX : axis.range.high;
+      axes.least.push_back(axis.size < 0 ? axis.range.low : axis.size);
+      axes.most.push_back(axis.size < 0 ? most : axis.size);
     }
   }
   return {.name = spec.name.c_str(),
@@ -39,7 +57,10 @@ twite_spec ModelInfo::describe(const Spec& spec) {
           .rank = axes.sizes.size(),
           .shape = axes.sizes.data(),
           .size_names = axes.names.data(),
-          .optional = spec.optional ? 1 : 0};
+          .optional = spec.optional ? 1 : 0,
+          .min_sizes = axes.least.data(),
+          .max_sizes = axes.most.data(),
+          .fixed = spec.fixed ? &values_.emplace_back(to_c(*spec.fixed)) : nullptr};
 }
 
 }  // namespace twite::capi

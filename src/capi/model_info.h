@@ -31,11 +31,14 @@ class ModelInfo {
   struct Axes {
     std::vector<int64_t> sizes;
     std::vector<const char*> names;
+    std::vector<int64_t> least;
+    std::vector<int64_t> most;
   };
 
   twite_spec describe(const Spec& spec);
 
   std::deque<Axes> axes_;
+  std::deque<twite_value> values_;
   Table<twite_spec> inputs_;
   Table<twite_spec> outputs_;
   Table<twite_operator_use> operators_;

@@ -126,6 +126,10 @@ twite_status twite_options_set_data_folder(twite_options* options, const char* p
   });
 }
 
+twite_status twite_options_set_seed(twite_options* options, uint64_t seed) {
+  return set_option(options, [&](ModelOptions& model) { model.seed = seed; });
+}
+
 twite_status twite_options_disable_optimization(twite_options* options, const char* name) {
   return set_option(options, [&](ModelOptions& model) {
     place_of(name, optimization_names(), "optimization");

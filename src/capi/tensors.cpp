@@ -91,6 +91,28 @@ twite_status twite_tensors_lend(twite_tensors* tensors, const char* name, twite_
   });
 }
 
+twite_status twite_tensors_set_none(twite_tensors* tensors, const char* name) {
+  return add_tensor(tensors, name, [&](TensorList& list) { list.set_value(name, {}); });
+}
+
+twite_status twite_tensors_set_bool(twite_tensors* tensors, const char* name, int32_t value) {
+  return add_tensor(tensors, name, [&](TensorList& list) { list.set_value(name, value != 0); });
+}
+
+twite_status twite_tensors_set_int(twite_tensors* tensors, const char* name, int64_t value) {
+  return add_tensor(tensors, name, [&](TensorList& list) { list.set_value(name, value); });
+}
+
+twite_status twite_tensors_set_float(twite_tensors* tensors, const char* name, double value) {
+  return add_tensor(tensors, name, [&](TensorList& list) { list.set_value(name, value); });
+}
+
+twite_status twite_tensors_set_string(twite_tensors* tensors, const char* name, const char* value) {
+  return add_tensor(tensors, name, [&](TensorList& list) {
+    list.set_value(name, std::string(need_text(value, "value")));
+  });
+}
+
 twite_status twite_tensors_count(const twite_tensors* tensors, size_t* count) {
   return guard([&] {
     result(count, "count");

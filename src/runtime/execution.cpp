@@ -49,9 +49,12 @@ void Execution::run(std::span<const TensorView> inputs, OutputSink sink, Team& t
   bind_symbols(inputs);
   for (size_t i = 0; i < inputs.size(); ++i) inputs_[i] = inputs[i].data;
   RunState state{team, symbols_, program_.symbols, input_symbols_, profile != nullptr};
-  {
+  try {
     const FlushToZero flush;
     frame_.run(inputs_, sink, state);
+  } catch (const Failure& failure) {
+    if (failure.code() != Code::kInvalidInput) throw;
+    throw BadData{failure.what(), state.culprit};
   }
   if (profile != nullptr) frame_.add_profile_to(*profile);
 }

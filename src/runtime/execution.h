@@ -9,13 +9,19 @@
 
 namespace twite {
 
+// Thrown when a step refuses its data, such as an index outside its table.
+struct BadData {
+  std::string reason;
+  int input = Program::kNoInput;  // Where that data came from, if it is not negative.
+};
+
 class Execution {
  public:
   // The program must outlive it. Its runs must all have teams of one size.
   explicit Execution(const Program& program);
 
-  // Throws Misfit if the inputs' sizes are not among those that the program was compiled for.
-  // `profile` may be null, and otherwise holds the program's placement.
+  // Throws Misfit if the inputs' sizes are not among those that the program was compiled for, and
+  // BadData. `profile` may be null, and otherwise holds the program's placement.
   void run(std::span<const TensorView> inputs, OutputSink sink, Team& team,
            Report* profile = nullptr);
 

@@ -212,6 +212,7 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
     for (size_t k = 0; k < results; ++k) results_[k] = values_[instruction.outputs[k]].data;
     if constexpr (kAddressSanitizer) expose_only(instruction, step);
 
+    if (instruction.indices != kNoValue) state.culprit = program_.sources[instruction.indices];
     in_node(instruction.origin, [&] {
       state.team.poll();
       step.step->run({{operands_.data(), operands},
@@ -219,6 +220,7 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
                       arena_.data() + step.scratch_offset,
                       state.team});
     });
+    state.culprit = Program::kNoInput;
     state.multiply_adds += step.cost.multiply_adds;
     if (state.timed) {
       const int64_t end = now_ns();
@@ -246,7 +248,15 @@ void Frame::run_control(const Control& control, BoundStage& bound, RunState& sta
   const Cost before = {state.timed ? now_ns() : 0, state.multiply_adds};
   // The node is timed as a whole.
   const bool timed = std::exchange(state.timed, false);
-  in_node(control.origin, [&] { bound.control->run(*this, state); });
+  try {
+    in_node(control.origin, [&] { bound.control->run(*this, state); });
+  } catch (const Failure&) {
+    // A region's inputs are the node's operands, but for the condition of an If.
+    const int skipped = control.kind == Control::Kind::kIf ? 1 : 0;
+    if (state.culprit >= 0)
+      state.culprit = program_.sources[control.inputs[state.culprit + skipped]];
+    throw;
+  }
   state.timed = timed;
   for (size_t i = 0; i < control.outputs.size(); ++i) {
     values_[control.outputs[i]].data = bound.control->result(i);

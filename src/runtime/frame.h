@@ -33,6 +33,8 @@ struct RunState {
   int input_symbols = 0;  // How many of the first symbols the inputs' sizes bind.
   bool timed = false;
   uint64_t multiply_adds = 0;  // So far.
+  int culprit =
+      Program::kNoInput;  // After a step has failed: the input that its indices came from.
 
   // Fails with kInvalidInput outside the symbol's bounds.
   void bind_symbol(int id, int64_t value) const;

@@ -2,7 +2,9 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "runtime/execution.h"
+#include "runtime/storage.h"
 
 namespace twite {
 namespace {
@@ -38,7 +40,11 @@ auto naming(const std::string& source_name, const Body& body) {
 
 // What a call needs for itself, kept for the next one.
 struct Model::Context {
+  std::vector<TensorView> bound;
   std::vector<TensorView> inputs;
+  std::vector<std::shared_ptr<const Buffer>> initial;
+  std::vector<Buffer> dropped;
+  std::array<int64_t, 2> stream{};
   VariantPtr variant;
   std::optional<Execution> execution;  // Of the variant's program.
 
@@ -90,6 +96,7 @@ Model::Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptio
              const CancelToken* token)
     : source_name_(std::move(name)),
       threads_(options.threads > 0 ? options.threads : std::min(big_core_count(), kMaxThreads)),
+      seed_(options.seed),
       file_(std::move(file)),
       description_(file_->description()),
       signature_(naming(source_name_, [&] { return Signature(description_.inputs); })),
@@ -130,11 +137,34 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   const Cancellation cancellation{token, &closing_};
   cancellation.poll();
   naming(source_name_, [&] { variants_.prepare(threads_, cancellation); });
-  signature_.bind(inputs, context.inputs);
+  signature_.bind(inputs, context.bound);
+  context.inputs.clear();
+  for (size_t i = 0; i < context.bound.size(); ++i) {
+    if (!description_.inputs[i].optional) context.inputs.push_back(context.bound[i]);
+  }
+  context.initial.resize(description_.states.size());
+  context.dropped.resize(description_.states.size());
+  for (size_t i = 0; i < description_.states.size(); ++i) {
+    const OwnState& own = description_.states[i];
+    if (own.kind == OwnState::Kind::kRandom) {
+      const uint64_t seed =
+          seed_ ? *seed_ : hash_combine(now_ns(), reinterpret_cast<uintptr_t>(this));
+      context.stream = {static_cast<int64_t>(seed), draws_++};
+      context.inputs.push_back({DType::kI64, {2}, context.stream.data(), sizeof(context.stream)});
+      continue;
+    }
+    if (!context.initial[i]) context.initial[i] = variants_.weights().plain(*own.initial);
+    context.inputs.push_back({own.initial->dtype(), own.initial->shape(),
+                              context.initial[i]->data(),
+                              byte_size(own.initial->dtype(), own.initial->count())});
+  }
   outputs.arrange_as_outputs(description_.outputs, inputs);
 
-  const auto sink = [&](size_t index, const TensorView& output) {
-    return outputs.prepare(index, output);
+  const auto sink = [&](size_t index, const TensorView& output) -> void* {
+    if (index < description_.outputs.size()) return outputs.prepare(index, output);
+    Buffer& dropped = context.dropped[index - description_.outputs.size()];
+    refit(dropped, output.bytes);
+    return dropped.data();
   };
   std::string advice;
   for (bool sized = false;; sized = true) {
@@ -149,7 +179,14 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
     } catch (const Misfit& misfit) {
       if (last_resort && misfit.in_mid_run) throw_failure(Code::kInvalidInput, misfit.reason);
       if (!misfit.advice.empty()) advice = str("\n  ", misfit.advice);
-      if (last_resort) signature_.refuse(context.inputs, misfit.reason + advice);
+      if (last_resort) signature_.refuse(context.bound, misfit.reason + advice);
+    } catch (const BadData& bad) {
+      int index = 0;
+      for (const Spec& spec : description_.inputs) {
+        if (spec.optional || index++ != bad.input) continue;
+        signature_.fail_with(str("input ", quote(spec.name), ": ", bad.reason));
+      }
+      signature_.fail_with(bad.reason);
     }
   }
 }

@@ -43,6 +43,8 @@ class Model {
 
   const std::string source_name_;
   const int threads_;
+  const std::optional<uint64_t> seed_;
+  mutable std::atomic<int64_t> draws_{0};
   const std::unique_ptr<ModelFile> file_;
   Description description_;
   const Signature signature_;

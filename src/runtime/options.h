@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct ModelOptions {
   bool lazy = false;
   std::string data_folder;
   std::vector<std::string> disabled_optimizations;
+  std::optional<uint64_t> seed;
 };
 
 struct BackendChoice {

@@ -61,7 +61,11 @@ class Compiler {
       program_.homes.push_back(id);
       if (value.producer < 0) define(id, nullptr);
     }
-    for (const Port& port : graph_.inputs) program_.inputs.push_back(port.value);
+    program_.sources.resize(graph_.values.size(), Program::kNoInput);
+    for (const Port& port : graph_.inputs) {
+      program_.sources[port.value] = static_cast<int>(program_.inputs.size());
+      program_.inputs.push_back(port.value);
+    }
     for (const Node& node : graph_.nodes) {
       context_.team.poll();
       in_context([&] { return describe(node.origin); }, [&] { add(node); });
@@ -115,7 +119,18 @@ class Compiler {
     return home;
   }
 
+  void trace_sources(const Node& node) {
+    int source = Program::kNoInput;
+    for (const ValueId id : node.inputs) {
+      const int next = program_.sources[id];
+      if (next == Program::kNoInput || next == source) continue;
+      source = source == Program::kNoInput ? next : Program::kManyInputs;
+    }
+    for (const ValueId id : node.outputs) program_.sources[id] = source;
+  }
+
   void add(const Node& node) {
+    trace_sources(node);
     if (node.as<op::Reshape>() != nullptr) {
       program_.homes[node.outputs[0]] = read(node.inputs[0]);
       define(node.outputs[0], node.origin);
@@ -134,6 +149,9 @@ class Compiler {
   void add_instruction(const Node& node) {
     Instruction instruction{info_of(node), backend_.compile(graph_, node, context_)};
     instruction.multiply_adds = multiply_adds_of(node);
+    if (node.as<op::Gather>() != nullptr || node.as<op::Scatter>() != nullptr) {
+      instruction.indices = node.inputs[1];
+    }
     depend_on(stage(), highest_symbol(node.op));
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       instruction.reads.push_back(instruction.kernel->holds(i) ? kNoValue : read(node.inputs[i]));

@@ -29,6 +29,7 @@ struct Instruction : NodeInfo {
   std::unique_ptr<Kernel> kernel;
   std::vector<ValueId> reads;  // The home of each operand, or kNoValue for one the kernel holds.
   CountMultiplyAdds multiply_adds = nullptr;
+  ValueId indices = kNoValue;  // The operand that is at fault if the step refuses its data.
 };
 
 // The size of axis `axis` of operand or result `index` binds a symbol.
@@ -74,8 +75,12 @@ struct Stage {
 };
 
 struct Program {
+  static constexpr int kNoInput = -1;
+  static constexpr int kManyInputs = -2;
+
   std::vector<Type> types;     // By value.
   std::vector<ValueId> homes;  // By value: whose memory it is. Only a Reshape's is not its own.
+  std::vector<int> sources;    // By value: the one input that its elements come from.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<size_t> copied_outputs;  // Those that no stage writes in place.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "runtime/fixed_value.h"
 
 namespace twite {
 namespace {
@@ -23,33 +24,31 @@ std::string axis_text(const Spec::Axis& axis) {
   return axis.size >= 0 ? str(axis.size) : printable(axis.name);
 }
 
-// "int64 [steps, batch]"
-std::string type_text(const Spec& spec) {
-  if (!spec.shape) return str(spec.dtype, " of any shape");
-  std::vector<std::string> axes;
-  for (const Spec::Axis& axis : *spec.shape) axes.push_back(axis_text(axis));
-  return str(spec.dtype, ' ', list(axes));
-}
+bool is_absent(const TensorView& tensor) { return tensor.dtype == DType::kUnknown; }
 
 bool has_rank(const Spec& spec, const TensorView& tensor) {
   return spec.shape && std::ssize(*spec.shape) == tensor.shape.size();
 }
 
-bool fits(const Spec& spec, const TensorView& tensor) {
-  if (spec.dtype != tensor.dtype) return false;
-  return !spec.shape ||
-         std::ranges::equal(*spec.shape, tensor.shape, [](const Spec::Axis& axis, int64_t size) {
-           return axis.size < 0 || axis.size == size;
-         });
+bool admits(const Spec::Axis& axis, int64_t size) {
+  if (axis.size >= 0) return axis.size == size;
+  return size >= axis.range.low && (size <= axis.range.high || axis.range.high >= kMaxSymbolValue);
 }
 
-// A note for a tensor that is right but for one size, and otherwise "".
-std::string note_on_fixed_size(const Spec& spec, const TensorView& tensor) {
+// A note for a tensor that is right but for one fixed size or for a range, and otherwise "".
+std::string note_on_size(const Spec& spec, const TensorView& tensor) {
   if (spec.dtype != tensor.dtype || !spec.shape || !has_rank(spec, tensor)) return {};
   std::vector<int> wrong;
   for (int axis = 0; axis < tensor.shape.size(); ++axis) {
-    const int64_t size = (*spec.shape)[axis].size;
-    if (size >= 0 && size != tensor.shape[axis]) wrong.push_back(axis);
+    const Spec::Axis& declared = (*spec.shape)[axis];
+    if (admits(declared, tensor.shape[axis])) continue;
+    if (declared.size < 0) {
+      const auto [low, high] = declared.range;
+      return str("; ", printable(declared.name), " is ", tensor.shape[axis],
+                 ", outside the range that was set at export: ", low,
+                 high >= kMaxSymbolValue ? " or more" : str(" to ", high));
+    }
+    wrong.push_back(axis);
   }
   return wrong.size() == 1 ? str("; the size of axis ", wrong[0], " was fixed at export") : "";
 }
@@ -99,27 +98,64 @@ const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::
 
 }  // namespace
 
+bool fits(const Spec& spec, const TensorView& tensor) {
+  return spec.dtype == tensor.dtype &&
+         (!spec.shape || std::ranges::equal(*spec.shape, tensor.shape, admits));
+}
+
+std::string type_text(const Spec& spec) {
+  if (!spec.shape) return str(spec.dtype, " of any shape");
+  std::vector<std::string> axes;
+  for (const Spec::Axis& axis : *spec.shape) axes.push_back(axis_text(axis));
+  return str(spec.dtype, ' ', list(axes));
+}
+
 Signature::Signature(std::span<const Spec> inputs) : inputs_(inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!places_.emplace(inputs[i].name, i).second) {
       fail(Code::kInvalidModel, "the model has two inputs named ", quote(inputs[i].name));
     }
+    if (!inputs[i].optional) ++required_;
+    if (!inputs[i].optional || inputs.size() == 1) lone_ = i;
   }
+  if (required_ > 1) lone_.reset();
 }
 
 void Signature::bind(const TensorList& given, std::vector<TensorView>& bound) const {
-  bound.resize(inputs_.size());
+  bound.assign(inputs_.size(), {});
   bool all_fit = true;
+  size_t required = 0;
   for (const TensorList::Entry& entry : given.entries()) {
-    const bool lone = entry.name.empty() && inputs_.size() == 1 && given.entries().size() == 1;
-    const auto place = lone ? places_.begin() : places_.find(entry.name);
-    if (place == places_.end()) fail_unknown(given, entry.name);
-    bound[place->second] = entry.tensor;
-    all_fit = all_fit && fits(inputs_[place->second], entry.tensor);
+    const bool lone = entry.name.empty() && lone_ && given.entries().size() == 1;
+    const auto found = places_.find(lone ? inputs_[*lone_].name : entry.name);
+    if (found == places_.end()) fail_unknown(given, entry.name);
+    const Spec& spec = inputs_[found->second];
+    if (!bind_one(found->second, entry, bound[found->second])) continue;
+    all_fit = all_fit && fits(spec, entry.tensor);
+    if (!spec.optional) ++required;
   }
   // Names are unique on both sides.
-  if (given.entries().size() != inputs_.size()) fail_missing(given);
+  if (required != required_) fail_missing(bound);
   if (!all_fit) fail_with(find_mismatch(bound, false));
+}
+
+// Whether it was a tensor for the model to check.
+bool Signature::bind_one(size_t place, const TensorList::Entry& entry, TensorView& bound) const {
+  const Spec& spec = inputs_[place];
+  if (spec.fixed) {
+    if (is_unchanged(*spec.fixed, entry)) return false;
+    fail_with(str("input ", quote(spec.name), ": expected ", value_text(*spec.fixed), ", but got ",
+                  value_text(entry),
+                  "; the value was fixed at export, so leave it out or export again"));
+  }
+  if (spec.optional && spec.dtype == DType::kUnknown) return false;
+  if (entry.value) {
+    if (std::holds_alternative<std::monostate>(*entry.value)) return false;
+    fail_with(str("input ", quote(spec.name), ": expected ", type_text(spec), ", but got ",
+                  value_text(entry), ", which is not a tensor"));
+  }
+  bound = entry.tensor;
+  return true;
 }
 
 // Describes the first input that does not fit, or gives "".
@@ -132,7 +168,8 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
   // A name's size is that of its first axis in an input that fits.
   std::map<std::string_view, Witness> witnesses;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!has_rank(inputs_[i], bound[i]) || !fits(inputs_[i], bound[i])) continue;
+    if (inputs_[i].optional || !has_rank(inputs_[i], bound[i]) || !fits(inputs_[i], bound[i]))
+      continue;
     for (int axis = 0; axis < bound[i].shape.size(); ++axis) {
       const Spec::Axis& declared = (*inputs_[i].shape)[axis];
       if (declared.size < 0) witnesses.emplace(declared.name, Witness{bound[i].shape[axis], i});
@@ -141,6 +178,7 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
 
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Spec& spec = inputs_[i];
+    if (is_absent(bound[i])) continue;
     bool wrong = !fits(spec, bound[i]);
     std::vector<std::string> sizes;
     std::vector<std::string> sources;
@@ -154,14 +192,14 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
       sizes.push_back(str(found->second.size));
       const std::string source = quote(inputs_[found->second.input].name);
       if (std::ranges::count(sources, source) == 0) sources.push_back(source);
-      wrong = wrong || (names_must_agree &&
+      wrong = wrong || (names_must_agree && !spec.optional && has_rank(spec, bound[i]) &&
                         bound[i].shape[static_cast<int64_t>(axis)] != found->second.size);
     }
     if (!wrong) continue;
     const std::string known =
         sources.empty() ? "" : str(" = ", list(sizes), ", as in ", join(sources, " and "));
     return str("input ", quote(spec.name), ": expected ", type_text(spec), known, ", but got ",
-               bound[i].dtype, ' ', bound[i].shape, note_on_fixed_size(spec, bound[i]));
+               bound[i].dtype, ' ', bound[i].shape, note_on_size(spec, bound[i]));
   }
   return {};
 }
@@ -171,6 +209,7 @@ void Signature::refuse(std::span<const TensorView> bound, std::string_view reaso
   if (!mismatch.empty()) fail_with(str(mismatch, "\n  ", reason));
   std::vector<std::string> given;
   for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (is_absent(bound[i])) continue;
     given.push_back(str(printable(inputs_[i].name), ' ', bound[i].dtype, ' ', bound[i].shape));
   }
   fail_with(str("the model cannot take ", join_some(given, "; "), ": ", reason));
@@ -178,19 +217,18 @@ void Signature::refuse(std::span<const TensorView> bound, std::string_view reaso
 
 void Signature::fail_unknown(const TensorList& given, const std::string& name) const {
   if (name.empty()) {
-    fail_with(inputs_.size() == 1
-                  ? "an input without a name must be the only one that is given"
-                  : str("an input has no name, but the model has ", inputs_.size(), " inputs"));
+    fail_with(lone_ ? "an input without a name must be the only one that is given"
+                    : str("an input has no name, but the model has ", inputs_.size(), " inputs"));
   }
   const Spec* likely = suggest(inputs_, given, name);
   fail_with(str("unknown input ", quote(name),
                 likely == nullptr ? "" : str("; did you mean ", quote(likely->name), '?')));
 }
 
-void Signature::fail_missing(const TensorList& given) const {
+void Signature::fail_missing(std::span<const TensorView> bound) const {
   std::vector<std::string> names;
-  for (const Spec& input : inputs_) {
-    if (given.find(input.name) == nullptr) names.push_back(quote(input.name));
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].optional && is_absent(bound[i])) names.push_back(quote(inputs_[i].name));
   }
   fail_with(str(names.size() == 1 ? "missing input " : "missing inputs ", join_some(names, ", ")));
 }
@@ -198,7 +236,9 @@ void Signature::fail_missing(const TensorList& given) const {
 void Signature::fail_with(const std::string& problem) const {
   std::vector<std::string> inputs;
   for (const Spec& input : inputs_) {
-    inputs.push_back(str(printable(input.name), ' ', type_text(input)));
+    const std::string takes = input.fixed ? str("= ", value_text(*input.fixed)) : type_text(input);
+    const char* note = input.fixed ? " (fixed)" : input.optional ? " (unused)" : "";
+    inputs.push_back(str(printable(input.name), ' ', takes, note));
   }
   fail(Code::kInvalidInput, problem,
        "\n  the model takes: ", inputs.empty() ? "no inputs" : join_some(inputs, "; "));

@@ -12,26 +12,38 @@
 
 namespace twite {
 
+// Whether the tensor has the spec's type, rank and fixed sizes, and sizes in its ranges.
+bool fits(const Spec& spec, const TensorView& tensor);
+
+// "int64 [steps, batch]"
+std::string type_text(const Spec& spec);
+
 class Signature {
  public:
   // `inputs` must outlive it.
   explicit Signature(std::span<const Spec> inputs);
 
-  // Puts the tensors into `bound` in the model's order. Fails with kInvalidInput for a wrong name,
-  // type, rank or fixed size. Sizes of one name may differ, since files reuse names carelessly.
+  // Puts the tensors into `bound` in the model's order; one that is left out or fixed has no type.
+  // Fails with kInvalidInput for a wrong name, type, rank, size or fixed value. Sizes of one name
+  // may differ, since files reuse names carelessly.
   void bind(const TensorList& given, std::vector<TensorView>& bound) const;
 
   // Fails with kInvalidInput: the inputs passed bind(), but the graph refuses them for `reason`.
   [[noreturn]] void refuse(std::span<const TensorView> bound, std::string_view reason) const;
 
- private:
+  // Fails with kInvalidInput, and adds what the model takes.
   [[noreturn]] void fail_with(const std::string& problem) const;
+
+ private:
+  bool bind_one(size_t place, const TensorList::Entry& entry, TensorView& bound) const;
   [[noreturn]] void fail_unknown(const TensorList& given, const std::string& name) const;
-  [[noreturn]] void fail_missing(const TensorList& given) const;
+  [[noreturn]] void fail_missing(std::span<const TensorView> bound) const;
   std::string find_mismatch(std::span<const TensorView> bound, bool names_must_agree) const;
 
   std::span<const Spec> inputs_;
   std::map<std::string_view, size_t> places_;
+  size_t required_ = 0;
+  std::optional<size_t> lone_;  // The input that a tensor without a name stands for.
 };
 
 }  // namespace twite

@@ -51,6 +51,7 @@ void TensorList::set(std::string_view name, const TensorView& tensor) {
   if (!reuses) entry.owned = std::move(fresh);
   entry.tensor = {tensor.dtype, tensor.shape, copy, tensor.bytes};
   entry.lent = false;
+  entry.value.reset();
 }
 
 void TensorList::lend(std::string_view name, const TensorView& tensor) {
@@ -61,6 +62,15 @@ void TensorList::lend(std::string_view name, const TensorView& tensor) {
   entry.owned = Buffer();
   entry.tensor = tensor;
   entry.lent = true;
+  entry.value.reset();
+}
+
+void TensorList::set_value(std::string_view name, FixedValue value) {
+  Entry& entry = find_or_add(name);
+  entry.owned = Buffer();
+  entry.tensor = {};
+  entry.lent = false;
+  entry.value = std::move(value);
 }
 
 void TensorList::require_apart(const TensorList& inputs) const {
@@ -111,6 +121,7 @@ void* TensorList::prepare(size_t index, const TensorView& output) {
   Entry& entry = entries_[index];
   TensorView& tensor = entry.tensor;
   if (!entry.lent) {
+    entry.value.reset();
     tensor = {.shape = {0}};  // What stays if there is no memory.
     refit(entry.owned, output.bytes);
     tensor = {output.dtype, output.shape, entry.owned.data(), output.bytes};

@@ -19,6 +19,7 @@ class TensorList {
     TensorView tensor;
     bool lent = false;
     Buffer owned;
+    std::optional<FixedValue> value;  // Instead of a tensor, which then has no type.
   };
 
   std::span<const Entry> entries() const { return entries_; }
@@ -28,6 +29,7 @@ class TensorList {
   // These add a tensor, or replace the one of that name. A failure changes nothing.
   void set(std::string_view name, const TensorView& tensor);
   void lend(std::string_view name, const TensorView& tensor);
+  void set_value(std::string_view name, FixedValue value);
 
   // Leaves one entry for each output, in order, and keeps the memory of those that are there. Fails
   // with kInvalidArgument if that memory overlaps an input or another output, and for a lent tensor

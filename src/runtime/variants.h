@@ -50,6 +50,7 @@ class Variants {
   const std::optional<Graph>& imported() const { return imported_; }
 
   const BackendChoice& backend() const { return backend_; }
+  WeightCache& weights() { return weights_; }
   uint64_t weight_bytes() const { return weights_.bytes(); }
 
  private:
