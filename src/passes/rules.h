@@ -8,6 +8,10 @@ namespace twite::rules {
 Rule widen_floats();
 Rule simplify();
 Rule fold_constants();
+Rule sink_broadcasts();
+Rule merge_duplicates();
+Rule raise_attention();
+Rule raise_rotary();
 Rule raise_activations();
 Rule raise_normalizations();
 Rule sink_transposes();

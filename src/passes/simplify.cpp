@@ -63,18 +63,6 @@ bool commutes(BinaryFn fn) {
          fn == BinaryFn::kMax;
 }
 
-// What `x` is broadcast from, or absent. An unknown size that may be 1 needs the broadcast to say
-// which way it stretches.
-Value unbroadcast(Value x) {
-  const auto wide = made_by<op::Broadcast>(x);
-  if (!wide) return {};
-  const Value narrow = wide->operands[0];
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (narrow.size(axis) != 1 && narrow.size(axis) != x.size(axis)) return {};
-  }
-  return narrow;
-}
-
 template <class Other>
 Value simpler(const Other& /*op*/, Operands /*operands*/) {
   return {};
@@ -92,10 +80,6 @@ Value simpler(const op::Binary& op, Operands operands) {
   if (const auto scalar = scalar_of(a); scalar && commutes(op.fn)) {
     return with_scalar(op.fn, b, *scalar);
   }
-  // The operator broadcasts by itself.
-  if (a.shape() != b.shape()) return {};
-  if (const Value narrow = unbroadcast(b)) return make::binary(op.fn, a, narrow);
-  if (const Value narrow = unbroadcast(a)) return make::binary(op.fn, narrow, b);
   return {};
 }
 

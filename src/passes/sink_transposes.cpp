@@ -47,6 +47,8 @@ bool restate(AnyOp& op, const Dims& order) {
 bool restate(op::Quantize& op, const Dims& /*order*/) { return op.block == 1; }
 bool restate(op::Dequantize& op, const Dims& /*order*/) { return op.block == 1; }
 
+bool restate(op::Rotary& /*op*/, const Dims& order) { return order.back() == order.size() - 1; }
+
 bool restate(op::Broadcast& op, const Dims& order) {
   op.shape = permuted(op.shape, inverse_permutation(order));
   return true;
@@ -102,13 +104,15 @@ class Sinking {
       return transposed(operands[0], transpose->order);
     }
     if (const auto* reshape = node.as<op::Reshape>()) return reshaped(operands[0], reshape->shape);
+    if (const auto* attention = node.as<op::Attention>()) return attended(*attention, operands);
     if (is_enlarged_output(rewriter, node)) return {};
 
     // A pad's second operand is its value, in any shape.
     const Operands laid_out = node.as<op::Pad>() != nullptr ? operands.first(1) : operands;
     const auto other_rank = [&](Value x) { return x.rank() != operands[0].rank(); };
     if (std::any_of(laid_out.begin(), laid_out.end(), other_rank)) return {};
-    const Dims order = best_order(laid_out);
+    const Dims order =
+        extends_an_input(node, operands[0]) ? pending(operands[0]).order : best_order(laid_out);
     Op op = node.op;
     if (order == Dims::range(order.size()) ||
         !std::visit([&](auto& each) { return restate(each, order); }, op)) {
@@ -128,6 +132,28 @@ class Sinking {
     const auto is_result = [&](const Port& port) { return port.value == node.outputs[0]; };
     return node.as<op::Resize>() != nullptr && rewriter.uses(node.outputs[0]) == 1 &&
            std::any_of(outputs.begin(), outputs.end(), is_result);
+  }
+
+  // A cache is long, and what is appended to it is short.
+  static bool extends_an_input(const Node& node, Value first) {
+    const Value stored = pending(first).stored;
+    return node.as<op::Concat>() != nullptr && stored != first && !constant_of(stored) &&
+           stored.builder().graph().producer(stored.id()) == nullptr;
+  }
+
+  // Attention reads its operands as they are stored, and stores its result as its query is.
+  Value attended(op::Attention op, Operands operands) {
+    std::vector<Value> stored(operands.begin(), operands.end());
+    for (const size_t role : {op::Attention::kQuery, op::Attention::kKey, op::Attention::kValue}) {
+      const Pending from = pending(operands[role]);
+      if (from.order.back() != 3) continue;
+      stored[role] = from.stored;
+      for (uint8_t& axis : op.orders[role]) axis = static_cast<uint8_t>(from.order[axis]);
+    }
+    const Dims wanted = inverse_permutation(op.order(op::Attention::kResult));
+    op.orders[op::Attention::kResult] = op.orders[op::Attention::kQuery];
+    return transposed(operands[0].builder().add(op, stored),
+                      permuted(op.order(op::Attention::kResult), wanted));
   }
 
   // One transpose at most, which all that ask for it share.

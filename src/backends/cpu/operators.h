@@ -36,6 +36,10 @@ KernelPtr compile(const op::Cast& op, const Request& request);
 KernelPtr compile(const op::Reduce& op, const Request& request);
 KernelPtr compile(const op::Softmax& op, const Request& request);
 KernelPtr compile(const op::Normalize& op, const Request& request);
+KernelPtr compile(const op::Attention& op, const Request& request);
+KernelPtr compile(const op::Rotary& op, const Request& request);
+bool takes_whole(const op::Attention& op, const Type& x);
+bool takes_whole(const op::Rotary& op, const Type& x);
 bool takes_whole(const op::Softmax& op, const Type& x);
 bool takes_whole(const op::Normalize& op, const Type& x);
 

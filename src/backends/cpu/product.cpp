@@ -176,7 +176,7 @@ void Product::run_block(const Operands& operands, const Block& block) const {
           args.finish.residual = nullptr;
           args.finish.has_low = args.finish.has_high = false;
         }
-        run_panel(args, width / lanes, block.pixels);
+        multiply_panel(*kernels_, args, width / lanes, block.pixels);
       }
     }
     panel = end_panel;
@@ -192,26 +192,26 @@ void Product::run_block(const Operands& operands, const Block& block) const {
 
 // Tiles differ in height by one at most: 49 pixels are 4 tiles of 6 and 5 of 5. A tile of one pixel
 // would have too few sums to keep the core busy.
-void Product::run_panel(DotArgs& args, int64_t vectors, int64_t pixels) const {
+void multiply_panel(const Kernels& kernels, DotArgs& args, int64_t vectors, int64_t pixels) {
   // In 32 bits, since small cores divide slowly.
   const auto count = static_cast<uint32_t>(pixels);
-  const auto tallest = static_cast<uint32_t>(kernels_->dot_pixels[vectors - 1]);
+  const auto tallest = static_cast<uint32_t>(kernels.dot_pixels[vectors - 1]);
   const uint32_t tiles = (count + tallest - 1) / tallest;
   const uint32_t height = count / tiles;
   const uint32_t taller = count % tiles;
-  const DotKernel* kernels = kernels_->dot[vectors - 1];
+  const DotKernel* by_height = kernels.dot[vectors - 1];
   if (taller > 0) {
     args.tiles = taller;
-    kernels[height](args);
+    by_height[height](args);
     const size_t done = size_t{taller} * (height + 1);
     args.table += done;
     args.finish.out += done * args.finish.stride;
     if (args.finish.residual) args.finish.residual += done * args.finish.stride;
-    const size_t fetched = taller * args.taps * args.depth * to_size(vectors * kernels_->lanes) / 4;
+    const size_t fetched = taller * args.taps * args.depth * to_size(vectors * kernels.lanes) / 4;
     args.ahead += std::min(fetched, to_size(args.ahead_end - args.ahead));
   }
   args.tiles = tiles - taller;
-  kernels[height - 1](args);
+  by_height[height - 1](args);
 }
 
 }  // namespace twite::cpu

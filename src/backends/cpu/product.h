@@ -8,6 +8,10 @@
 
 namespace twite::cpu {
 
+// Runs one panel, `vectors` wide, over `pixels` of the table. It sets `args.tiles`, and spoils
+// `args`.
+void multiply_panel(const Kernels& kernels, DotArgs& args, int64_t vectors, int64_t pixels);
+
 class Product {
  public:
   struct Operands {
@@ -32,7 +36,6 @@ class Product {
   int64_t tasks() const { return column_split_.tasks * pixel_split_.tasks; }
   void run_task(const Operands& operands, int64_t task, std::byte* scratch, int worker) const;
   void run_block(const Operands& operands, const Block& block) const;
-  void run_panel(DotArgs& args, int64_t vectors, int64_t pixels) const;
 
   const Kernels* kernels_;
   Packing packing_;

@@ -12,7 +12,7 @@ using make::map;
 using make::scalar_like;
 
 struct PassSimplify : PassTest {
-  PassSimplify() : PassTest({"simplify", "fold_constants"}) {}
+  PassSimplify() : PassTest({"simplify", "sink_broadcasts", "fold_constants"}) {}
 
   Value padded(Value x, const Shape& pads, double value = 0) {
     return builder().add(op::Pad{op::Pad::Mode::kConstant, pads, pads}, {x, scalar_like(x, value)});

@@ -101,6 +101,10 @@ enum Fold : uint8_t { kFoldSum, kFoldMin, kFoldMax, kFoldSquares, kFoldCount };
 using FoldKernel = void (*)(const float* x, size_t rows, size_t columns, const float* center,
                             float scale, float* y);
 
+// Of x [rows][columns], whose rows are `stride` apart, and a vector.
+using ProductKernel = void (*)(const float* x, size_t stride, size_t rows, size_t columns,
+                               const float* vector, float* y);
+
 struct Kernels {
   int lanes;
 
@@ -129,6 +133,14 @@ struct Kernels {
   // y[r][c] = (x[r][c] - center[c]) * scale[c]
   void (*scale_columns)(const float* x, size_t rows, size_t columns, const float* center,
                         const float* scale, float* y);
+
+  // Turns x into exp(x - its column's largest), and sums each column. `columns` is whole vectors. A
+  // column that is all -infinity becomes zeros.
+  void (*exp_columns)(float* x, size_t rows, size_t columns, float* totals);
+  ProductKernel row_products;     // y[r] = the sum over c of x[r][c] * vector[c]
+  ProductKernel column_products;  // y[c] = the sum over r of x[r][c] * vector[r]
+  // One row of op::Rotary, not interleaved.
+  void (*rotate_halves)(const float* x, const float* cos, const float* sin, size_t half, float* y);
 };
 
 // Each is defined only in a build for its architecture. They are constant data, so that choosing

@@ -1,6 +1,7 @@
 // Instantiates every kernel for the tier whose vector layer was just defined.
 #pragma once
 
+#include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/dot.h"
 #include "backends/cpu/kernels/elementwise.h"
@@ -40,6 +41,10 @@ constexpr Kernels make_table() {
       .softmax_rows = softmax_rows,
       .normalize_rows = normalize_rows,
       .scale_columns = scale_columns,
+      .exp_columns = exp_columns,
+      .row_products = row_products,
+      .column_products = column_products,
+      .rotate_halves = rotate_halves,
   };
   add_dots<kMaxDotVectors>(table);
   add_elementwise(table);

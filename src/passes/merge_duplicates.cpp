@@ -1,0 +1,71 @@
+// Computes once what several nodes compute alike, such as the mask that each layer of a transformer
+// makes for itself.
+#include <map>
+
+#include "passes/rules.h"
+
+namespace twite::rules {
+namespace {
+
+constexpr int64_t kMostComparedElements = 16;
+// Of the nodes with the same operands. The bound keeps the pass linear in the graph's size.
+constexpr size_t kMostCandidates = 32;
+
+// Whether two operators with equal operands and result types do the same. False if in doubt.
+template <class AnyOp>
+bool does_the_same(const AnyOp& a, const AnyOp& b) {
+  if constexpr (std::is_same_v<AnyOp, op::Map>) return a.unary == b.unary;
+  if constexpr (std::is_same_v<AnyOp, op::Binary>) return a.fn == b.fn;
+  if constexpr (std::is_same_v<AnyOp, op::Sizes>) return a.elements == b.elements;
+  if constexpr (std::is_same_v<AnyOp, op::Transpose>) return a.order == b.order;
+  if constexpr (std::is_same_v<AnyOp, op::Concat>) return a.axis == b.axis;
+  if constexpr (std::is_same_v<AnyOp, op::Slice>) return a.start == b.start && a.step == b.step;
+  if constexpr (std::is_same_v<AnyOp, op::Gather>) {
+    return a.axis == b.axis && a.elementwise == b.elementwise;
+  }
+  if constexpr (std::is_same_v<AnyOp, op::Reduce>) {
+    return a.reduction == b.reduction && a.axes == b.axes;
+  }
+  return is_any_of<op::Select, op::Cast, op::Reshape, op::Broadcast, op::Iota>(a);
+}
+
+class Merging {
+ public:
+  Value operator()(Rewriter& rewriter, const Node& node, Operands operands) {
+    std::vector<ValueId> key{static_cast<ValueId>(node.op.index())};
+    for (Value operand : operands) key.push_back(identity_of(operand));
+    std::vector<const Node*>& alike = nodes_[key];
+    const Graph& graph = rewriter.source();
+    for (const Node* earlier : alike) {
+      const auto is_same = [&]<class AnyOp>(const AnyOp& op) {
+        return does_the_same(op, *earlier->as<AnyOp>());
+      };
+      if (graph.type(earlier->outputs[0]) == graph.type(node.outputs[0]) &&
+          std::visit(is_same, node.op)) {
+        return rewriter.mapped(earlier->outputs[0]);
+      }
+    }
+    if (alike.size() < kMostCandidates) alike.push_back(&node);
+    return {};
+  }
+
+ private:
+  // Small constants with equal elements count as one.
+  ValueId identity_of(Value value) {
+    const ConstantPtr constant = constant_of(value);
+    if (!constant || constant->count() > kMostComparedElements) return value.id();
+    std::string content = str(value.type(), ' ');
+    const Tensor tensor = constant->load();
+    if (constant->count() > 0) content.append(tensor.as<char>(), tensor.bytes());
+    return constants_.emplace(std::move(content), value.id()).first->second;
+  }
+
+  std::map<std::vector<ValueId>, std::vector<const Node*>> nodes_;  // By kind and operands.
+  std::map<std::string, ValueId> constants_;
+};
+
+}  // namespace
+
+Rule merge_duplicates() { return Merging(); }
+
+}  // namespace twite::rules
