@@ -107,6 +107,10 @@ def load(
     """
     if isinstance(disable_optimizations, str):
         disable_optimizations = [disable_optimizations]
+    if not isinstance(disable_optimizations, Iterable):
+        raise InvalidArgumentError(
+            f"disable_optimizations must be a list of names, not {disable_optimizations!r}"
+        )
     native = _native.Model(
         *_encode(source),
         False,
@@ -114,7 +118,7 @@ def load(
         str(backend),
         str(precision),
         bool(strict),
-        b"" if data_folder is None else os.fsencode(data_folder),
+        _folder(data_folder),
         [str(name) for name in disable_optimizations],
     )
     return Model(native)
@@ -152,11 +156,22 @@ def _encode(source: Source) -> tuple[bytes, bool]:
     )
 
 
+def _folder(path: object) -> bytes:
+    if path is None:
+        return b""
+    if isinstance(path, str | bytes | os.PathLike):
+        return os.fsencode(path)
+    raise InvalidArgumentError(f"data_folder must be a path, not {path!r}")
+
+
 def _seconds(timeout: object) -> float | None:
     if timeout is None:
         return None
     if isinstance(timeout, numbers.Real):
-        return float(timeout)
+        try:
+            return float(timeout)
+        except OverflowError:
+            pass
     raise InvalidArgumentError(f"a timeout must be a number of seconds, not {timeout!r}")
 
 

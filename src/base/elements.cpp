@@ -225,6 +225,11 @@ void convert(DType from, const void* source, DType to, void* target, int64_t cou
   if (from == DType::kBF16 && to == DType::kF32) {
     return widen_all<widen_bf16>(source, target, count);
   }
+  if (from == DType::kF32 && to == DType::kF16) {
+    for (int64_t i = 0; i < count; ++i)
+      put<uint16_t>(target, i, float_to_f16(get<float>(source, i)));
+    return;
+  }
   // The half of a last byte that holds no element is zero.
   if (dtype_bits(to) == 4) std::memset(target, 0, byte_size(to, count));
   if (is_float(from) || (from == DType::kU64 && is_float(to))) {

@@ -62,14 +62,14 @@ bool spin(const Ready& ready, const Patient& patient) {
 
 // Whoever sets `held` owns the two variables after it.
 std::atomic<bool> held{false};
-Pool* current = nullptr;
+Pool* the_pool = nullptr;
 Pool* forgotten = nullptr;
 
 // At exit and at dlclose, which unmaps the workers' code, they are joined. Calls that come later
 // compute alone. If a call is under way then its pool is left to it.
 struct Shutdown {
   ~Shutdown() {
-    if (!held.exchange(true, std::memory_order_acquire)) delete std::exchange(current, nullptr);
+    if (!held.exchange(true, std::memory_order_acquire)) delete std::exchange(the_pool, nullptr);
   }
 } at_shutdown;
 
@@ -87,9 +87,9 @@ Pool::~Pool() {
 
 // The child has none of the workers, and their locks may be held for ever.
 void Pool::forget_after_fork() {
-  if (current != nullptr) {
-    current->seated_ = 1;
-    forgotten = std::exchange(current, nullptr);
+  if (the_pool != nullptr) {
+    the_pool->seated_ = 1;
+    forgotten = std::exchange(the_pool, nullptr);
   }
   held = false;
 }
@@ -99,17 +99,17 @@ Pool* Pool::acquire(int threads) {
   try {
     static bool watching_forks = false;
     if (!std::exchange(watching_forks, true)) os::on_fork(forget_after_fork);
-    if (current == nullptr) current = new Pool;
-    current->grow(std::min(threads, kMaxThreads));
+    if (the_pool == nullptr) the_pool = new Pool;
+    the_pool->grow(std::min(threads, kMaxThreads));
   } catch (...) {
     held.store(false, std::memory_order_release);
     throw;
   }
-  return current;
+  return the_pool;
 }
 
 void Pool::release() {
-  if (this == current) held.store(false, std::memory_order_release);
+  if (this == the_pool) held.store(false, std::memory_order_release);
 }
 
 void Pool::grow(int threads) {

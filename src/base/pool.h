@@ -66,7 +66,7 @@ class Pool {
   std::array<std::unique_ptr<Seat>, kMaxThreads> seats_;
   int seated_ = 1;
   os::BigCores big_cores_;
-  Pool* before_fork_ = nullptr;  // Kept reachable, for leak checkers.
+  [[maybe_unused]] Pool* before_fork_ = nullptr;  // Kept reachable, for leak checkers.
 
   alignas(kApart) std::atomic<int64_t> finished_{0};  // The job's tasks that workers have done.
   alignas(kApart) std::atomic<bool> failed_{false};

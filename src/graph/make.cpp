@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/float_sizes.h"
 #include "graph/infer.h"
 
 namespace twite::make {
@@ -81,7 +82,12 @@ Value select(Value condition, Value a, Value b) {
   return add_broadcasting(op::Select{}, {condition, a, b});
 }
 
-Value cast(Value x, DType dtype) { return x.builder().add(op::Cast{dtype}, {x}); }
+Value cast(Value x, DType dtype) {
+  if (is_float(x.dtype()) && (dtype == DType::kI64 || dtype == DType::kI32)) {
+    if (const Value integers = sizes_from_floats(x, false)) x = integers;
+  }
+  return x.builder().add(op::Cast{dtype}, {x});
+}
 
 Value reshape(Value x, Shape shape) { return x.builder().add(op::Reshape{std::move(shape)}, {x}); }
 

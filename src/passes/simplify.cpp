@@ -131,8 +131,28 @@ Value simpler(op::MatMul op, Operands operands) {
   return operands[0].builder().add(op, taken);
 }
 
+// A depthwise convolution with a few filters for each channel is a plain one on repeated channels.
+Value without_multiplier(op::Conv op, Operands operands) {
+  // From this many on, each group's filters fill a vector by themselves.
+  constexpr int64_t kLeastWideMultiplier = 8;
+  const int64_t multiplier = operands[1].size(0).constant().value_or(0) / op.groups;
+  if (op.groups == 1 || operands[1].size(1) != 1 || multiplier < 2 ||
+      multiplier >= kLeastWideMultiplier) {
+    return {};
+  }
+  Shape shape = operands[0].shape();
+  const Value column = make::reshape(operands[0], {product(shape), 1});
+  const Value repeated = make::broadcast(column, {product(shape), multiplier});
+  op.groups *= multiplier;
+  shape.back() = op.groups;
+  std::vector<Value> taken(operands.begin(), operands.end());
+  taken[0] = make::reshape(repeated, shape);
+  return operands[0].builder().add(op, taken);
+}
+
 // Zeros put around the image become the convolution's own padding.
 Value simpler(op::Conv op, Operands operands) {
+  if (const Value plain = without_multiplier(op, operands)) return plain;
   const auto pad = made_by<op::Pad>(operands[0]);
   if (!pad || pad->op.mode != op::Pad::Mode::kConstant || scalar_of(pad->operands[1]) != 0.0F) {
     return {};

@@ -86,9 +86,9 @@ const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::
   size_t least = std::max<size_t>(name.size() / 3, 1) + 1;
   for (const Spec& input : inputs) {
     if (input.name.size() > kLongestCompared || given.find(input.name) != nullptr) continue;
-    // A nested input, given without its path, is as good as one edit away.
-    const size_t distance =
-        input.name.ends_with(str('.', name)) ? 1 : edit_distance(name, input.name);
+    // The beginning of a name, or a nested input without its path, is as good as one edit away.
+    const bool is_part = input.name.starts_with(name) || input.name.ends_with(str('.', name));
+    const size_t distance = is_part ? 1 : edit_distance(name, input.name);
     if (distance < least) {
       least = distance;
       best = &input;

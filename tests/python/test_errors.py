@@ -152,3 +152,9 @@ def test_an_error_can_cross_to_another_process(tmp_path):
         twite.load(tmp_path / "absent")
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (type(copy), str(copy), copy.status) == (twite.FileError, str(caught.value), "file")
+
+
+@pytest.mark.parametrize("option", [{"data_folder": 3}, {"disable_optimizations": None}])
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(twite.InvalidArgumentError, match=next(iter(option))):
+        twite.load(b"", **option)

@@ -198,3 +198,27 @@ def test_batch_norm_for_each_pixel(save):
 def test_a_node_that_breaks_the_specification_is_named(body, words):
     with pytest.raises(twite.InvalidModelError, match=f'node "y" .*{words}'):
         twite.load(layer(body, 19).SerializeToString())
+
+
+def test_batch_norm_that_is_not_spatial_applies_lists_by_channel(save):
+    square = {"x": noise((1, 4, 4, 4))}
+    outputs = [
+        twite.load(save(layer(f"y = BatchNormalization<spatial = {flag}>(x, a, b, b, v)", 7))).run(
+            square
+        )["y"]
+        for flag in (0, 1)
+    ]
+    np.testing.assert_array_equal(*outputs)
+
+
+def test_pads_that_repeat_auto_pad(save):
+    pool = 'y = MaxPool<kernel_shape = [3, 3], auto_pad = "SAME_UPPER", pads = [1, 1, {}, 1]>(x)'
+    assert_agrees(save(layer(pool.format(1), 13)), *IMAGES)
+    with pytest.raises(twite.InvalidModelError, match="both auto_pad and pads, and they differ"):
+        twite.load(save(layer(pool.format(2), 13)))
+
+
+def test_depthwise_with_a_multiplier_runs_as_depthwise(save):
+    path = save(layer("y = Conv<group = 4>(x, twice)", 13, twice=noise((8, 1, 3, 3))))
+    assert_agrees(path, *IMAGES)
+    assert any(step.kernel.startswith("depthwise") for step in twite.load(path).placement.steps)

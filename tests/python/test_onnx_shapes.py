@@ -171,3 +171,33 @@ def test_a_node_that_breaks_the_specification_is_named(body, words):
     model = parse(f"(float[3, 4] x) => (y) {{ {body} }}")
     with pytest.raises(twite.InvalidModelError, match=f'node "y" .*{words}'):
         twite.load(model.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Range(zero, size, one)",
+        "t = Div(size, two) c = Ceil(t) y = Range(one, c, two)",
+        "t = Mul(size, more) f = Floor(t) i = Cast<to = 7>(f) u = Unsqueeze(i, first)"
+        " y = ConstantOfShape(u)",
+        "t = Mul(size, more) a = Add(t, one) i = Cast<to = 7>(a) u = Unsqueeze(i, first)"
+        " y = Expand(one, u)",
+    ],
+)
+def test_sizes_that_are_computed_in_floats(save, body):
+    numbers = {"zero": 0, "one": 1, "two": 2, "more": 1.25}
+    weights = {name: np.float32(value) for name, value in numbers.items()}
+    text = f"""(float[n, h] x) => (y) {{
+        s = Shape(x) all = Cast<to = 1>(s) size = Gather(all, second) {body} }}"""
+    path = save(parse(text, first=ints(0), second=np.int64(1), **weights))
+    assert_general(path)
+    assert_agrees(path, *[(noise((2, height)),) for height in (1, 2, 7, 12)])
+
+
+def test_placeholders_for_names_do_not_tie_sizes_together(save):
+    model = parse("(float[n, 4, h, w] x) => (y) { y = Relu(x) }")
+    for axis in (0, 2, 3):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = "?"
+    path = save(model)
+    assert twite.load(path).outputs[0].shape == ("x_0", 4, "x_2", "x_3")
+    assert_agrees(path, *IMAGES)

@@ -6,6 +6,31 @@
 namespace twite::cpu {
 namespace {
 
+template <class From, class To>
+void cast_run(const void* source, void* target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_same_v<From, bool>) {
+      static_cast<To*>(target)[i] = static_cast<const uint8_t*>(source)[i] != 0 ? 1 : 0;
+    } else {
+      static_cast<To*>(target)[i] = static_cast<To>(static_cast<const From*>(source)[i]);
+    }
+  }
+}
+
+// Those of photos and masks, for which C++ has the same rules as convert().
+struct QuickCast {
+  DType from;
+  DType to;
+  void (*run)(const void* source, void* target, int64_t count);
+};
+constexpr QuickCast kQuickCasts[] = {
+    {DType::kU8, DType::kF32, cast_run<uint8_t, float>},
+    {DType::kI32, DType::kF32, cast_run<int32_t, float>},
+    {DType::kBool, DType::kF32, cast_run<bool, float>},
+    {DType::kBool, DType::kI64, cast_run<bool, int64_t>},
+    {DType::kI64, DType::kBool, cast_run<int64_t, bool>},
+};
+
 struct Casting {
   DType from;
   DType to;
@@ -19,9 +44,13 @@ class CastStep final : public Step {
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
-      convert(casting_.from, context.input<std::byte>(0) + byte_size(casting_.from, begin),
-              casting_.to, context.output<std::byte>() + byte_size(casting_.to, begin),
-              end - begin);
+      const auto [from, to] = casting_;
+      const std::byte* source = context.input<std::byte>(0) + byte_size(from, begin);
+      std::byte* target = context.output<std::byte>() + byte_size(to, begin);
+      for (const QuickCast& quick : kQuickCasts) {
+        if (quick.from == from && quick.to == to) return quick.run(source, target, end - begin);
+      }
+      convert(from, source, to, target, end - begin);
     });
   }
 

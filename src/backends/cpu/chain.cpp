@@ -184,7 +184,8 @@ KernelPtr compile(const op::Map& op, const Request& request) {
 }
 
 KernelPtr compile(const op::Binary& op, const Request& request) {
-  return compile(op::Chain{{{op.fn, 0, 1}}}, request);
+  KernelPtr chain = compile(op::Chain{{{op.fn, 0, 1}}}, request);
+  return chain ? std::move(chain) : compile_typed_loop(op, request);
 }
 
 }  // namespace twite::cpu

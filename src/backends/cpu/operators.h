@@ -31,8 +31,11 @@ KernelPtr compile(const op::Resize& op, const Request& request);
 KernelPtr compile(const op::Map& op, const Request& request);
 KernelPtr compile(const op::Binary& op, const Request& request);
 KernelPtr compile(const op::Chain& op, const Request& request);
+KernelPtr compile_typed_loop(const op::Binary& op, const Request& request);
+KernelPtr compile(const op::Select& op, const Request& request);
 KernelPtr compile(const op::Cast& op, const Request& request);
 
+KernelPtr compile(const op::ArgReduce& op, const Request& request);
 KernelPtr compile(const op::Reduce& op, const Request& request);
 KernelPtr compile(const op::Softmax& op, const Request& request);
 KernelPtr compile(const op::Normalize& op, const Request& request);

@@ -28,8 +28,9 @@ Value zero_unless(Value condition, Value x) {
 }
 
 Taps taps_at(Value coordinate, Filter filter) {
-  constexpr float kFar = 1 << 23;  // Beyond any image, yet finite, and its neighbours are exact.
-  coordinate = make::map(coordinate, UnaryFn::kClamp, -kFar, kFar);
+  constexpr float kOutside =
+      1 << 23;  // Beyond any image, yet finite, and its neighbours are exact.
+  coordinate = make::map(coordinate, UnaryFn::kClamp, -kOutside, kOutside);
   const Value one = make::scalar_like(coordinate, 1);
   if (filter == Filter::kNearest) return {{make::map(coordinate, UnaryFn::kRound), one}};
   const Value low = make::map(coordinate, UnaryFn::kFloor);

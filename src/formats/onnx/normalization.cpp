@@ -26,10 +26,13 @@ Results batch_normalization(const Call& call) {
   const Value input = call.input(0, 1);
   const Value x = input.rank() == 1 ? make::unsqueeze(input, {1}) : input;
   const DType wide = widened(x).dtype();
-  // Without `spatial`, each pixel has its own parameters.
+  // Without `spatial`, each pixel may have its own parameters.
   const auto parameter = [&](size_t index) {
     const Value list = make::cast(call.input(index), wide);
-    return call.flag("spatial", true) ? per_channel(list, x) : make::with_rank(list, x.rank());
+    if (call.flag("spatial", true) || list.rank() == 1) return per_channel(list, x);
+    expect(list.rank() + 1 == x.rank(), "a parameter is ", list.type(),
+           ", but without `spatial` it needs the input's shape less the batch");
+    return make::with_rank(list, x.rank());
   };
   Moments moments{parameter(3), parameter(4)};
   Results results(1);

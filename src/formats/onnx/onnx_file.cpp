@@ -20,8 +20,9 @@ Shape declared_shape(Builder& builder, const ValueProto& input,
     } else if (const auto found = named.find(axis.name); found != named.end()) {
       shape.push_back(found->second);
     } else {
-      shape.push_back(builder.add_symbol(printable(axis_name(input, shape.size()))));
-      if (!axis.name.empty()) named.emplace(axis.name, shape.back());
+      const std::string name = axis_name(input, shape.size());
+      shape.push_back(builder.add_symbol(printable(name)));
+      if (name == axis.name) named.emplace(name, shape.back());
     }
   }
   return shape;

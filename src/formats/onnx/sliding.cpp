@@ -27,13 +27,17 @@ Size reach(const Window& window, int axis) {
   return (Size(window.kernel[axis]) - 1) * window.dilation[axis] + 1;
 }
 
+// Some converters write the pads out beside auto_pad.
+bool has_pads_twice(const Call& call) {
+  const Ints pads = call.integers("pads");
+  return auto_pad_of(call) != AutoPad::kNone && pads != Ints(pads.size());
+}
+
 // With the pads that are written out.
 Window explicit_window(const Call& call, Value x, const Dims& kernel) {
   const int rank = kernel.size();
   expect(x.rank() == rank + 2, "the kernel ", kernel, " does not fit the input, ", x.type());
   const Ints pads = call.integers("pads", 2 * rank, 0);
-  expect(auto_pad_of(call) == AutoPad::kNone || pads == Ints(pads.size()),
-         "it has both auto_pad and pads");
   Window window{kernel,
                 Dims(call.integers("strides", rank, 1)),
                 Dims(call.integers("dilations", rank, 1)),
@@ -60,12 +64,18 @@ Window window_of(const Call& call, Value x, const Dims& kernel) {
   Window window = explicit_window(call, x, kernel);
   const AutoPad mode = auto_pad_of(call);
   if (!keeps_size(mode)) {
+    expect(!has_pads_twice(call), "it has both auto_pad and pads");
     window.ceil_mode = call.flag("ceil_mode");
     return window;
   }
   for (int i = 0; i < window.rank(); ++i) {
     const Size most = reach(window, i) - 1;
     const Size total = max(most - floor_mod(x.size(i + 2) - 1, window.stride[i]), 0);
+    if (has_pads_twice(call)) {
+      const char* const what = "it has both auto_pad and pads, and they differ";
+      call.builder().require_equal(window.pad_begin[i], first_half(total, mode), what);
+      call.builder().require_equal(window.pad_begin[i] + window.pad_end[i], total, what);
+    }
     window.pad_begin[i] = first_half(total, mode);
     // No window reaches what `most` has beyond `total`, and a constant sum of the pads keeps the
     // result's size a simple expression.
@@ -76,6 +86,7 @@ Window window_of(const Call& call, Value x, const Dims& kernel) {
 
 Window transposed_window_of(const Call& call, Value x, const Dims& kernel) {
   Window window = explicit_window(call, x, kernel);
+  expect(!has_pads_twice(call), "it has both auto_pad and pads");
   const int rank = window.rank();
   const AutoPad mode = auto_pad_of(call);
   const Ints extra = call.integers("output_padding", rank, 0);

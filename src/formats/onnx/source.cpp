@@ -1,6 +1,7 @@
 // Operators that make a tensor from attributes and sizes.
 #include "formats/onnx/call.h"
 #include "formats/onnx/formulas.h"
+#include "graph/float_sizes.h"
 
 namespace twite::onnx {
 namespace {
@@ -52,9 +53,14 @@ Results constant_fill(const Call& call) {
 
 // ceil((limit - start) / delta), or 0. It is built of nodes, which fold if they are on sizes.
 Value range_count(const Call& call) {
-  const bool floats = is_float(call.input(0).dtype());
+  const auto exact = [&](size_t index) {
+    const Value x = call.scalar_input(index);
+    return is_float(x.dtype()) ? sizes_from_floats(x, true) : make::cast(x, DType::kI64);
+  };
+  const std::array integers{exact(0), exact(1), exact(2)};
+  const bool floats = !integers[0] || !integers[1] || !integers[2];
   const auto number = [&](size_t index) {
-    return make::cast(call.scalar_input(index), floats ? DType::kF64 : DType::kI64);
+    return floats ? make::cast(call.scalar_input(index), DType::kF64) : integers[index];
   };
   const Value distance = number(1) - number(0);
   const Value delta = number(2);

@@ -168,7 +168,9 @@ Survey survey(const ModelProto& model) { return Surveyor(model).run(); }
 
 std::string axis_name(const ValueProto& value, size_t axis) {
   const std::string& name = (*value.shape)[axis].name;
-  return name.empty() ? str(value.name, '_', axis) : name;
+  // Paddle calls every axis that may change "?". Such a name says nothing of which are equal.
+  const bool is_placeholder = name == "?" || name == "-1" || name == "None" || name.empty();
+  return is_placeholder ? str(value.name, '_', axis) : name;
 }
 
 void fail_with_obstacles(const std::vector<std::string>& obstacles) {

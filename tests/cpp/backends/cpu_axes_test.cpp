@@ -41,6 +41,18 @@ TEST_P(Cpu, ReduceOverAnyAxes) {
   }
 }
 
+TEST_P(Cpu, ArgReduceWithTiesAndNan) {
+  for (int i = 0; i < 48; ++i) {
+    const Dims shape{random_.integer(1, 3), awkward(40), i % 3 == 0 ? 1 : awkward(150)};
+    const Tensor x = random_.floats(shape, -3, 3);
+    for (int64_t k = 0; k < x.count(); ++k) {
+      const double whole = std::round(x.as<float>()[k]);
+      store_float(DType::kF32, x.data(), k, random_.chance(0.02) ? kNan : whole);
+    }
+    check(op::ArgReduce{1, i % 2 == 0, i % 4 < 2}, {x}, identical);
+  }
+}
+
 TEST_P(Cpu, ReduceOverNothing) {
   for (int i = 0; i < 5; ++i) {
     for (const int axis : {0, 1}) {

@@ -201,6 +201,21 @@ TEST_P(Cpu, BinaryOfOtherTypes) {
   }
 }
 
+TEST_P(Cpu, ComparisonsAndLogicOfAnyShape) {
+  using enum BinaryFn;
+  for (int i = 0; i < 80; ++i) {
+    const DType dtype = random_.pick({DType::kF32, DType::kI32, DType::kI64, DType::kBool});
+    const BinaryFn fn = dtype == DType::kBool  ? random_.pick({kAnd, kOr})
+                        : dtype == DType::kF32 ? random_.pick({kEqual, kLess, kLessEqual})
+                                               : random_.pick({kEqual, kLessEqual, kSub, kMul});
+    const Dims shape = awkward_shape(i % 5);
+    check(op::Binary{fn},
+          {random_.tensor(dtype, broadcast_from(random_, shape), -3, 3),
+           random_.tensor(dtype, broadcast_from(random_, shape), -3, 3)},
+          identical);
+  }
+}
+
 TEST_P(Cpu, SelectOfAnyShape) {
   for (int i = 0; i < 40; ++i) {
     const Dims shape = i == 0 ? Dims{301, 333} : awkward_shape(i % 5);

@@ -47,7 +47,7 @@ std::vector<Tensor> any_inputs(Random& random, const Graph& graph, const Dims& s
   return inputs;
 }
 
-PassTest::PassTest(std::vector<std::string> passes) {
+PassTest::PassTest(const std::vector<std::string>& passes) {
   if (!passes.empty()) disabled_ = optimization_names();
   for (const std::string& pass : passes) EXPECT_EQ(std::erase(disabled_, pass), 1U) << pass;
   begin();

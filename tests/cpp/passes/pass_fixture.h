@@ -24,7 +24,7 @@ std::vector<Tensor> any_inputs(Random& random, const Graph& graph, const Dims& s
 class PassTest : public testing::Test {
  protected:
   // Only the named passes run, or all if there are none.
-  explicit PassTest(std::vector<std::string> passes = {});
+  explicit PassTest(const std::vector<std::string>& passes = {});
 
   Builder& builder() { return *builder_; }
   Value input(Shape shape, DType dtype = DType::kF32);
