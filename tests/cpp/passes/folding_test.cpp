@@ -61,7 +61,7 @@ TEST_F(PassSimplify, DropsABroadcastThatItsReaderDoesAnyway) {
   };
   EXPECT_EQ(less_a_row({h_, 3}), "sub");
   input({h_});
-  EXPECT_EQ(less_a_row({1, 3}), "broadcast sub");
+  EXPECT_EQ(less_a_row({1, 3}), "sub broadcast");
 }
 
 TEST_F(PassSimplify, KeepsABroadcastOfASizeThatMayBeOne) {
