@@ -176,7 +176,12 @@ void Product::run_block(const Operands& operands, const Block& block) const {
           args.finish.residual = nullptr;
           args.finish.has_low = args.finish.has_high = false;
         }
-        multiply_panel(*kernels_, args, width / lanes, block.pixels);
+        if (geometry_.pixels() == 1 && args.taps == 1 && output + kVectorPanels * width <= end) {
+          kernels_->dot_vector[width / lanes - 1](args);
+          output += (kVectorPanels - 1) * width;
+        } else {
+          multiply_panel(*kernels_, args, width / lanes, block.pixels);
+        }
       }
     }
     panel = end_panel;

@@ -133,4 +133,32 @@ void dot(const DotArgs& args) {
   }
 }
 
+// A lone pixel reads each weight once, so memory sets its pace. The panels are the tile's rows
+// here: several streams keep more lines on their way than one does, and give the core enough sums.
+template <int Vectors>
+void dot_vector(const DotArgs& args) {
+  constexpr size_t kWidth = size_t{Vectors} * kLanes;
+  Finish finish = args.finish;
+  finish.stride = kWidth;
+  Tile<kVectorPanels, Vectors> tile;
+  tile.start_from_bias(nullptr, AllColumns{});
+  if (finish.bias != nullptr) tile.add(finish.bias, kWidth, AllColumns{});
+
+  const float* pixel = args.table[0] + args.offset;
+  const size_t panel = args.depth * kWidth;
+  for (size_t k = 0; k != args.depth; ++k) {
+    const Vec factor = splat(pixel[k]);
+    TWITE_UNROLL
+    for (int p = 0; p < kVectorPanels; ++p) {
+      const float* weights = args.weights + p * panel + k * kWidth;
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        tile.sums[p][v] = fma(load(weights + v * kLanes), factor, tile.sums[p][v]);
+      }
+    }
+  }
+  if (args.accumulate) tile.add(finish.out, kWidth, AllColumns{});
+  tile.finish_at(finish, 0, AllColumns{});
+}
+
 }  // namespace twite::cpu::TWITE_TIER

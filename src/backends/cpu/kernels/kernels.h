@@ -46,6 +46,7 @@ struct DotArgs {
 using DotKernel = void (*)(const DotArgs&);
 inline constexpr int kMaxDotVectors = 4;
 inline constexpr int kMaxDotPixels = 8;
+inline constexpr int kVectorPanels = 4;
 
 // For each pixel p and channel c, with the kernel's own `width` and `step`:
 //   out[p][c] = sum over row r and k < width of table[r][p * step + k][c] * weights[r][k][c]
@@ -112,6 +113,8 @@ struct Kernels {
   // limit never grows with v, and is 0 for a width that the tier has no registers for.
   int dot_pixels[kMaxDotVectors];
   DotKernel dot[kMaxDotVectors][kMaxDotPixels];
+  // The same for one pixel and one tap, against kVectorPanels whole panels in a row.
+  DotKernel dot_vector[kMaxDotVectors];
 
   // The first has width and step 1, and so serves any window.
   DepthwiseKernel depthwise[kDepthwiseKernels];

@@ -18,6 +18,7 @@ constexpr void add_dots(Kernels& table) {
     add_dots<Vectors, Pixels - 1>(table);
   } else {
     table.dot_pixels[Vectors - 1] = kDotPixels[Vectors - 1];
+    if constexpr (kDotPixels[Vectors - 1] > 0) table.dot_vector[Vectors - 1] = dot_vector<Vectors>;
     if constexpr (Vectors > 1) add_dots<Vectors - 1>(table);
   }
 }
