@@ -45,11 +45,14 @@ def parse_arguments() -> tuple[list[str], Settings]:
         for name in arguments.models
     }
     peak_program = arguments.build / "bin/twite_peak"
-    for path in [peak_program, *models.values()]:
+    texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
+    for path in [peak_program, *models.values(), *texts * ("transformers" in arguments.sections)]:
         if not path.exists():
             parser.error(f"{path} is missing; `make bench` builds and exports what is needed")
     sys.path.insert(0, str(arguments.build.resolve() / "python"))  # The workers inherit it.
-    return arguments.sections, Settings(models, arguments.threads, arguments.rounds, peak_program)
+    return arguments.sections, Settings(
+        models, arguments.threads, arguments.rounds, peak_program, *texts
+    )
 
 
 def processor() -> str:

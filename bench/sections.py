@@ -18,10 +18,13 @@ from onnx import helper, numpy_helper
 from bench.process import worker
 
 RUNTIMES = ("twite", "onnxruntime")
+COLUMNS = ("Model", "Twite, best ms", "ONNX Runtime, best ms", "Speed ratio", "Middle half")
 TURN_SECONDS = 0.1
 START_ROUNDS = 5
 PROFILE_REPEATS = 10
 MATMUL_SIZE = 1024
+ENCODER_TOKENS = (16, 128, 512)
+PROMPT_TOKENS, DECODED_TOKENS = 32, 16
 MB = 1e6
 
 
@@ -31,6 +34,8 @@ class Settings:
     threads: list[int]
     rounds: int
     peak_program: Path
+    encoder: Path
+    decoder: Path
 
 
 def print_row(cells: Iterable[object]) -> None:
@@ -58,21 +63,24 @@ def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[l
     return results
 
 
+def print_ratio(name: str, ours: list[list[float]], theirs: list[list[float]]) -> float:
+    """A row of `COLUMNS`, from each runtime's times in each round. Gives the speed ratio."""
+    ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
+    low, middle, high = np.percentile(ratios, [25, 50, 75])
+    best = [f"{1e3 * min(map(min, rounds)):.2f}" for rounds in (ours, theirs)]
+    print_row([name, *best, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"])
+    return float(middle)
+
+
 def compare(
     title: str, settings: Settings, measure: Callable[[Path, int], list[list[list[float]]]]
 ) -> None:
     """For each thread count, a table of the times that `measure` gives for the two runtimes."""
-    columns = ("Model", "Twite, best ms", "ONNX Runtime, best ms", "Speed ratio", "Middle half")
     for threads in settings.threads:
-        print_head(f"{title}, {threads} thread{'s' * (threads != 1)}", *columns)
-        speeds = []
-        for name, path in settings.models.items():
-            ours, theirs = measure(path, threads)
-            ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
-            low, middle, high = np.percentile(ratios, [25, 50, 75])
-            speeds.append(middle)
-            best = [f"{1e3 * min(map(min, rounds)):.2f}" for rounds in (ours, theirs)]
-            print_row([name, *best, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"])
+        print_head(f"{title}, {threads} thread{'s' * (threads != 1)}", *COLUMNS)
+        speeds = [
+            print_ratio(name, *measure(path, threads)) for name, path in settings.models.items()
+        ]
         print_row(["Geometric mean", "", "", f"**{geometric_mean(speeds):.2f}x**", ""])
 
 
@@ -144,6 +152,25 @@ def matmul(settings: Settings) -> None:
             print_row([runtime, f"{max(rates):.1f}", f"{max(peaks)[0]:.1f}", f"{share:.0%}"])
 
 
+def transformers(settings: Settings) -> None:
+    print_head("Transformers at batch 1, 1 thread", *COLUMNS)
+    path = settings.encoder
+    with worker(RUNTIMES[0], path, 1) as ours, worker(RUNTIMES[1], path, 1) as peer:
+        for tokens in ENCODER_TOKENS:
+            for call in (ours, peer):
+                call("use_tokens", tokens)
+            turns = [partial(call, "times", TURN_SECONDS) for call in (ours, peer)]
+            print_ratio(f"MiniLM-L6, {tokens} tokens", *alternate(turns, settings.rounds))
+        tokens = ENCODER_TOKENS[1]
+        pairs = [ours("new_and_repeated", tokens, tokens - 1 - i) for i in range(tokens // 2)]
+    path = settings.decoder
+    with worker(RUNTIMES[0], path, 1) as ours, worker(RUNTIMES[1], path, 1) as peer:
+        turns = [partial(call, "decode", PROMPT_TOKENS, DECODED_TOKENS) for call in (ours, peer)]
+        print_ratio("distilgpt2, one token with a cache", *alternate(turns, settings.rounds))
+    extra = median(new / repeated for new, repeated in pairs) - 1
+    print(f"\nAt {tokens} tokens, a call with a new length takes {extra:+.1%} over a repeated one.")
+
+
 def layers(settings: Settings) -> None:
     threads = min(settings.threads)
     for name, path in settings.models.items():
@@ -165,4 +192,6 @@ def layers(settings: Settings) -> None:
             print_row(labels + times + rate)
 
 
-SECTIONS = {section.__name__: section for section in (speed, start, memory, matmul, layers)}
+SECTIONS = {
+    section.__name__: section for section in (speed, start, memory, matmul, transformers, layers)
+}

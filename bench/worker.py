@@ -15,12 +15,14 @@ from typing import Any
 
 import numpy as np
 
-Loaded = tuple[Any, Any, Callable[[Any], object]]  # The model, its input's spec, and its `run`.
+CACHE = "past_key_values."
+
+Loaded = tuple[Any, Any, Callable[[Any], object]]  # The model, its inputs' specs, and its `run`.
 
 
 def load_twite(twite: Any, path: str, threads: int) -> Loaded:
     model = twite.load(path, threads=threads)
-    return model, model.inputs[0], model.run
+    return model, model.inputs, model.run
 
 
 def load_onnxruntime(ort: Any, path: str, threads: int) -> Loaded:
@@ -31,7 +33,7 @@ def load_onnxruntime(ort: Any, path: str, threads: int) -> Loaded:
     options.add_session_config_entry("session.intra_op.allow_spinning", "1")
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return session, session.get_inputs()[0], lambda inputs: session.run(None, inputs)
+    return session, session.get_inputs(), lambda inputs: session.run(None, inputs)
 
 
 LOADERS = {"twite": load_twite, "onnxruntime": load_onnxruntime}
@@ -42,17 +44,34 @@ def memory_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)[0])
 
 
+def make_inputs(specs: Any, tokens: int = 1, past: int = 0) -> dict[str, Any]:
+    """An image, or `tokens` tokens that follow `past` others. A cache is left empty."""
+    rng = np.random.default_rng(past)
+    text = {
+        "input_ids": rng.integers(1000, 20_000, (1, tokens)),
+        "attention_mask": np.ones((1, past + tokens), np.int64),
+        "token_type_ids": np.zeros((1, tokens), np.int64),
+        "position_ids": np.arange(past, past + tokens)[None],
+    }
+
+    def make(spec: Any) -> Any:
+        if spec.name.startswith(CACHE):
+            return np.zeros((1, spec.shape[1], 0, spec.shape[3]), np.float32)
+        return text[spec.name] if spec.name in text else rng.standard_normal(spec.shape, np.float32)
+
+    return {spec.name: make(spec) for spec in specs}
+
+
 class Subject:
     """A model that has been loaded and run once, and what that cost."""
 
     def __init__(self, runtime: str, path: str, threads: int) -> None:
         module = importlib.import_module(runtime)
-        rng = np.random.default_rng(0)
         resident = memory_bytes("VmRSS")
         start = time.perf_counter()
-        self.model, spec, self.run = LOADERS[runtime](module, path, threads)
+        self.model, self.specs, self.run = LOADERS[runtime](module, path, threads)
         loading = time.perf_counter() - start
-        self.inputs = {spec.name: rng.standard_normal(spec.shape, np.float32)}
+        self.inputs = make_inputs(self.specs)
         self.start_seconds = loading + self.time_one()
         self.resident_before = resident
 
@@ -72,6 +91,32 @@ class Subject:
         while sum(times) < seconds:
             times.append(self.time_one())
         return times
+
+    def use_tokens(self, tokens: int) -> None:
+        self.inputs = make_inputs(self.specs, tokens)
+
+    def new_and_repeated(self, tokens: int, before: int) -> list[float]:
+        """The times of two runs of `tokens` tokens, which follow one of another length."""
+        self.use_tokens(before)
+        self.time_one()
+        self.use_tokens(tokens)
+        return [self.time_one(), self.time_one()]
+
+    def decode(self, prompt: int, steps: int) -> list[float]:
+        """The time of each step after the prompt's. Without a state, the cache is handed back."""
+        state = self.model.new_state() if hasattr(self.model, "new_state") else None
+        cache = {k: v for k, v in make_inputs(self.specs).items() if k.startswith(CACHE)}
+        others = [spec for spec in self.specs if spec.name not in cache]
+        times = []
+        for tokens, past in [(prompt, 0), *((1, prompt + step) for step in range(steps))]:
+            inputs = make_inputs(others, tokens, past)
+            start = time.perf_counter()
+            if state is None:
+                cache = dict(zip(cache, self.model.run(None, inputs | cache)[1:], strict=True))
+            else:
+                self.model.run(inputs, state=state)
+            times.append(time.perf_counter() - start)
+        return times[1:]
 
     def peak_bytes(self) -> int:
         """The most resident memory so far, above that of the process before it loaded."""
