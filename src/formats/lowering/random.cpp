@@ -34,18 +34,17 @@ double spacing_below_one(DType dtype) { return dtype == DType::kF16 ? 0x1p-11 : 
 Type random_stream_type() { return {DType::kI64, {2}}; }
 
 Value RandomStream::key(Builder& user, std::optional<int64_t> seed) {
-  Value key = base_ + key_part(user, ++keys_ * kKeySpacing, 0);
+  Value key = base_ + key_part(user, ++*keys_ * kKeySpacing, 0);
   if (!seed) return key;
   key = key - state_ * key_part(user, 1, 0);
   return key + key_part(user, static_cast<uint64_t>(*seed), 0);
 }
 
-// Only the count is scrambled, so that the seed stays a term which key() can take out.
+// The first half of a key tells the nodes apart, and the second one a node's calls and trips.
 RandomStream RandomStream::in_trip(Value trip) {
   Builder& builder = trip.builder();
-  RandomStream inner(state_);
-  inner.base_ =
-      key(builder) * key_part(builder, 1, kKeySpacing) + (trip + 1) * key_part(builder, 0, 1);
+  RandomStream inner = *this;
+  inner.base_ = base_ * key_part(builder, 1, kKeySpacing) + trip * key_part(builder, 0, 1);
   return inner;
 }
 

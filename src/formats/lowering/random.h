@@ -2,6 +2,7 @@
 // (OwnState::kRandom), so a graph stays pure and a run can be repeated.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "graph/make.h"
@@ -30,7 +31,8 @@ class RandomStream {
  private:
   Value state_;
   Value base_;
-  uint64_t keys_ = 0;
+  // Shared with the streams of loops, so that no two nodes anywhere have one number.
+  std::shared_ptr<uint64_t> keys_ = std::make_shared<uint64_t>(0);
 };
 
 // Uniform in [low, high), and normal. `dtype` is a float, and the draws have 24 random bits.
