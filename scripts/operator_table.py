@@ -9,10 +9,18 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
 MARK = "<!-- scripts/operator_table.py writes the rest of this page. -->\n"
 
 
+def row_title(name: str) -> str:
+    """The first letter of a standard operator, and the domain of any other."""
+    domain = name.rpartition(":")[0]
+    return f"`{domain}`" if domain else name[0].upper()
+
+
 def table(names: tuple[str, ...]) -> str:
     rows = [f"Twite imports {len(names)} operators.", "", "| | Operators |", "|---|---|"]
-    for letter, group in itertools.groupby(sorted(names, key=str.upper), lambda n: n[0].upper()):
-        rows.append(f"| {letter} | {', '.join(f'`{name}`' for name in group)} |")
+    ordered = sorted(names, key=lambda name: (":" in name, name.upper()))
+    for title, group in itertools.groupby(ordered, row_title):
+        cells = (f"`{name.rpartition(':')[2]}`" for name in group)
+        rows.append(f"| {title} | {', '.join(cells)} |")
     return "\n".join(rows) + "\n"
 
 

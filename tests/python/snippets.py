@@ -12,7 +12,8 @@ BACKENDS = ("cpu", "reference")
 
 def parse(text, opset=20, **weights):
     """`text` is a graph without its name, followed by any functions of the domain `local`."""
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]> test '
+    domains = f'"": {opset}, "local": 1' + (', "com.microsoft": 1' * ("com.microsoft." in text))
+    header = f"<ir_version: 10, opset_import: [{domains}]> test "
     model = onnx.parser.parse_model(header + text)
     for name, array in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))

@@ -1,7 +1,7 @@
-"""The ONNX project's own node tests, for every operator that Twite claims.
+"""All of the ONNX project's own node tests.
 
-A case takes part if Twite claims all of its operators. It then either passes, at the project's own
-tolerance, or is refused with an error that names one of the reasons below.
+A case passes, at the project's own tolerance, or is refused with an error that names the operator
+or the type that Twite lacks. The few whose expected values cannot be had are listed below.
 """
 
 import re
@@ -27,29 +27,56 @@ MISSING_TYPES = {
     or name in ("STRING", "INT2", "UINT2")
 }
 
-# The other cases that must be refused, and words that the error must hold.
-REFUSED = {
-    "test_training_dropout": "training_mode",
-    "test_training_dropout_default": "training_mode",
-    "test_training_dropout_default_mask": "training_mode",
-    "test_training_dropout_mask": "training_mode",
+# These expect the draws of NumPy's generator. test_onnx_random.py checks the distributions.
+DRAWN = r"test_(bernoulli|training_dropout(?!_zero_ratio)).*"
+
+
+def by_onnx_runtime(model, feed, _inputs):
+    return load_oracle(model)(feed).values()
+
+
+def by_float64_transform(_model, _feed, inputs):
+    y = np.fft.ifft(inputs[0].astype("f8") @ [1, 1j], axis=1)
+    return [np.stack([y.real, y.imag], axis=-1).astype("f4")]
+
+
+# Cases whose expected values come from elsewhere. They do not count as passing.
+DISPUTED = {
+    # Its divisor counts what ceil_mode adds past the pads. PyTorch's and ONNX Runtime's do not, and
+    # files come from them.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": by_onnx_runtime,
+    # An "expanded" case spells an operator out in others, and keeps its expected values. These
+    # cannot give them, since they take the logarithm of a sum that rounds to 1.
+    **{
+        f"test_logsoftmax_small_log_probability_{dtype}_axis_{axis}_expanded{end}": by_onnx_runtime
+        for dtype in ("float32", "float64")
+        for axis in (0, 1, -1)
+        for end in ("", "_ver18")
+    },
+    # Where the result is 0, these expect the rounding error of NumPy's float32 transform.
+    "test_dft_inverse": by_float64_transform,
+    "test_dft_inverse_opset19": by_float64_transform,
 }
 
-# An "expanded" case spells an operator out in others, and keeps its expected values. These ones
-# cannot give them: they take log(1 + 3e-8) in float32, or round each step to float16.
-UNATTAINABLE = r"test_(logsoftmax_small_log_probability.*|attention_4d_causal_fp16)_expanded"
+# `reference` rounds each step of these to float16, as they are written. Their expected values were
+# rounded once, like those of `cpu`.
+ROUNDED_ONCE = r"test_(logsoftmax_small.*float16.*|attention_4d_causal_fp16)_expanded(_ver18)?"
 
-# This one's divisor counts what ceil_mode adds past the pads. PyTorch's and ONNX Runtime's do not,
-# and files come from them, so ONNX Runtime gives its expected values.
-DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+# The kinds of case that the share which must pass leaves out: by a word in the reason for refusing
+# it, and by an operator.
+OTHER_KINDS_OF_VALUE = r"type (string|sequence|optional|float[468])"
+OTHER_KINDS_OF_OPERATOR = r"Sequence|Optional|Image|\.training:|QLinear|Integer|[qQ]uantize"
 
-# These are retired, or their only node tests take or give a sequence, which a model may hold only
-# inside. The other test_onnx files must cover them.
+# These are retired, or have no node test, or only ones that take or give a sequence, which a model
+# may hold only inside. The other test_onnx files must cover them.
 WITHOUT_NODE_TESTS = {
     *("Affine", "ConstantFill", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus"),
     *("Scale", "ScaledTanh"),
     *("ConcatFromSequence", "SplitToSequence", "SequenceAt", "SequenceConstruct"),
     *("SequenceEmpty", "SequenceErase", "SequenceInsert", "SequenceLength"),
+    *("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"),
+    *("RandomUniform", "RandomUniformLike", "SimplifiedLayerNormalization"),
+    *(name for name in CLAIMED if name.startswith("com.microsoft:")),
 }
 
 
@@ -68,9 +95,7 @@ def operators_in(model):
 
 def reasons_to_refuse(case):
     """Words of which the error must hold one. There are none if the case must pass."""
-    if case.name in REFUSED:
-        return {REFUSED[case.name]}
-    reasons = set()
+    reasons = {f"{name} (" for name in operators_in(case.model) - CLAIMED}
     types = set()
     for graph in graphs_in(case.model.graph):
         for value in (*graph.input, *graph.output):
@@ -87,13 +112,10 @@ def reasons_to_refuse(case):
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # The cases overflow and divide by zero on purpose.
-    CASES = [
-        case
-        for case in collect_testcases()
-        if operators_in(case.model) <= CLAIMED and not re.match(UNATTAINABLE, case.name)
-    ]
-RUNNABLE = [case for case in CASES if not reasons_to_refuse(case)]
+    CASES = collect_testcases()
 REFUSABLE = [case for case in CASES if reasons_to_refuse(case)]
+ACCEPTED = [case for case in CASES if not reasons_to_refuse(case)]
+RUNNABLE = [case for case in ACCEPTED if not re.fullmatch(DRAWN, case.name)]
 
 
 def as_array(value):
@@ -154,12 +176,24 @@ def assert_matches(actual, expected, case):
 @pytest.mark.parametrize("case", RUNNABLE, ids=lambda case: case.name)
 def test_node(case, backend, form):
     """The inputs have fixed sizes, as the project wrote them, or symbolic ones, or are weights."""
+    if backend == "reference" and re.fullmatch(ROUNDED_ONCE, case.name):
+        pytest.skip("it expects more precision than its graph asks for")
     for inputs, outputs in case.data_sets:
         model, feed = prepare(case, inputs, form)
         results = twite.load(model, backend=backend, threads=1).run(feed)
-        wanted = load_oracle(model)(feed).values() if case.name == DISPUTED else outputs
+        wanted = DISPUTED[case.name](model, feed, inputs) if case.name in DISPUTED else outputs
         for actual, expected in zip(results.values(), wanted, strict=True):
             assert_matches(actual, as_array(expected), case)
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in ACCEPTED if re.fullmatch(DRAWN, case.name)], ids=lambda c: c.name
+)
+def test_draws_have_the_expected_types(case):
+    inputs, outputs = case.data_sets[0]
+    model, feed = prepare(case, inputs, "fixed")
+    results = twite.load(model, threads=1).run(feed).values()
+    assert [(x.dtype, x.shape) for x in results] == [(x.dtype, x.shape) for x in outputs]
 
 
 @pytest.mark.parametrize("case", REFUSABLE, ids=lambda case: case.name)
@@ -173,7 +207,27 @@ def test_what_is_left_out_is_refused_by_name(case):
 def test_each_claimed_operator_is_covered():
     covered = set().union(*(operators_in(case.model) for case in RUNNABLE))
     assert CLAIMED - covered == WITHOUT_NODE_TESTS
-    assert REFUSED.keys() <= {case.name for case in CASES}
+    assert DISPUTED.keys() <= {case.name for case in RUNNABLE}
     this = Path(__file__)
     others = "".join(p.read_text() for p in this.parent.glob("test_onnx_*.py") if p != this)
-    assert [name for name in WITHOUT_NODE_TESTS if not re.search(rf"= {name}[<(]", others)] == []
+    spelt = [name.replace(":", ".") for name in WITHOUT_NODE_TESTS]
+    assert [name for name in spelt if not re.search(rf"= {name}[<(]", others)] == []
+
+
+def is_of_another_kind(case):
+    return any(re.search(OTHER_KINDS_OF_VALUE, why) for why in reasons_to_refuse(case)) or any(
+        re.search(OTHER_KINDS_OF_OPERATOR, name) for name in operators_in(case.model)
+    )
+
+
+def test_the_share_that_passes_is_high_and_documented():
+    passing = {case.name for case in RUNNABLE} - DISPUTED.keys()
+    counted = {case.name for case in CASES if not is_of_another_kind(case)}
+    assert len(passing & counted) >= 0.95 * len(counted)
+    page = (Path(__file__).resolve().parents[2] / "docs/operators.md").read_text()
+    rows = [
+        f"| {len(names)} | {len(passing & names)} ({len(passing & names) / len(names):.1%}) "
+        f"| {len(names & {case.name for case in REFUSABLE})} |"
+        for names in ({case.name for case in CASES}, counted)
+    ]
+    assert [row for row in rows if row not in page] == []

@@ -1,6 +1,7 @@
 """Models that other people trained and published, against ONNX Runtime."""
 
 import gzip
+import wave
 
 import numpy as np
 import pytest
@@ -86,3 +87,55 @@ def test_float16_squeezenet_names_the_photo(shared, both, name, subject):
     assert_outputs_match(outputs, oracle(inputs), tolerance=np.finfo(np.float16).eps)
     labels = (shared / "data/labels/imagenet_labels_1001.txt").read_text().splitlines()[1:]
     assert subject in labels[outputs["softmaxout_1"].argmax()]
+
+
+def clip(shared, name):
+    """A second of speech at 16 kHz, from -1 to 1."""
+    with wave.open(str(shared / "data/audio" / name)) as file:
+        assert (file.getframerate(), file.getsampwidth(), file.getnchannels()) == (16_000, 2, 1)
+        return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32) / 2**15
+
+
+@pytest.mark.parametrize("rate", [16_000, 8_000])
+@pytest.mark.parametrize("batch", [1, 2])
+def test_voice_detector_streams_as_in_onnx_runtime(shared, both, rate, batch):
+    """Each runtime is fed its own state, so that an error would build up."""
+    model, oracle = both("silero_vad")
+    chunk, context = 512 * rate // 16_000, 64 * rate // 16_000
+    yes, no = clip(shared, "yes_1000ms.wav"), clip(shared, "no_1000ms.wav")
+    silence = np.zeros(8_000, np.float32)
+    sound = np.stack([np.concatenate([silence, a, b]) for a, b in [(yes, no), (no, yes)][:batch]])
+    sound = sound[:, :: 16_000 // rate]
+    ours = theirs = np.zeros((2, batch, 128), np.float32)
+    speech = []
+    for end in range(context + chunk, sound.shape[1], chunk):
+        inputs = {"input": sound[:, end - context - chunk : end].copy(), "sr": np.array(rate)}
+        actual = model.run(inputs | {"state": ours})
+        expected = oracle(inputs | {"state": theirs})
+        assert_outputs_match(actual, expected)
+        ours, theirs = actual["stateN"], expected["stateN"]
+        speech.append(actual["output"])
+    assert np.max(speech[:10]) < 0.1
+    assert np.max(speech, axis=0).min() > 0.9
+
+
+def test_volleyball_agent_samples_legal_actions_as_often_as_onnx_runtime(shared):
+    path = shared / "data/models/onnx/rl_unity_volleyball.onnx"
+    model, oracle = twite.load(path, threads=1, seed=0), load_oracle(path)
+    starts = np.array([0, 3, 6, 9])  # Of the four branches' choices, among the eleven.
+    random = np.random.default_rng(0)
+    masks = random.random((500, 11)) < 0.5
+    np.put_along_axis(masks, starts + random.integers([3, 3, 3, 2], size=(500, 4)), True, axis=1)
+    outputs = model.run({"obs_0": noise((500, 11)), "action_masks": masks.astype(np.float32)})
+    np.testing.assert_array_equal(outputs["discrete_action_output_shape"], [[3, 3, 3, 2]])
+    assert np.take_along_axis(masks, starts + outputs["discrete_actions"], axis=1).all()
+
+    def shares(run, count=2000):
+        """How often each choice is made, in each of 30 situations."""
+        seen = np.repeat(noise((30, 11)), count, axis=0)
+        actions = run({"obs_0": seen, "action_masks": np.ones_like(seen)})["discrete_actions"]
+        return np.eye(11)[starts + actions].reshape(30, -1, 11).sum(axis=1) / count
+
+    theirs = shares(oracle)
+    assert ((theirs > 0.2) & (theirs < 0.8)).any(), "the agent leaves nothing to chance"
+    np.testing.assert_allclose(shares(model.run), theirs, atol=0.1)  # Six standard deviations.

@@ -1,4 +1,4 @@
-// Activation functions with parameters or of several steps, and dropout.
+// Activation functions with parameters or of several steps.
 #include <limits>
 
 #include "formats/lowering/formulas.h"
@@ -141,27 +141,9 @@ Results along_axis(const Call& call) {
   return {make::reshape(Fn(make::reshape(x, merged), axis), shape)};
 }
 
-// ---- Dropout
-
-bool is_zero(const Call& call, size_t index, const char* what) {
-  return call.builder().evaluate(call.scalar_input(index), what).to_floats()[0] == 0;
-}
-
-Results dropout(const Call& call) {
-  const Value x = call.input(0);
-  const bool trains = call.optional_input(2) && !is_zero(call, 2, "training_mode");
-  if (trains && !(call.optional_input(1) && is_zero(call, 1, "the ratio"))) {
-    fail(Code::kUnsupported, "training_mode is on; export the model in evaluation mode");
-  }
-  if (!call.wants(1)) return {x};
-  const Value kept = make::scalar(call.builder(), call.opset() < 10 ? x.dtype() : DType::kBool, 1);
-  return {x, make::broadcast(kept, x.shape())};
-}
-
 constexpr Operator kActivationOperators[] = {
     {"Celu", celu, 1, "alpha"},
     {"Clip", clip, 3, "min max"},
-    {"Dropout", dropout, 3, "ratio seed is_test=1"},
     {"Elu", elu, 1, "alpha"},
     {"GeGLU", gated<gelu>, 2, "approximate=none|tanh"},
     {"Gelu", gelu, 1, "approximate=none|tanh"},

@@ -154,6 +154,17 @@ std::optional<Shape> Call::moved_sizes(const char* name, size_t index) const {
   return builder().measure(clamped, {-kMaxSymbolValue, kMaxSymbolValue});
 }
 
+Results Call::lower_as(std::string_view name, std::vector<Value> inputs,
+                       std::string_view prefix) const {
+  const Operator* row = find_operator(name);
+  if (row == nullptr) fail(Code::kInternal, quote(name), " has no row");
+  Attributes attributes;
+  for (const auto& [key, value] : attributes_) {
+    if (key.starts_with(prefix)) attributes.emplace(key.substr(prefix.size()), value);
+  }
+  return row->lower(Call(scope_, node_, std::move(inputs), std::move(attributes)));
+}
+
 Dims listed_axes(const std::optional<Ints>& axes, int rank, size_t count) {
   expect(!axes || axes->size() == count, "its lists do not have an entry for each of its axes");
   Dims resolved;

@@ -93,6 +93,13 @@ class Call {
   std::optional<Shape> moved_sizes(const char* name, size_t index) const;
   bool is_attribute(std::string_view name, size_t index) const;  // Fails if it is both.
 
+  // ---- Fused operators
+
+  // What the standard operator `name` gives for these inputs. Its attributes are those of this
+  // node that start with `prefix`, without it.
+  Results lower_as(std::string_view name, std::vector<Value> inputs,
+                   std::string_view prefix = {}) const;
+
  private:
   const Attribute* find(std::string_view name, Attribute::Type type, bool required) const;
 

@@ -15,8 +15,8 @@ bool known_truth(Builder& builder, Value condition, const char* what) {
 }
 
 Results lower_region(const Call& call, const GraphProto& graph, Builder& region,
-                     std::span<const Value> inputs) {
-  Results results = call.scope().lower_subgraph(graph, region, inputs);
+                     std::span<const Value> inputs, Value trip = {}) {
+  Results results = call.scope().lower_subgraph(graph, region, inputs, trip);
   if (std::any_of(results.begin(), results.end(), is_sequence)) {
     fail(Code::kUnsupported, "it gives a sequence that depends on the data");
   }
@@ -126,7 +126,8 @@ Results loop_region(const Call& call, Value most_trips, Value condition,
       call.builder(), most_trips, condition, changing_among(carried), [&](make::Trip trip) {
         trip.carried = with_the_rest(trip.carried);
         make::TripResults results = sort_results(
-            call, lower_region(call, body, trip.builder, body_inputs(body, trip)), carried.size());
+            call, lower_region(call, body, trip.builder, body_inputs(body, trip), trip.number),
+            carried.size());
         results.carried = changing_among(results.carried);
         return results;
       }));
@@ -161,22 +162,24 @@ Results loop(const Call& call) {
 Value reversed(Value x) { return make::slice(x, 0, x.size(0) - 1, x.size(0), -1); }
 
 // Runs `step` on the carried values and on each item along the first axis of `scanned`.
-std::vector<Value> for_each_item(Builder& builder, std::span<const Value> carried,
-                                 std::span<const Value> scanned,
-                                 FunctionRef<Results(Builder&, std::span<const Value>)> step) {
+std::vector<Value> for_each_item(
+    Builder& builder, std::span<const Value> carried, std::span<const Value> scanned,
+    FunctionRef<Results(const make::Trip&, std::span<const Value>)> step) {
   const Size count = scanned[0].size(0);
   for (Value x : scanned) builder.require_equal(x.size(0), count, "the scanned lengths differ");
   return make::loop(builder, make::size(builder, count), {}, carried, [&](const make::Trip& trip) {
     std::vector<Value> inputs = trip.carried;
     for (Value x : scanned) inputs.push_back(make::gather(x, trip.number, 0));
-    const Results results = step(trip.builder, inputs);
+    const Results results = step(trip, inputs);
     expect(results.size() >= carried.size(), "its body gives too few outputs");
     const auto items = results.begin() + std::ssize(carried);
     return make::TripResults{{results.begin(), items}, {items, results.end()}};
   });
 }
 
-Results scan_once(const Call& call, Builder& builder, std::span<const Value> inputs) {
+// `member` is the place in the batch, where there is one.
+Results scan_once(const Call& call, Builder& builder, std::span<const Value> inputs,
+                  Value member = {}) {
   const int64_t count = call.integer("num_scan_inputs");
   expect(count >= 1 && count <= std::ssize(inputs), "num_scan_inputs = ", count, ", but it has ",
          inputs.size(), " inputs");
@@ -190,9 +193,12 @@ Results scan_once(const Call& call, Builder& builder, std::span<const Value> inp
     scanned.push_back(backwards[i] != 0 ? reversed(x) : x);
   }
 
-  Results results = for_each_item(builder, carried, scanned, [&](Builder& region, auto items) {
-    return lower_region(call, call.graph("body"), region, items);
-  });
+  Results results =
+      for_each_item(builder, carried, scanned, [&](const make::Trip& trip, auto items) {
+        const Value number =
+            member ? trip.number + member * make::size(builder, scanned[0].size(0)) : trip.number;
+        return lower_region(call, call.graph("body"), trip.builder, items, number);
+      });
 
   const auto stacks = static_cast<int>(results.size() - carried.size());
   const Ints stack_axes = call.integers("scan_output_axes", stacks, 0);
@@ -209,8 +215,9 @@ Results scan(const Call& call) {
   if (call.opset() >= 9) return scan_once(call, call.builder(), call.inputs());
   if (call.optional_input(0)) fail(Code::kUnsupported, "its input sequence_lens is not supported");
   expect(call.input_count() > 1, "it has nothing to scan");
-  return for_each_item(call.builder(), {}, call.inputs(1),
-                       [&](Builder& region, auto items) { return scan_once(call, region, items); });
+  return for_each_item(call.builder(), {}, call.inputs(1), [&](const make::Trip& trip, auto items) {
+    return scan_once(call, trip.builder, items, trip.number);
+  });
 }
 
 constexpr Operator kControlOperators[] = {

@@ -153,6 +153,8 @@ constexpr Operator kNormalizationOperators[] = {
     {"MeanVarianceNormalization", mean_variance_normalization, 1,
      "across_channels axes epsilon normalize_variance"},
     {"RMSNormalization", rms_normalization, 2, "axis epsilon stash_type=1|10|16"},
+    // ONNX Runtime's earlier name for it, which it put in the standard domain.
+    {"SimplifiedLayerNormalization", rms_normalization, 2, "axis epsilon stash_type=1|10|16"},
 };
 
 }  // namespace

@@ -56,7 +56,13 @@ class OnnxFile final : public ModelFile {
     if (!survey_.obstacles.empty()) fail_with_obstacles(survey_.obstacles);
     Builder builder(options.evaluator);
     const std::vector<Value> inputs = add_inputs(builder, model_.graph, options.facts);
-    const std::vector<Value> results = lower_model(model_, builder, inputs, options.cancellation);
+    std::optional<lowering::RandomStream> random;
+    if (!survey_.description.states.empty()) {
+      random.emplace(
+          builder.add_input(lowering::kRandomStreamName, lowering::random_stream_type()));
+    }
+    const std::vector<Value> results =
+        lower_model(model_, builder, inputs, random ? &*random : nullptr, options.cancellation);
     for (size_t i = 0; i < results.size(); ++i) {
       const Spec& spec = survey_.description.outputs[i];
       if (spec.dtype != DType::kUnknown && spec.dtype != results[i].dtype()) {
@@ -65,6 +71,7 @@ class OnnxFile final : public ModelFile {
       }
       builder.add_output(spec.name, results[i]);
     }
+    if (random) builder.add_output(lowering::kRandomStreamName, random->next_state());
     return builder.finish();
   }
 

@@ -13,6 +13,7 @@ class Value;
 namespace twite::onnx {
 
 struct Attribute;
+struct NodeProto;
 class Call;
 
 using Results = std::vector<Value>;
@@ -32,12 +33,18 @@ struct Operator {
 };
 
 std::span<const Operator> activation_operators();
+std::span<const Operator> attention_operators();
 std::span<const Operator> border_operators();
+std::span<const Operator> chance_operators();
 std::span<const Operator> control_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> fused_attention_operators();
+std::span<const Operator> fusion_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> layout_operators();
+std::span<const Operator> loss_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> packing_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> quantization_operators();
 std::span<const Operator> recurrent_operators();
@@ -47,13 +54,18 @@ std::span<const Operator> sampling_operators();
 std::span<const Operator> selection_operators();
 std::span<const Operator> sequence_operators();
 std::span<const Operator> shape_operators();
+std::span<const Operator> signal_operators();
 std::span<const Operator> source_operators();
+std::span<const Operator> stepwise_operators();
 std::span<const Operator> window_operators();
 
 // By qualified name. Null if there is none.
 const Operator* find_operator(std::string_view name);
 
 const std::vector<std::string>& operator_names();  // Sorted.
+
+// Whether the node may need the model's random stream.
+bool may_draw(const NodeProto& node);
 
 // What about the attribute `name` is outside the row, such as `attribute mode = "area"`, or
 // nothing. Its value is null where that is not known yet.

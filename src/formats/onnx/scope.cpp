@@ -59,9 +59,9 @@ class Refusals {
 }  // namespace
 
 Results lower_model(const ModelProto& model, Builder& builder, std::span<const Value> inputs,
-                    const Cancellation& cancellation) {
+                    RandomStream* random, const Cancellation& cancellation) {
   Progress progress{model, cancellation};
-  return Scope(progress, builder, model.opset).lower(model.graph, inputs);
+  return Scope(progress, builder, model.opset, random).lower(model.graph, inputs);
 }
 
 Value Scope::find(std::string_view name, Builder& user) const {
@@ -73,6 +73,11 @@ Value Scope::find(std::string_view name, Builder& user) const {
     return !value || &value.builder() == &user ? value : user.capture(value);
   }
   fail(Code::kInvalidModel, "nothing defines the value ", quote(name));
+}
+
+Value Scope::random_key(std::optional<int64_t> seed) const {
+  if (random_ == nullptr) fail(Code::kInternal, "the model has no random stream");
+  return random_->key(builder_, seed);
 }
 
 void Scope::spend(int64_t steps) const {
@@ -90,8 +95,10 @@ void Scope::set_depth(int depth) {
 }
 
 Results Scope::lower_subgraph(const GraphProto& graph, Builder& target,
-                              std::span<const Value> inputs) const {
-  Scope inner(progress_, target, opset_);
+                              std::span<const Value> inputs, Value trip) const {
+  std::optional<RandomStream> in_trip;
+  if (random_ != nullptr && trip) in_trip = random_->in_trip(trip);
+  Scope inner(progress_, target, opset_, in_trip ? &*in_trip : random_);
   inner.set_depth(depth_ + 1);
   inner.outer_ = this;
   inner.call_attributes_ = call_attributes_;
@@ -175,7 +182,9 @@ Attributes Scope::attributes_of(const NodeProto& node) const {
 Results Scope::lower_operator(const NodeProto& node, std::vector<Value> inputs) const {
   const Operator* row = find_operator(qualified_name(node));
   if (row == nullptr) fail(Code::kUnsupported, "the operator is not implemented");
-  if (opset_ <= 0) fail(Code::kInvalidModel, "the model does not say which opset it uses");
+  if (opset_ <= 0 && node.domain.empty()) {
+    fail(Code::kInvalidModel, "the model does not say which opset it uses");
+  }
   if (row->most_inputs != kAnyNumber && std::ssize(inputs) > row->most_inputs) {
     fail(Code::kInvalidModel, "it has ", inputs.size(), " inputs, but takes ", row->most_inputs);
   }
@@ -198,7 +207,7 @@ Results Scope::lower_function(const FunctionProto& function, const NodeProto& no
   }
   for (const Attribute& fallback : function.defaults) attributes.emplace(fallback.name, &fallback);
   inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
-  Scope inner(progress_, builder_, function.opset);
+  Scope inner(progress_, builder_, function.opset, random_);
   inner.set_depth(depth_ + 1);
   inner.call_attributes_ = &attributes;
   return inner.lower(function.body, inputs);

@@ -4,15 +4,16 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "formats/lowering/random.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/proto.h"
 #include "graph/builder.h"
 
 namespace twite::onnx {
 
-// Adds the model's nodes to `builder`, and gives its outputs.
+// Adds the model's nodes to `builder`, and gives its outputs. `random` is null if no node may draw.
 Results lower_model(const ModelProto& model, Builder& builder, std::span<const Value> inputs,
-                    const Cancellation& cancellation);
+                    lowering::RandomStream* random, const Cancellation& cancellation);
 
 // A node's attributes, with references to those of a function's call resolved.
 using Attributes = std::map<std::string_view, const Attribute*>;
@@ -22,8 +23,8 @@ struct Progress;
 // The names of one graph: the model's, a subgraph or the body of a function.
 class Scope {
  public:
-  Scope(Progress& progress, Builder& builder, int64_t opset)
-      : progress_(progress), builder_(builder), opset_(opset) {}
+  Scope(Progress& progress, Builder& builder, int64_t opset, lowering::RandomStream* random)
+      : progress_(progress), builder_(builder), opset_(opset), random_(random) {}
 
   Builder& builder() const { return builder_; }
   int64_t opset() const { return opset_; }
@@ -32,9 +33,13 @@ class Scope {
   // builder or a region of it. Absent for an input that is left out.
   Value find(std::string_view name, Builder& user) const;
 
-  // Lowers a graph that sees this one's names, into this builder or a region of it.
-  Results lower_subgraph(const GraphProto& graph, Builder& target,
-                         std::span<const Value> inputs) const;
+  // Lowers a graph that sees this one's names, into this builder or a region of it. The body of a
+  // loop needs the number of its `trip`, so that it draws anew each time.
+  Results lower_subgraph(const GraphProto& graph, Builder& target, std::span<const Value> inputs,
+                         Value trip = {}) const;
+
+  // A new key for lowering/random.h.
+  Value random_key(std::optional<int64_t> seed) const;
 
   // Counts work, in nodes, against the limit on what one import may expand to.
   void spend(int64_t steps) const;
@@ -52,6 +57,7 @@ class Scope {
   Progress& progress_;
   Builder& builder_;
   int64_t opset_;
+  lowering::RandomStream* random_;
   int depth_ = 0;
   const Scope* outer_ = nullptr;
   const Attributes* call_attributes_ = nullptr;  // Inside a function.

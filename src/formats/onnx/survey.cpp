@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "formats/lowering/random.h"
 #include "formats/onnx/operators.h"
 
 namespace twite::onnx {
@@ -32,6 +33,18 @@ Spec spec_of(const ValueProto& value) {
   return spec;
 }
 
+std::string why_unknown(const NodeProto& node) {
+  if (node.domain == "com.microsoft.nchwc") {
+    return "it is laid out for one processor; optimize the model with ORT_ENABLE_EXTENDED at most";
+  }
+  const std::string prefix = node.domain + ":";
+  const auto in_domain = [&](const std::string& name) { return name.starts_with(prefix); };
+  if (node.domain.empty() || std::ranges::any_of(operator_names(), in_domain)) {
+    return "the operator is not implemented";
+  }
+  return str("the domain ", quote(node.domain), " is not implemented");
+}
+
 std::string nodes(size_t count) { return str(count, count == 1 ? " node" : " nodes"); }
 
 class Surveyor {
@@ -52,6 +65,8 @@ class Surveyor {
     description.metadata = model_.metadata;
     list_values("input ", model_.graph.inputs, description.inputs);
     list_values("output ", model_.graph.outputs, description.outputs);
+    if (draws_)
+      description.states.push_back({OwnState::Kind::kRandom, lowering::kRandomStreamName});
     list_operators();
     list_opset();
     return std::move(survey_);
@@ -91,14 +106,12 @@ class Surveyor {
     const std::string name = qualified_name(node);
     Use& use = uses_[name];
     ++use.count;
+    draws_ = draws_ || may_draw(node);
     for (const std::string& why : refusals(node, find_operator(name))) ++use.refusals[why];
   }
 
   std::set<std::string> refusals(const NodeProto& node, const Operator* row) const {
-    if (row == nullptr) {
-      if (node.domain.empty()) return {"the operator is not implemented"};
-      return {str("the domain ", quote(node.domain), " is not implemented")};
-    }
+    if (row == nullptr) return {why_unknown(node)};
     std::set<std::string> all;
     for (const Attribute& attribute : node.attributes) {
       all.insert(refusal(*row, attribute.name, attribute.reference.empty() ? &attribute : nullptr));
@@ -156,6 +169,7 @@ class Surveyor {
 
   const ModelProto& model_;
   Survey survey_;
+  bool draws_ = false;
   std::vector<const GraphProto*> pending_;
   std::set<const FunctionProto*> called_;
   std::map<std::string, Use> uses_;
