@@ -1,0 +1,30 @@
+"""Published files from the Hugging Face hub, which are downloaded once."""
+
+import os
+import shutil
+import urllib.request
+
+from exported import CACHE
+
+TIMEOUT_SECONDS = 300
+
+
+def download(repository, file, name):
+    """The path of a repository's file, which the cache keeps as `name`."""
+    path = CACHE / "hub" / name
+    if not path.exists():
+        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+        partial = path.with_name(f"{name}.partial")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        url = f"{endpoint}/{repository}/resolve/main/{file}"
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply:
+            size = reply.headers["Content-Length"]
+            with partial.open("wb") as out:
+                shutil.copyfileobj(reply, out)
+        assert size is None or partial.stat().st_size == int(size), f"{url} was cut short"
+        partial.replace(path)
+    return path
+
+
+def minilm():
+    return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "minilm.onnx")
