@@ -154,6 +154,7 @@ struct Concat {
 struct Gather {
   int axis = 0;
   bool elementwise = false;
+  bool from_end = true;  // Without it, x is a table, in which a negative index is a bad one.
 };
 
 // (x, indices, updates) -> x, with the updates combined into the places that the same Gather would

@@ -146,7 +146,8 @@ Element element(const op::Gather& op, const Site& site) {
   const int rank = site.operands[1].shape.size();
   const Dims among(std::span(site.index.begin() + (op.elementwise ? 0 : op.axis), rank));
   const auto chosen = site.at(1, among).constant();
-  if (!chosen || *chosen < -shape[op.axis] || *chosen >= shape[op.axis]) return std::nullopt;
+  const int64_t least = op.from_end ? -shape[op.axis] : 0;
+  if (!chosen || *chosen < least || *chosen >= shape[op.axis]) return std::nullopt;
   Dims where;
   for (int i = 0; i < shape.size(); ++i) {
     where.push_back(i == op.axis ? *chosen + (*chosen < 0 ? shape[i] : 0)

@@ -21,7 +21,7 @@ bool does_the_same(const AnyOp& a, const AnyOp& b) {
   if constexpr (std::is_same_v<AnyOp, op::Concat>) return a.axis == b.axis;
   if constexpr (std::is_same_v<AnyOp, op::Slice>) return a.start == b.start && a.step == b.step;
   if constexpr (std::is_same_v<AnyOp, op::Gather>) {
-    return a.axis == b.axis && a.elementwise == b.elementwise;
+    return a.axis == b.axis && a.elementwise == b.elementwise && a.from_end == b.from_end;
   }
   if constexpr (std::is_same_v<AnyOp, op::Reduce>) {
     return a.reduction == b.reduction && a.axes == b.axes;

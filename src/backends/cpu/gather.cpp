@@ -12,12 +12,14 @@ struct Gathering {
   int axis;
   size_t element_bytes;
   bool wide_indices;
+  bool from_end;
 };
 
 class GatherStep final : public Step {
  public:
   GatherStep(const Gathering& gathering, const BindContext& context)
       : wide_indices_(gathering.wide_indices),
+        from_end_(gathering.from_end),
         size_(context.inputs[0][gathering.axis]),
         indices_(element_count(context.inputs[1])) {
     const Dims& shape = context.inputs[0];
@@ -48,6 +50,10 @@ class GatherStep final : public Step {
     for (int64_t slice = begin; slice < end; ++slice) {
       const int64_t index =
           wide_indices_ ? context.input<int64_t>(1)[i] : context.input<int32_t>(1)[i];
+      if (!from_end_ && (index < 0 || index >= size_)) {
+        fail(Code::kInvalidInput, "index ", index, " is outside the table, which has ", size_,
+             " entries");
+      }
       if (index < -size_ || index >= size_) {
         fail(Code::kInvalidInput, "index ", index, " is outside an axis of size ", size_);
       }
@@ -63,6 +69,7 @@ class GatherStep final : public Step {
   }
 
   bool wide_indices_;
+  bool from_end_;
   int64_t size_;
   int64_t indices_;
   size_t slice_bytes_ = 0;
@@ -74,8 +81,9 @@ class GatherStep final : public Step {
 KernelPtr compile(const op::Gather& op, const Request& request) {
   const DType dtype = request.operand(0).dtype;
   if (op.elementwise || dtype_bits(dtype) < 8) return nullptr;
-  return make_kernel<GatherStep>("slice copy", Gathering{op.axis, byte_size(dtype, 1),
-                                                         request.operand(1).dtype == DType::kI64});
+  return make_kernel<GatherStep>(
+      "slice copy", Gathering{op.axis, byte_size(dtype, 1), request.operand(1).dtype == DType::kI64,
+                              op.from_end});
 }
 
 }  // namespace twite::cpu

@@ -36,8 +36,12 @@ int64_t padded_index(op::Pad::Mode mode, int64_t index, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-int64_t checked_index(const Input& indices, int64_t i, int64_t size) {
+int64_t checked_index(const Input& indices, int64_t i, int64_t size, bool from_end) {
   const auto index = indices.get<int64_t>(i);
+  if (!from_end && (index < 0 || index >= size)) {
+    fail(Code::kInvalidInput, "index ", index, " is outside the table, which has ", size,
+         " entries");
+  }
   if (index < -size || index >= size) {
     fail(Code::kInvalidInput, "index ", index, " is out of range for an axis of size ", size);
   }
@@ -45,7 +49,7 @@ int64_t checked_index(const Input& indices, int64_t i, int64_t size) {
 }
 
 // Calls body(in x, in the gathered tensor, count) for each run of elements that a Gather reads.
-void for_each_gathered(Call& call, int axis, bool elementwise,
+void for_each_gathered(Call& call, int axis, bool elementwise, bool from_end,
                        FunctionRef<void(int64_t, int64_t, int64_t)> body) {
   const Dims& shape = call.in(0).shape;
   const Input indices = call.in(1);
@@ -57,14 +61,14 @@ void for_each_gathered(Call& call, int axis, bool elementwise,
     strides[axis] = 0;
     Cursor cursor(indices.shape, strides);
     for (int64_t i = 0; i < count; ++i, call.tick()) {
-      body(cursor.next() + checked_index(indices, i, size) * inner, i, 1);
+      body(cursor.next() + checked_index(indices, i, size, from_end) * inner, i, 1);
     }
     return;
   }
   for (int64_t row = 0, rows = element_count(shape, 0, axis); row < rows; ++row) {
     for (int64_t i = 0; i < count; ++i, call.tick(inner)) {
-      body((row * size + checked_index(indices, i, size)) * inner, (row * count + i) * inner,
-           inner);
+      body((row * size + checked_index(indices, i, size, from_end)) * inner,
+           (row * count + i) * inner, inner);
     }
   }
 }
@@ -141,9 +145,10 @@ Plan plan(const op::Concat& op, const BindContext& /*context*/) {
 
 Plan plan(const op::Gather& op, const BindContext& /*context*/) {
   return {[&op](Call& call) {
-    for_each_gathered(call, op.axis, op.elementwise, [&](int64_t from, int64_t to, int64_t count) {
-      copy(call.in(0), from, call.out(), to, count);
-    });
+    for_each_gathered(call, op.axis, op.elementwise, op.from_end,
+                      [&](int64_t from, int64_t to, int64_t count) {
+                        copy(call.in(0), from, call.out(), to, count);
+                      });
   }};
 }
 
@@ -152,18 +157,19 @@ Plan plan(const op::Scatter& op, const BindContext& /*context*/) {
     const Input updates = call.in(2);
     const Output y = call.out();
     copy(call.in(0), 0, y, 0, y.count());
-    for_each_gathered(call, op.axis, op.elementwise, [&](int64_t to, int64_t from, int64_t count) {
-      if (op.combine == op::Scatter::Combine::kReplace) {
-        copy(updates, from, y, to, count);
-        return;
-      }
-      with_number_type(y.dtype, [&]<class Number>(Number) {
-        for (int64_t i = 0; i < count; ++i) {
-          y.set(to + i, apply(function_of(op.combine), y.get<Number>(to + i),
-                              updates.get<Number>(from + i), y.dtype));
-        }
-      });
-    });
+    for_each_gathered(call, op.axis, op.elementwise, true,
+                      [&](int64_t to, int64_t from, int64_t count) {
+                        if (op.combine == op::Scatter::Combine::kReplace) {
+                          copy(updates, from, y, to, count);
+                          return;
+                        }
+                        with_number_type(y.dtype, [&]<class Number>(Number) {
+                          for (int64_t i = 0; i < count; ++i) {
+                            y.set(to + i, apply(function_of(op.combine), y.get<Number>(to + i),
+                                                updates.get<Number>(from + i), y.dtype));
+                          }
+                        });
+                      });
   }};
 }
 

@@ -46,8 +46,25 @@ struct Operator {
 };
 
 // To add a family, declare it here and list it in operators.cpp.
+std::span<const Operator> activation_operators();
+std::span<const Operator> assembly_operators();
+std::span<const Operator> attention_operators();
+std::span<const Operator> comparison_operators();
 std::span<const Operator> copy_operators();
+std::span<const Operator> creation_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> indexing_operators();
+std::span<const Operator> loss_operators();
+std::span<const Operator> normalization_operators();
+std::span<const Operator> product_operators();
+std::span<const Operator> random_operators();
+std::span<const Operator> recurrent_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> resampling_operators();
+std::span<const Operator> sorting_operators();
+std::span<const Operator> special_operators();
 std::span<const Operator> view_operators();
+std::span<const Operator> window_operators();
 
 // How a file's operator is lowered.
 struct Resolved {

@@ -10,18 +10,18 @@ Value widened(Value x) {
   return make::cast(x, narrow ? DType::kF32 : DType::kF64);
 }
 
-Value norm_power(Value x, int64_t p) {
-  expect(p >= 1, "attribute p is ", p, ", but must be at least 1");
+Value norm_power(Value x, double p) {
+  expect(p != 0, "the norm's p is 0");
   if (p == 2) return x * x;
   const Value magnitude = make::map(x, UnaryFn::kAbs);
   if (p == 1) return magnitude;
-  return make::binary(BinaryFn::kPow, magnitude, make::scalar_like(x, static_cast<double>(p)));
+  return make::binary(BinaryFn::kPow, magnitude, make::scalar_like(x, p));
 }
 
-Value norm_root(Value x, int64_t p) {
+Value norm_root(Value x, double p) {
   if (p == 1) return x;
   if (p == 2) return make::map(x, UnaryFn::kSqrt);
-  return make::binary(BinaryFn::kPow, x, make::scalar_like(x, 1 / static_cast<double>(p)));
+  return make::binary(BinaryFn::kPow, x, make::scalar_like(x, 1 / p));
 }
 
 Value celu_of(Value x, float alpha) {
@@ -32,6 +32,24 @@ Value celu_of(Value x, float alpha) {
 }
 
 Value mish_of(Value x) { return x * make::map(make::map(x, UnaryFn::kSoftplus), UnaryFn::kTanh); }
+
+Moments moments_of(Value x, const Dims& axes) {
+  const Value mean = make::reduce(x, Reduction::kMean, axes);
+  const Value deviation = x - mean;
+  return {mean, make::reduce(deviation * deviation, Reduction::kMean, axes)};
+}
+
+Value positions(Builder& builder, const Size& count, int axis, int rank) {
+  return make::along_axis(make::iota(builder, count), axis, rank);
+}
+
+Value triangle_of(Value x, Value limit, bool upper) {
+  const Value diagonal =
+      positions(x.builder(), x.size(-1), 1, 2) - positions(x.builder(), x.size(-2), 0, 2);
+  const Value kept = upper ? make::binary(BinaryFn::kLessEqual, limit, diagonal)
+                           : make::binary(BinaryFn::kLessEqual, diagonal, limit);
+  return make::select(kept, x, make::scalar_like(x, 0));
+}
 
 Dims axes_from(int first, Value x) {
   Dims axes;

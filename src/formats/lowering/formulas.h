@@ -10,11 +10,24 @@ namespace twite::lowering {
 Value widened(Value x);
 
 // The two halves of a p-norm, which go before and after its sum: |x|^p, and x^(1/p).
-Value norm_power(Value x, int64_t p);
-Value norm_root(Value x, int64_t p);
+Value norm_power(Value x, double p);
+Value norm_root(Value x, double p);
 
 Value celu_of(Value x, float alpha);
 Value mish_of(Value x);
+
+struct Moments {
+  Value mean;
+  Value variance;
+};
+
+Moments moments_of(Value x, const Dims& axes);  // The axes stay.
+
+// Each element's index along `axis`, shaped to broadcast against a tensor of `rank`.
+Value positions(Builder& builder, const Size& count, int axis, int rank);
+
+// Zeros below, or above, the diagonal that lies `limit` columns to the right of the main one.
+Value triangle_of(Value x, Value limit, bool upper);
 
 // The axes from `first` to the last one of x.
 Dims axes_from(int first, Value x);

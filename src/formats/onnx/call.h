@@ -109,6 +109,13 @@ class Call {
   Attributes attributes_;
 };
 
+// Attribute p of the operators that take a p-norm.
+inline double norm_order(const Call& call) {
+  const int64_t p = call.integer("p", 2);
+  expect(p >= 1, "attribute p is ", p, ", but must be at least 1");
+  return static_cast<double>(p);
+}
+
 template <class List>
 List required(std::optional<List> list, const char* name) {
   if (!list) fail(Code::kInvalidModel, "its ", name, " are missing");

@@ -19,11 +19,6 @@ Value index_input(const Call& call, size_t index, int least_rank = 0) {
   return make::cast(indices, DType::kI64);
 }
 
-// Each element's index along `axis`, shaped to broadcast against a tensor of `rank`.
-Value positions(Builder& builder, const Size& count, int axis, int rank) {
-  return make::along_axis(make::iota(builder, count), axis, rank);
-}
-
 // Each element counts in its own mean. That of integers is rounded down.
 Value scatter_mean(op::Scatter scatter, Value x, Value indices, Value updates) {
   expect(x.dtype() != DType::kBool && x.dtype() == updates.dtype(), "there is no mean of ",
@@ -136,11 +131,7 @@ Results trilu(const Call& call) {
   Builder& builder = call.builder();
   const Value x = call.input(0, 2);
   const Value limit = call.optional_input(1) ? call.scalar_input(1) : make::size(builder, 0);
-  const Value diagonal =
-      positions(builder, x.size(-1), 1, 2) - positions(builder, x.size(-2), 0, 2);
-  const Value kept = call.flag("upper", true) ? make::binary(BinaryFn::kLessEqual, limit, diagonal)
-                                              : make::binary(BinaryFn::kLessEqual, diagonal, limit);
-  return {make::select(kept, x, make::scalar_like(x, 0))};
+  return {triangle_of(x, limit, call.flag("upper", true))};
 }
 
 Results reverse_sequence(const Call& call) {

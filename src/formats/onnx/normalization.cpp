@@ -11,17 +11,6 @@ Value normalize(const Call& call, Value x, const Dims& axes, bool center = true)
   return call.builder().add(op::Normalize{axes, epsilon_of(call), center}, {x});
 }
 
-struct Moments {
-  Value mean;
-  Value variance;
-};
-
-Moments moments_of(Value x, const Dims& axes) {
-  const Value mean = make::reduce(x, Reduction::kMean, axes);
-  const Value deviation = x - mean;
-  return {mean, make::reduce(deviation * deviation, Reduction::kMean, axes)};
-}
-
 Results batch_normalization(const Call& call) {
   const Value input = call.input(0, 1);
   const Value x = input.rank() == 1 ? make::unsqueeze(input, {1}) : input;
@@ -114,7 +103,7 @@ Results mean_variance_normalization(const Call& call) {
 Results lp_normalization(const Call& call) {
   const Value x = widened(call.input(0, 1));
   const Dims axes{call.axis(x.rank(), -1)};
-  const int64_t p = call.integer("p", 2);
+  const double p = norm_order(call);
   const auto or_one = [](Value divisor) {
     const Value is_zero = make::binary(BinaryFn::kEqual, divisor, make::scalar_like(divisor, 0));
     return make::select(is_zero, make::scalar_like(divisor, 1), divisor);

@@ -2,23 +2,11 @@
 #include <array>
 #include <limits>
 
+#include "formats/lowering/selection.h"
 #include "formats/onnx/call.h"
-#include "graph/flow.h"
 
 namespace twite::onnx {
 namespace {
-
-// Adds an operator that gives rows and their count, and drops the rows that are only filling.
-Value counted_rows(Builder& builder, Op op, std::span<const Value> operands) {
-  const std::vector<Value> results = builder.add_many(std::move(op), operands);
-  if (const auto known = builder.tracked(results[1])) {
-    return make::slice(results[0], 0, 0, (*known)[0]);
-  }
-  const int64_t most = std::clamp<int64_t>(results[0].size(0).bounds().high, 0, kMaxSymbolValue);
-  return make::slice(results[0], 0, 0, builder.measure(results[1], {0, most})[0]);
-}
-
-Value nonzero_positions(Value x) { return counted_rows(x.builder(), op::NonZero{}, {&x, 1}); }
 
 Results top_k(const Call& call) {
   const Value x = call.input(0, 1);
@@ -30,16 +18,9 @@ Results top_k(const Call& call) {
 
 Results non_zero(const Call& call) {
   const Value x = call.input(0);
-  Value rest = make::unsqueeze(nonzero_positions(x), {0});
-  if (x.rank() == 0) return {make::slice(rest, 0, 0, 0)};
-  std::vector<Value> rows(static_cast<size_t>(x.rank()));
-  for (int axis = x.rank() - 1; axis > 0; --axis) {
-    const Value size = make::size(call.builder(), max(x.size(axis), 1));
-    rows[axis] = make::binary(BinaryFn::kMod, rest, size);
-    rest = rest / size;
-  }
-  rows[0] = rest;
-  return {make::concat(rows, 0)};
+  const Value row = make::unsqueeze(nonzero_positions(x), {0});
+  if (x.rank() == 0) return {make::slice(row, 0, 0, 0)};
+  return {make::concat(coordinates_of(row, x.shape()), 0)};
 }
 
 Results compress(const Call& call) {
@@ -71,63 +52,13 @@ Results non_max_suppression(const Call& call) {
   return {counted_rows(call.builder(), op::NonMaxSuppression{}, operands)};
 }
 
-// The places of a vector's elements, from the least up. Equal ones keep their order.
-Value ascending_order(Value x) {
-  return x.builder().add_many(op::TopK{0, x.size(0), false}, {&x, 1})[1];
-}
-
-Value inverse_order(Value order) {
-  Builder& builder = order.builder();
-  return builder.add(op::Scatter{}, {order, order, make::iota(builder, order.size(0))});
-}
-
-// The order of a matrix's rows as in a dictionary: a stable sort by each column, from the last.
-Value row_order(Value rows) {
-  Builder& builder = rows.builder();
-  const Value unsorted = make::iota(builder, rows.size(0));
-  const Value columns = make::size(builder, rows.size(1));
-  return make::loop(builder, columns, {}, {&unsorted, 1}, [&](const make::Trip& trip) {
-    const Value column = make::gather(rows, columns - trip.number - 1, 1);
-    const Value order = trip.carried[0];
-    return make::TripResults{
-        {make::gather(order, ascending_order(make::gather(column, order, 0)), 0)}};
-  })[0];
-}
-
 Results unique(const Call& call) {
-  Builder& builder = call.builder();
   Value x = call.input(0);
   if (!call.has("axis")) x = make::reshape(x, {product(x.shape())});
   const int axis = call.axis(x.rank(), 0);
-  const Size count = x.size(axis);
-  Shape others = x.shape();
-  others[axis] = 1;
-  const Value rows = make::reshape(make::move_axis(x, axis, 0), {count, product(others)});
-
-  // In sorted order, a run of equal rows starts wherever a row differs from the one before it.
-  const Value order = row_order(rows);
-  const Value place = make::iota(builder, count);
-  const Value equal = make::binary(BinaryFn::kEqual, make::gather(rows, order, 0),
-                                   make::gather(rows, make::gather(order, place - 1, 0), 0));
-  const Value repeats =
-      make::squeeze(make::reduce(make::cast(equal, DType::kI64), Reduction::kMin, {1}), {1});
-  const Value one = make::size(builder, 1);
-  const Value starts_run =
-      one - make::binary(BinaryFn::kMin, repeats, make::binary(BinaryFn::kMin, place, one));
-  const Value starts = nonzero_positions(starts_run);
-  const Value ends = make::concat(std::array{starts, make::sizes(builder, {count})}, 0);
-
-  Value first = make::gather(order, starts, 0);
-  Value lengths = make::slice(ends, 0, 1, starts.size(0)) - starts;
-  Value runs =
-      make::gather(builder.add(op::Cumulative{}, {starts_run}) - 1, inverse_order(order), 0);
-  if (!call.flag("sorted", true)) {
-    const Value as_met = ascending_order(first);
-    first = make::gather(first, as_met, 0);
-    lengths = make::gather(lengths, as_met, 0);
-    runs = make::gather(inverse_order(as_met), runs, 0);
-  }
-  return {make::gather(x, first, axis), first, runs, lengths};
+  const auto [first, inverse, counts] =
+      groups_along(x, axis, call.flag("sorted", true) ? GroupOrder::kSorted : GroupOrder::kAsMet);
+  return {make::gather(x, first, axis), first, inverse, counts};
 }
 
 constexpr Operator kSelectionOperators[] = {

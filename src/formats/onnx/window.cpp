@@ -48,7 +48,7 @@ Results average_pool(const Call& call) {
 
 Results lp_pool(const Call& call) {
   const Value x = call.input(0, 3);
-  const int64_t p = call.integer("p", 2);
+  const double p = norm_order(call);
   return {make::cast(norm_root(pool(call, norm_power(widened(x), p), Kind::kSum), p), x.dtype())};
 }
 
@@ -60,7 +60,7 @@ Results global_pool(const Call& call) {
 
 Results global_lp_pool(const Call& call) {
   const Value x = call.input(0, 2);
-  const int64_t p = call.integer("p", 2);
+  const double p = norm_order(call);
   const Value sum = make::reduce(norm_power(widened(x), p), Reduction::kSum, axes_from(2, x));
   return {make::cast(norm_root(sum, p), x.dtype())};
 }
