@@ -9,9 +9,9 @@ import pytest
 import twite
 from onnxruntime.transformers import optimizer
 
-import hub
 from exported import CACHE
 from oracle import assert_outputs_match, load_oracle
+from zoo import hub
 
 
 def sentences(lengths):

@@ -3,13 +3,13 @@
 import os
 import shutil
 import urllib.request
+from pathlib import Path
 
-from exported import CACHE
-
+CACHE = Path(os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache")
 TIMEOUT_SECONDS = 300
 
 
-def download(repository, file, name):
+def download(repository: str, file: str, name: str) -> Path:
     """The path of a repository's file, which the cache keeps as `name`."""
     path = CACHE / "hub" / name
     if not path.exists():
@@ -21,10 +21,15 @@ def download(repository, file, name):
             size = reply.headers["Content-Length"]
             with partial.open("wb") as out:
                 shutil.copyfileobj(reply, out)
-        assert size is None or partial.stat().st_size == int(size), f"{url} was cut short"
+        if size is not None and partial.stat().st_size != int(size):
+            raise OSError(f"{url} was cut short")
         partial.replace(path)
     return path
 
 
-def minilm():
+def minilm() -> Path:
     return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "minilm.onnx")
+
+
+if __name__ == "__main__":
+    minilm()
