@@ -91,6 +91,14 @@ Results cartesian_product(const Call& call) {
   return {make::concat(grids, 1)};
 }
 
+Results broadcast_tensors(const Call& call) {
+  Results all = call.tensors("tensors");
+  Shape shape;
+  for (Value x : all) shape = make::broadcast_shapes(call.builder(), shape, x.shape());
+  for (Value& x : all) x = make::broadcast(x, shape);
+  return all;
+}
+
 // ---- Padding
 
 // The pads come in pairs, from the last axis backwards.
@@ -300,6 +308,7 @@ Results trace(const Call& call) {
 constexpr Operator kAssemblyOperators[] = {
     {"_pad_circular", pad_by<op::Pad::Mode::kWrap>, "self pad"},
     {"block_diag", block_diagonal, "tensors"},
+    {"broadcast_tensors", broadcast_tensors, "tensors"},
     {"cartesian_prod", cartesian_product, "tensors"},
     {"cat concat concatenate", cat, "tensors dim=0"},
     {"channel_shuffle native_channel_shuffle", channel_shuffle, "self groups"},

@@ -9,7 +9,7 @@ namespace {
 
 using Resize = op::Resize;
 
-struct Stretch {
+struct Scaling {
   int axis;  // Of the channels-last image.
   Size size;
   double scale;  // 0 if the call gives none.
@@ -27,7 +27,7 @@ Size scaled_size(Builder& builder, const Size& size, double scale) {
 }
 
 // The `.vec` overloads have sizes or scales, and the others sizes and maybe scales.
-std::vector<Stretch> stretches_of(const Call& call, Value x) {
+std::vector<Scaling> scalings_of(const Call& call, Value x) {
   expect(x.rank() >= 3 && x.rank() <= 5, "the input, ", x.type(), ", is no batch of images");
   const int spatial = x.rank() - 2;
   const Shape sizes = call.sizes("output_size");
@@ -36,23 +36,23 @@ std::vector<Stretch> stretches_of(const Call& call, Value x) {
   expect(std::ssize(scales) == spatial && (sizes.empty() || std::ssize(sizes) == spatial),
          "its sizes or scales do not fit ", x.type());
   constexpr const char* kScaleNames[] = {"scales_d", "scales_h", "scales_w"};
-  std::vector<Stretch> stretches;
+  std::vector<Scaling> scalings;
   for (int i = 0; i < spatial; ++i) {
     const char* name = spatial == 1 ? "scales" : kScaleNames[3 - spatial + i];
     const double scale = call.has(name) ? std::max(call.real(name), 0.0) : scales[i];
-    stretches.push_back(
+    scalings.push_back(
         {i + 1, sizes.empty() ? scaled_size(call.builder(), x.size(i + 2), scale) : sizes[i],
          scale});
   }
-  return stretches;
+  return scalings;
 }
 
 // PyTorch multiplies by a rounded ratio where Resize divides. They pick the same pixels for sure
 // only if the ratio is a power of two.
-bool doubles_evenly(const Stretch& stretch, const Size& size) {
+bool doubles_evenly(const Scaling& scaling, const Size& size) {
   for (int64_t factor = 1; factor <= 64; factor *= 2) {
-    if (stretch.size == size * factor)
-      return stretch.scale == 0 || stretch.scale == static_cast<double>(factor);
+    if (scaling.size == size * factor)
+      return scaling.scale == 0 || scaling.scale == static_cast<double>(factor);
   }
   return false;
 }
@@ -60,21 +60,21 @@ bool doubles_evenly(const Stretch& stretch, const Size& size) {
 template <bool FromCentres>
 Results upsample_nearest(const Call& call) {
   Builder& builder = call.builder();
-  const std::vector<Stretch> stretches = stretches_of(call, call.self());
+  const std::vector<Scaling> scalings = scalings_of(call, call.self());
   Value y = make::channels_last(call.self());
   Resize resize{.rounding = Resize::Rounding::kFloor,
                 .coordinates = Resize::Coordinates::kAsymmetric};
-  for (const Stretch& stretch : stretches) {
-    const Size size = y.size(stretch.axis);
-    if (doubles_evenly(stretch, size)) {
-      resize.axes.push_back({stretch.axis, stretch.size});
+  for (const Scaling& scaling : scalings) {
+    const Size size = y.size(scaling.axis);
+    if (doubles_evenly(scaling, size)) {
+      resize.axes.push_back({scaling.axis, scaling.size});
       continue;
     }
-    const Value place = make::cast(make::iota(builder, stretch.size), DType::kF32);
-    const Value ratio = stretch.scale > 0 ? make::scalar_like(place, 1 / stretch.scale)
-                                          : like(size, place) / like(stretch.size, place);
+    const Value place = make::cast(make::iota(builder, scaling.size), DType::kF32);
+    const Value ratio = scaling.scale > 0 ? make::scalar_like(place, 1 / scaling.scale)
+                                          : like(size, place) / like(scaling.size, place);
     const Value source = make::cast((FromCentres ? place + 0.5 : place) * ratio, DType::kI64);
-    y = make::gather(y, smaller(source, like(size - 1, source)), stretch.axis);
+    y = make::gather(y, smaller(source, like(size - 1, source)), scaling.axis);
   }
   return {make::channels_first(builder.add(resize, {y}))};
 }
@@ -93,10 +93,10 @@ Results upsample_smooth(const Call& call) {
       .cubic_a = Antialias ? -0.5F : -0.75F,
       .exclude_outside = Antialias,
       .antialias = Antialias};
-  for (const Stretch& stretch : stretches_of(call, x)) {
-    if (Kernel == Resize::Filter::kLinear && stretch.size == x.size(stretch.axis + 1)) continue;
+  for (const Scaling& scaling : scalings_of(call, x)) {
+    if (Kernel == Resize::Filter::kLinear && scaling.size == x.size(scaling.axis + 1)) continue;
     resize.axes.push_back(
-        {stretch.axis, stretch.size, corners ? 0 : static_cast<float>(stretch.scale)});
+        {scaling.axis, scaling.size, corners ? 0 : static_cast<float>(scaling.scale)});
   }
   return {make::channels_first(call.builder().add(resize, {make::channels_last(x)}))};
 }

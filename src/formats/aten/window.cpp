@@ -52,21 +52,6 @@ Results average_pool(const Call& call) {
                  window)};
 }
 
-// The bins that an adaptive pooling makes of one axis. They may overlap, and differ in length.
-struct Bins {
-  Value places;  // [bins, longest]. A shorter bin repeats its last place.
-  Value counts;  // [bins, longest], bool: false for those repeats.
-};
-
-Bins bins_of(Builder& builder, const Size& size, const Size& bins) {
-  builder.require_at_most(1, bins, "the result has no elements");
-  const Value bin = positions(builder, bins, 0, 2);
-  const Value start = bin * like(size, bin) / like(bins, bin);
-  const Value last = ((bin + 1) * like(size, bin) - 1) / like(bins, bin);
-  const Value place = start + positions(builder, ceil_div(size, bins) + 1, 1, 2);
-  return {smaller(place, last), at_most(place, last)};
-}
-
 // The plain window that does the same, if the bins are known to be all alike.
 std::optional<Window> even_bins(Value x, const Shape& bins) {
   const auto rank = static_cast<int>(bins.size());
