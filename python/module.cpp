@@ -275,21 +275,31 @@ class Model {
     return describe_model(info);
   }
 
-  nb::dict run(const nb::dict& arrays, std::optional<double> timeout) {
+  twite::State new_state(const nb::dict& names) {
+    std::vector<twite::StatePair> pairs;
+    for (const auto [input, output] : names) pairs.push_back({from_name(input), from_name(output)});
+    std::optional<twite::State> state;
+    call(std::nullopt, [&](const twite::CancelToken&) { state = model_->new_state(pairs); });
+    return std::move(state).value();
+  }
+
+  nb::dict run(const nb::dict& arrays, twite::State* state, std::optional<double> timeout) {
     const Inputs inputs(arrays);
     auto outputs = std::make_unique<twite::Tensors>();
     call(timeout, [&](const twite::CancelToken& token) {
-      model_->run(inputs.tensors(), *outputs, twite::RunOptions().set_cancel_token(token));
+      twite::RunOptions options;
+      if (state) options.set_state(*state);
+      model_->run(inputs.tensors(), *outputs, options.set_cancel_token(token));
     });
     return to_arrays(std::move(outputs));
   }
 
-  nb::tuple profile(const nb::dict& arrays, std::optional<double> timeout) {
+  nb::tuple profile(const nb::dict& arrays, twite::State* state, std::optional<double> timeout) {
     const Inputs inputs(arrays);
     twite::Report report;
     call(timeout, [&](const twite::CancelToken& token) {
       twite::Tensors outputs;
-      report = model_->profile(inputs.tensors(), outputs, &token);
+      report = model_->profile(inputs.tensors(), outputs, &token, state);
     });
     return describe_report(report);
   }
@@ -394,12 +404,26 @@ NB_MODULE(_native, module) {
     return to_tuple(twite::supported_operators(from_name(format)), to_text);
   });
 
+  using twite::State;
+  nb::class_<State>(module, "State")
+      .def("specs", [](const State& state) { return to_tuple(state.specs(), describe_spec); })
+      .def("reset", &State::reset)
+      .def("get",
+           [](const State& state, const nb::str& name) {
+             return to_arrays(std::make_unique<twite::Tensors>(state.get(from_name(name))));
+           })
+      .def("set",
+           [](State& state, const nb::dict& arrays) { state.set(Inputs(arrays).tensors()); });
+
   nb::class_<Model>(module, "Model")
       .def("__init__", &load, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("info", &Model::info)
-      .def("run", &Model::run, nb::arg("arrays"), nb::arg("timeout").none())
-      .def("profile", &Model::profile, nb::arg("arrays"), nb::arg("timeout").none())
+      .def("run", &Model::run, nb::arg("arrays"), nb::arg("state").none(),
+           nb::arg("timeout").none())
+      .def("profile", &Model::profile, nb::arg("arrays"), nb::arg("state").none(),
+           nb::arg("timeout").none())
+      .def("new_state", &Model::new_state)
       .def("placement", &Model::placement)
       .def("close", &Model::close);
 }

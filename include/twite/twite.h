@@ -346,6 +346,41 @@ TWITE_API twite_status twite_report_get_info(const twite_report* report,
  * inputs has no steps before its first run, and afterwards those of its latest one. */
 TWITE_API twite_status twite_model_get_placement(const twite_model* model, twite_report* report);
 
+/* ---- State ----------------------------------------------------------------------------------- */
+
+/* What a model carries from one call to the next, so that the caller does not:
+ * - A decoder's caches: inputs such as "past_key_values.0.key" or "past_0", each with an output
+ *   such as "present.0.key" or "present_0". They start empty, and grow in place. The state also
+ *   supplies a merged decoder's "use_cache_branch".
+ * - The pairs that the caller declares. They start as zeros, or empty along an axis on which the
+ *   model appends to them.
+ * - Buffers that the model changes, and its random stream. In a call without a state, a buffer
+ *   starts from the file's value.
+ * Any other size that a pair leaves free starts as that of the first call's inputs along an axis of
+ * the same name, or else as 1. A state serves one call at a time, and may outlive its model. */
+typedef struct twite_state twite_state;
+
+/* Output `outputs[i]` of each call becomes input `inputs[i]` of the next. With a `count` of 0 both
+ * may be NULL. The first state with given pairs compiles the model for them. */
+TWITE_API twite_status twite_state_create(const twite_model* model, const char* const* inputs,
+                                          const char* const* outputs, size_t count,
+                                          twite_state** state);
+TWITE_API void twite_state_destroy(twite_state* state);
+
+/* Goes back to the start, and keeps the memory. */
+TWITE_API twite_status twite_state_reset(twite_state* state);
+
+/* What it holds, valid as long as the state. A pair has the name of its input. */
+TWITE_API twite_status twite_state_get_specs(const twite_state* state,
+                                             const twite_spec* const** specs, size_t* count);
+
+/* Sets a copy of the state's tensor in `tensors`, under the same name. */
+TWITE_API twite_status twite_state_get(const twite_state* state, const char* name,
+                                       twite_tensors* tensors);
+
+/* Copies each of `tensors` to the state's tensor of that name: all of them, or none. */
+TWITE_API twite_status twite_state_set(twite_state* state, const twite_tensors* tensors);
+
 /* ---- Running --------------------------------------------------------------------------------- */
 
 typedef struct twite_run_options twite_run_options;
@@ -360,6 +395,10 @@ TWITE_API twite_status twite_run_options_set_cancel_token(twite_run_options* opt
 /* Each run times its steps and fills `report`, which must outlive those runs. NULL stops that. */
 TWITE_API twite_status twite_run_options_set_profile(twite_run_options* options,
                                                      twite_report* report);
+
+/* Each run reads and advances `state`, which must outlive those runs. What the state holds is then
+ * neither passed nor returned. A run that fails leaves it unchanged. NULL removes it. */
+TWITE_API twite_status twite_run_options_set_state(twite_run_options* options, twite_state* state);
 
 /* Binds `inputs` by name, and leaves the results in `outputs`, in the file's order. `options` may
  * be NULL. Passing the same `outputs` again reuses its memory, so that a repeated call allocates

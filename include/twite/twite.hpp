@@ -354,21 +354,6 @@ struct Options {
   std::optional<uint64_t> seed;               // Makes random operators repeatable.
 };
 
-// For many runs under one token, since setting them up once keeps a run free of allocation.
-class RunOptions {
- public:
-  RunOptions& set_cancel_token(const CancelToken& token) {
-    detail::check(twite_run_options_set_cancel_token(handle(), token.handle()));
-    return *this;
-  }
-
-  twite_run_options* handle() const { return handle_.get(); }
-
- private:
-  detail::Owned<twite_run_options> handle_ =
-      detail::create(twite_run_options_create, twite_run_options_destroy);
-};
-
 // ---- Descriptions: plain values, which outlive their model -------------------------------------
 
 // An argument that was a constant at export. The first kind is Python's None.
@@ -508,6 +493,69 @@ inline Owned<twite_options> make_options(const Options& options) {
 
 }  // namespace detail
 
+// ---- State -------------------------------------------------------------------------------------
+
+// An input, and the output of each call that becomes its value in the next.
+struct StatePair {
+  std::string input, output;
+};
+
+// What a model carries from one call to the next. See twite_state.
+class State {
+ public:
+  const std::vector<Spec>& specs() const { return specs_; }
+  void reset() { detail::check(twite_state_reset(handle())); }
+
+  // Copies of one of its tensors, or of all.
+  Tensors get(const std::string& name) const {
+    Tensors tensors;
+    detail::check(twite_state_get(handle(), detail::c_string(name), tensors.handle()));
+    return tensors;
+  }
+  Tensors get() const {
+    Tensors tensors;
+    for (const Spec& spec : specs_) {
+      detail::check(twite_state_get(handle(), spec.name.c_str(), tensors.handle()));
+    }
+    return tensors;
+  }
+  void set(const Tensors& tensors) { detail::check(twite_state_set(handle(), tensors.handle())); }
+
+  twite_state* handle() const { return handle_.get(); }
+
+ private:
+  friend class Model;
+  explicit State(twite_state* state) : handle_(state, twite_state_destroy) {
+    const twite_spec* const* specs = nullptr;
+    size_t count = 0;
+    detail::check(twite_state_get_specs(state, &specs, &count));
+    specs_ = detail::copy_specs(specs, count);
+  }
+
+  detail::Owned<twite_state> handle_;
+  std::vector<Spec> specs_;
+};
+
+// For many runs with one token or state, since setting them up once keeps a run free of allocation.
+class RunOptions {
+ public:
+  RunOptions& set_cancel_token(const CancelToken& token) {
+    detail::check(twite_run_options_set_cancel_token(handle(), token.handle()));
+    return *this;
+  }
+  // The state must outlive the runs.
+  RunOptions& set_state(State& state) {
+    detail::check(twite_run_options_set_state(handle(), state.handle()));
+    return *this;
+  }
+
+  twite_run_options* handle() const { return handle_.get(); }
+
+ private:
+  detail::Owned<twite_run_options> handle_ =
+      detail::create(twite_run_options_create, twite_run_options_destroy);
+};
+
 // ---- Models ------------------------------------------------------------------------------------
 
 // Safe to use from many threads at once.
@@ -546,12 +594,34 @@ class Model {
     detail::check(twite_model_run(handle(), given.handle(), results.handle(), options.handle()));
   }
 
+  // It holds the caches, the model's own state and these pairs.
+  State new_state(const std::vector<StatePair>& pairs = {}) const {
+    std::vector<const char*> taken;
+    std::vector<const char*> given;
+    for (const StatePair& pair : pairs) {
+      taken.push_back(detail::c_string(pair.input));
+      given.push_back(detail::c_string(pair.output));
+    }
+    twite_state* state = nullptr;
+    detail::check(twite_state_create(handle(), taken.data(), given.data(), pairs.size(), &state));
+    return State(state);
+  }
+  Tensors run(const Tensors& given, State& state) const {
+    Tensors results;
+    run(given, results, state);
+    return results;
+  }
+  void run(const Tensors& given, Tensors& results, State& state) const {
+    run(given, results, RunOptions().set_state(state));
+  }
+
   // Runs once, and times each step.
-  Report profile(const Tensors& given, Tensors& results,
-                 const CancelToken* cancel_token = nullptr) const {
+  Report profile(const Tensors& given, Tensors& results, const CancelToken* cancel_token = nullptr,
+                 State* state = nullptr) const {
     const auto report = detail::create(twite_report_create, twite_report_destroy);
     RunOptions options;
     if (cancel_token) options.set_cancel_token(*cancel_token);
+    if (state) options.set_state(*state);
     detail::check(twite_run_options_set_profile(options.handle(), report.get()));
     run(given, results, options);
     return detail::copy_report(report.get());

@@ -20,6 +20,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._model import Model, inspect, isa, load, set_memory_limit, supported_operators
+from ._state import State
 
 __version__: str = _native.version()
 
@@ -38,6 +39,7 @@ __all__ = [
     "OutOfMemoryError",
     "Report",
     "Spec",
+    "State",
     "Step",
     "TimedOutError",
     "UnsupportedError",

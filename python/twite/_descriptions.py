@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,23 @@ def numpy_dtype(name: str) -> np.dtype[Any] | None:
     return None if name in ("unknown", "int4", "uint4") else np.dtype(name)
 
 
+def make_specs(specs: tuple[Any, ...]) -> tuple[Spec, ...]:
+    """Gives the native module's specs their class."""
+    return tuple(Spec(name, numpy_dtype(dtype), *more) for name, dtype, *more in specs)
+
+
+def as_bfloat16(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    """The native module gives bfloat16 as uint16."""
+    bfloat16 = numpy_dtype("bfloat16")
+    if bfloat16 is None:
+        raise UnsupportedError(f'output "{name}" is bfloat16: install ml_dtypes to get it')
+    return array.view(bfloat16)
+
+
 def make_info(fields: tuple[Any, ...]) -> ModelInfo:
     """Gives the native module's description of a model its classes."""
     format_, version, producer, inputs, outputs, operators, *rest = fields
-    inputs, outputs = (
-        tuple(Spec(name, numpy_dtype(dtype), *more) for name, dtype, *more in specs)
-        for specs in (inputs, outputs)
-    )
+    inputs, outputs = make_specs(inputs), make_specs(outputs)
     uses = tuple(OperatorUse(*use) for use in operators)
     return ModelInfo(format_, version, producer, inputs, outputs, uses, *rest)
 

@@ -3,7 +3,7 @@
 Whether those fit the model is for the library to say, so that every front end gives one message.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,10 @@ _PYTHON_NUMBERS = {bool, int, float}
 class Binder:
     """Prepares inputs for one model."""
 
-    def __init__(self, specs: Sequence[Spec]) -> None:
+    def __init__(self, specs: Sequence[Spec], supplied: Collection[str] = ()) -> None:
         self._dtypes = {spec.name: spec.dtype for spec in specs}
         self._fixed = {spec.name for spec in specs if spec.fixed}
-        required = [spec for spec in specs if not spec.optional] or specs
+        required = [s for s in specs if not s.optional and s.name not in supplied] or specs
         if len(required) == 1:
             self._dtypes[""] = required[0].dtype
         # The names under which a list holds several inputs, and not the numbers of one.

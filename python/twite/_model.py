@@ -9,9 +9,10 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._descriptions import ModelInfo, Report, Spec, make_info, make_report, numpy_dtype
-from ._errors import InvalidArgumentError, UnsupportedError
-from ._inputs import Binder
+from ._descriptions import ModelInfo, Report, Spec, as_bfloat16, make_info, make_report
+from ._errors import InvalidArgumentError
+from ._inputs import Arrays, Binder
+from ._state import State
 
 Path = str | os.PathLike[str]
 Source = Path | bytes | bytearray | memoryview
@@ -48,26 +49,53 @@ class Model:
         """Which backend runs which step, and why any fell back. `str()` gives a table."""
         return make_report(self._native.placement())
 
+    def new_state(self, pairs: Mapping[str, str] | None = None) -> State:
+        """Makes a state for `run`, which holds the model's caches, buffers and random stream.
+
+        `pairs` maps further inputs, each to the output that is its next value.
+        """
+        if not isinstance(pairs, Mapping | None):
+            raise InvalidArgumentError(f"pairs must map inputs' names to outputs', not {pairs!r}")
+        native = self._native.new_state({str(k): str(v) for k, v in (pairs or {}).items()})
+        held = {name for name, *_ in native.specs()}
+        return State(native, Binder(self.inputs, supplied=held))
+
     def run(
-        self, inputs: Inputs | None = None, *, timeout: float | None = None
+        self,
+        inputs: Inputs | None = None,
+        *,
+        state: State | None = None,
+        timeout: float | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns its outputs by name, in the file's order.
 
         `inputs` maps names to arrays, and may be nested. A lone array serves for a model with one
         input. An array is never cast; Python's own numbers take the input's type if they fit it.
+        What `state` holds is neither passed nor returned, and a failed run leaves it unchanged.
         After `timeout` seconds the run ends with `TimedOutError`.
         """
-        outputs = self._native.run(self._binder.bind(inputs), _seconds(timeout))
+        outputs = self._native.run(*self._bind(inputs, state), _seconds(timeout))
         for name in self._bfloat16_outputs:
-            bfloat16 = numpy_dtype("bfloat16")
-            if bfloat16 is None:
-                raise UnsupportedError(f'output "{name}" is bfloat16: install ml_dtypes to get it')
-            outputs[name] = outputs[name].view(bfloat16)
+            if name in outputs:
+                outputs[name] = as_bfloat16(name, outputs[name])
         return outputs
 
-    def profile(self, inputs: Inputs | None = None, *, timeout: float | None = None) -> Report:
+    def profile(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        state: State | None = None,
+        timeout: float | None = None,
+    ) -> Report:
         """Runs the model once, and returns the cost of each step. `str()` gives a table."""
-        return make_report(self._native.profile(self._binder.bind(inputs), _seconds(timeout)))
+        return make_report(self._native.profile(*self._bind(inputs, state), _seconds(timeout)))
+
+    def _bind(self, inputs: object, state: object) -> tuple[Arrays, _native.State | None]:
+        if state is None:
+            return self._binder.bind(inputs), None
+        if isinstance(state, State):
+            return state._call_binder.bind(inputs), state._native
+        raise InvalidArgumentError(f"a state comes from new_state(), but got {type(state).__name__}")
 
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/cancel.h"
+#include "capi/model_info.h"
+#include "runtime/model.h"
 #include "runtime/options.h"
 #include "runtime/report.h"
 #include "runtime/tensor_list.h"
@@ -23,6 +25,20 @@ struct twite_options {
 struct twite_run_options {
   std::shared_ptr<const twite::CancelToken> token;
   twite_report* profile = nullptr;
+  twite_state* state = nullptr;
+};
+
+struct twite_model {
+  twite_model(const twite::SourcePtr& source, const twite_options& options)
+      : model(source, options.model, options.token.get()), info(model.description()) {}
+
+  twite::Model model;
+  twite::capi::ModelInfo info;
+};
+
+struct twite_state {
+  std::unique_ptr<twite::State> state;
+  twite::capi::SpecTable specs;
 };
 
 struct twite_tensors {

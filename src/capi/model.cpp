@@ -2,18 +2,9 @@
 
 #include "capi/guard.h"
 #include "capi/handles.h"
-#include "capi/model_info.h"
 
 using namespace twite;
 using namespace twite::capi;
-
-struct twite_model {
-  twite_model(const SourcePtr& source, const twite_options& options)
-      : model(source, options.model, options.token.get()), info(model.description()) {}
-
-  Model model;
-  ModelInfo info;
-};
 
 namespace {
 
@@ -82,9 +73,11 @@ twite_status twite_model_run(const twite_model* model, const twite_tensors* inpu
     need(outputs, "outputs");
     const CancelToken* token = options == nullptr ? nullptr : options->token.get();
     twite_report* profile = options == nullptr ? nullptr : options->profile;
+    const twite_state* state = options == nullptr ? nullptr : options->state;
     Report report;
     outputs->change(loaded.description().outputs.size(), [&] {
-      loaded.run(inputs->list, outputs->list, token, profile == nullptr ? nullptr : &report);
+      loaded.run(inputs->list, outputs->list, token, profile == nullptr ? nullptr : &report,
+                 state == nullptr ? nullptr : state->state.get());
     });
     if (profile != nullptr) profile->fill(std::move(report));
   });

@@ -18,8 +18,8 @@ twite_value to_c(const FixedValue& fixed) {
 }  // namespace
 
 ModelInfo::ModelInfo(const Description& description) {
-  for (const Spec& spec : description.inputs) inputs_.add(describe(spec));
-  for (const Spec& spec : description.outputs) outputs_.add(describe(spec));
+  for (const Spec& spec : description.inputs) inputs_.add(spec);
+  for (const Spec& spec : description.outputs) outputs_.add(spec);
   for (const OperatorUse& use : description.operators) {
     operators_.add(
         {use.name.c_str(), use.count, use.unsupported.empty() ? nullptr : use.unsupported.c_str()});
@@ -28,10 +28,10 @@ ModelInfo::ModelInfo(const Description& description) {
   info_ = {.format = description.format.c_str(),
            .format_version = description.format_version.c_str(),
            .producer = description.producer.c_str(),
-           .input_count = inputs_.pointers.size(),
-           .inputs = inputs_.pointers.data(),
-           .output_count = outputs_.pointers.size(),
-           .outputs = outputs_.pointers.data(),
+           .input_count = inputs_.size(),
+           .inputs = inputs_.data(),
+           .output_count = outputs_.size(),
+           .outputs = outputs_.data(),
            .operator_count = operators_.pointers.size(),
            .operators = operators_.pointers.data(),
            .metadata_count = metadata_.pointers.size(),
@@ -40,7 +40,7 @@ ModelInfo::ModelInfo(const Description& description) {
            .parameter_bytes = description.parameter_bytes};
 }
 
-twite_spec ModelInfo::describe(const Spec& spec) {
+void SpecTable::add(const Spec& spec) {
   Axes& axes = axes_.emplace_back();
   if (spec.shape) {
     for (const Spec::Axis& axis : *spec.shape) {
@@ -51,16 +51,16 @@ twite_spec ModelInfo::describe(const Spec& spec) {
       axes.most.push_back(axis.size < 0 ? most : axis.size);
     }
   }
-  return {.name = spec.name.c_str(),
-          .dtype = static_cast<twite_dtype>(spec.dtype),
-          .has_shape = spec.shape ? 1 : 0,
-          .rank = axes.sizes.size(),
-          .shape = axes.sizes.data(),
-          .size_names = axes.names.data(),
-          .optional = spec.optional ? 1 : 0,
-          .min_sizes = axes.least.data(),
-          .max_sizes = axes.most.data(),
-          .fixed = spec.fixed ? &values_.emplace_back(to_c(*spec.fixed)) : nullptr};
+  specs_.add({.name = spec.name.c_str(),
+              .dtype = static_cast<twite_dtype>(spec.dtype),
+              .has_shape = spec.shape ? 1 : 0,
+              .rank = axes.sizes.size(),
+              .shape = axes.sizes.data(),
+              .size_names = axes.names.data(),
+              .optional = spec.optional ? 1 : 0,
+              .min_sizes = axes.least.data(),
+              .max_sizes = axes.most.data(),
+              .fixed = spec.fixed ? &values_.emplace_back(to_c(*spec.fixed)) : nullptr});
 }
 
 }  // namespace twite::capi

@@ -9,6 +9,36 @@
 
 namespace twite::capi {
 
+// Structs that are handed out as an array of pointers.
+template <class T>
+struct Table {
+  std::deque<T> items;
+  std::vector<const T*> pointers;
+
+  void add(const T& item) { pointers.push_back(&items.emplace_back(item)); }
+};
+
+class SpecTable {
+ public:
+  // It points into `spec`, which must outlive it.
+  void add(const Spec& spec);
+
+  size_t size() const { return specs_.pointers.size(); }
+  const twite_spec* const* data() const { return specs_.pointers.data(); }
+
+ private:
+  struct Axes {
+    std::vector<int64_t> sizes;
+    std::vector<const char*> names;
+    std::vector<int64_t> least;
+    std::vector<int64_t> most;
+  };
+
+  std::deque<Axes> axes_;
+  std::deque<twite_value> values_;
+  Table<twite_spec> specs_;
+};
+
 class ModelInfo {
  public:
   // It points into `description`, which must outlive it.
@@ -20,27 +50,8 @@ class ModelInfo {
   const twite_model_info* get() const { return &info_; }
 
  private:
-  // Structs that are handed out as an array of pointers.
-  template <class T>
-  struct Table {
-    std::deque<T> items;
-    std::vector<const T*> pointers;
-
-    void add(const T& item) { pointers.push_back(&items.emplace_back(item)); }
-  };
-  struct Axes {
-    std::vector<int64_t> sizes;
-    std::vector<const char*> names;
-    std::vector<int64_t> least;
-    std::vector<int64_t> most;
-  };
-
-  twite_spec describe(const Spec& spec);
-
-  std::deque<Axes> axes_;
-  std::deque<twite_value> values_;
-  Table<twite_spec> inputs_;
-  Table<twite_spec> outputs_;
+  SpecTable inputs_;
+  SpecTable outputs_;
   Table<twite_operator_use> operators_;
   Table<twite_metadata_entry> metadata_;
   twite_model_info info_ = {};

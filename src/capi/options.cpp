@@ -158,3 +158,7 @@ twite_status twite_run_options_set_cancel_token(twite_run_options* options,
 twite_status twite_run_options_set_profile(twite_run_options* options, twite_report* report) {
   return guard([&] { need(options, "options").profile = report; });
 }
+
+twite_status twite_run_options_set_state(twite_run_options* options, twite_state* state) {
+  return guard([&] { need(options, "options").state = state; });
+}

@@ -48,7 +48,10 @@ void RunState::bind_symbol(int id, int64_t value) const {
 }
 
 Frame::Frame(const Program& program)
-    : program_(program), values_(program.types.size()), stages_(program.stages.size()) {
+    : program_(program),
+      values_(program.types.size()),
+      changed_at_(values_.size()),
+      stages_(program.stages.size()) {
   for (size_t id = 0; id < values_.size(); ++id) values_[id].dtype = program.types[id].dtype;
   for (const auto& [id, buffer] : program.constants) values_[id].data = buffer->data();
   for (size_t i = 0; i < stages_.size(); ++i) {
@@ -66,16 +69,19 @@ Frame::~Frame() = default;
 // ---- Binding
 
 void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
-  bound.bound = false;
-  evaluate_shapes(stage, state);
-  bind_steps(stage, bound, state);
+  // After a bind that failed, nothing is known to be up to date.
+  const bool afresh = !std::exchange(bound.bound, false);
+  ++clock_;
+  evaluate_shapes(stage, afresh, state);
+  bind_steps(stage, bound, afresh, state);
   place_tensors(stage, bound);
   const auto symbols = state.symbols.first(stage.symbols);
   bound.symbols.assign(symbols.begin(), symbols.end());
+  bound.time = clock_;
   bound.bound = true;
 }
 
-void Frame::evaluate_shapes(const Stage& stage, const RunState& state) {
+void Frame::evaluate_shapes(const Stage& stage, bool afresh, const RunState& state) {
   // Arithmetic fails on a division by zero, which is a fault in the sizes like any other.
   const auto guarded = [&](int symbol, const OriginPtr& origin, const auto& compute) {
     try {
@@ -92,29 +98,48 @@ void Frame::evaluate_shapes(const Stage& stage, const RunState& state) {
     }
   }
   for (const Stage::Definition& definition : stage.values) {
+    if (definition.constant && !afresh) continue;
     TensorView& value = values_[definition.value];
+    if (definition.like != kNoValue) {
+      if (changed_at_[definition.like] != clock_) continue;
+      value.shape = values_[definition.like].shape;
+      value.bytes = values_[definition.like].bytes;
+      changed_at_[definition.value] = clock_;
+      continue;
+    }
     guarded(static_cast<int>(stage.symbols) - 1, definition.origin, [&] {
-      value.shape = evaluate(program_.types[definition.value].shape, state.symbols);
-      value.bytes = byte_size(value.dtype, element_count(value.shape));
+      const Dims shape = evaluate(program_.types[definition.value].shape, state.symbols);
+      if (!afresh && shape == value.shape) return;
+      value.bytes = byte_size(value.dtype, element_count(shape));
+      value.shape = shape;
+      changed_at_[definition.value] = clock_;
     });
   }
 }
 
-void Frame::bind_steps(const Stage& stage, BoundStage& bound, const RunState& state) const {
-  bound.steps.clear();
-  bound.steps.reserve(stage.instructions.size());
-  std::vector<Dims> inputs;
-  std::vector<Dims> outputs;
-  for (const Instruction& instruction : stage.instructions) {
+void Frame::bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const RunState& state) {
+  bound.steps.resize(stage.instructions.size());
+  const auto first_changed_symbol =
+      std::ranges::mismatch(bound.symbols, state.symbols).in1 - bound.symbols.begin();
+  const auto has_changed = [&](ValueId id) { return changed_at_[id] > bound.time; };
+  const auto is_empty = [&](ValueId id) { return values_[id].bytes == 0; };
+  for (size_t i = 0; i < bound.steps.size(); ++i) {
+    const Instruction& instruction = stage.instructions[i];
+    if (!afresh && instruction.highest_symbol < first_changed_symbol &&
+        std::ranges::none_of(instruction.inputs, has_changed) &&
+        std::ranges::none_of(instruction.outputs, has_changed)) {
+      continue;
+    }
     state.team.poll();
-    BoundStep& step = bound.steps.emplace_back();
-    const auto is_empty = [&](ValueId id) { return values_[id].bytes == 0; };
+    BoundStep& step = bound.steps[i] = {};
     if (std::ranges::all_of(instruction.outputs, is_empty)) continue;
-    inputs.clear();
-    outputs.clear();
-    for (const ValueId id : instruction.inputs) inputs.push_back(values_[id].shape);
-    for (const ValueId id : instruction.outputs) outputs.push_back(values_[id].shape);
-    const BindContext context{inputs, outputs, state.symbols, state.team.size()};
+    shapes_.clear();
+    for (const ValueId id : instruction.inputs) shapes_.push_back(values_[id].shape);
+    for (const ValueId id : instruction.outputs) shapes_.push_back(values_[id].shape);
+    const std::span<const Dims> shapes = shapes_;
+    const BindContext context{shapes.first(instruction.inputs.size()),
+                              shapes.last(instruction.outputs.size()), state.symbols,
+                              state.team.size()};
     in_node(instruction.origin, [&] { step.step = instruction.kernel->bind(context); });
     step.scratch_bytes = step.step->scratch_bytes();
     if (instruction.multiply_adds != nullptr) {
@@ -124,40 +149,40 @@ void Frame::bind_steps(const Stage& stage, BoundStage& bound, const RunState& st
 }
 
 void Frame::place_tensors(const Stage& stage, BoundStage& bound) {
-  std::vector<Block> blocks;
+  bound.blocks.clear();
   for (const Stage::Lifetime& life : stage.temporaries) {
-    blocks.push_back({checked_cast<int64_t>(values_[life.value].bytes), life.first, life.last});
+    bound.blocks.push_back(
+        {checked_cast<int64_t>(values_[life.value].bytes), life.first, life.last});
   }
   for (int i = 0; i < std::ssize(bound.steps); ++i) {
-    blocks.push_back({checked_cast<int64_t>(bound.steps[i].scratch_bytes), i, i});
+    bound.blocks.push_back({checked_cast<int64_t>(bound.steps[i].scratch_bytes), i, i});
   }
-  const MemoryPlan plan = plan_memory(blocks);
-  bound.arena_bytes = checked_cast<size_t>(plan.arena_bytes);
-  bound.peak_live_bytes = static_cast<size_t>(plan.peak_live_bytes);
-  auto offset = plan.offsets.begin() + std::ssize(stage.temporaries);
-  bound.offsets.assign(plan.offsets.begin(), offset);
-  for (BoundStep& step : bound.steps) step.scratch_offset = static_cast<size_t>(*offset++);
+  bound.plan.fit(bound.blocks);
 
   size_t arena_bytes = 0;
   for (const BoundStage& each : stages_) {
-    if (each.bound || &each == &bound) arena_bytes = std::max(arena_bytes, each.arena_bytes);
+    if (each.bound || &each == &bound) arena_bytes = std::max(arena_bytes, each.plan.arena_bytes());
   }
   // If that fails there is no arena, so no stage may count as bound.
   try {
     refit(arena_, arena_bytes);
   } catch (...) {
-    for (BoundStage& each : stages_) each.bound = false;
+    for (BoundStage& each : stages_) {
+      each.bound = false;
+      each.plan = {};
+    }
     throw;
   }
 
   if (stage.kept.empty()) return;
-  blocks.clear();
-  for (const ValueId id : stage.kept) blocks.push_back({checked_cast<int64_t>(values_[id].bytes)});
-  const MemoryPlan kept = plan_memory(blocks);
-  refit(bound.kept, checked_cast<size_t>(kept.arena_bytes));
-  for (size_t i = 0; i < stage.kept.size(); ++i) {
-    values_[stage.kept[i]].data = bound.kept.data() + kept.offsets[i];
-  }
+  const auto room = [&](ValueId id) {
+    return round_up(checked_cast<int64_t>(values_[id].bytes), kAlignment);
+  };
+  int64_t kept_bytes = 0;
+  for (const ValueId id : stage.kept) kept_bytes = checked_add(kept_bytes, room(id));
+  refit(bound.kept, checked_cast<size_t>(kept_bytes));
+  std::byte* next = bound.kept.data();
+  for (const ValueId id : stage.kept) values_[id].data = std::exchange(next, next + room(id));
 }
 
 // ---- Running
@@ -176,18 +201,20 @@ void Frame::run(std::span<const void* const> inputs, OutputSink sink, RunState& 
     }
     // Each time, since binding another stage may have moved the arena.
     for (size_t t = 0; t < stage.temporaries.size(); ++t) {
-      values_[stage.temporaries[t].value].data = arena_.data() + bound.offsets[t];
+      values_[stage.temporaries[t].value].data = arena_.data() + bound.plan.offset(t);
     }
     for (const size_t output : stage.outputs) {
       values_[program_.homes[program_.outputs[output]]].data = ask(sink, output);
     }
+    for (const auto& [input, home] : stage.extended) values_[input].data = values_[home].data;
     run_steps(stage, bound, state);
     if (stage.control) run_control(*stage.control, bound, state);
   }
   for (const size_t output : program_.copied_outputs) {
     const ValueId id = program_.outputs[output];
     void* target = ask(sink, output);
-    if (values_[id].bytes != 0) std::memcpy(target, address(id), values_[id].bytes);
+    if (values_[id].bytes == 0 || target == address(id)) continue;
+    std::memcpy(target, address(id), values_[id].bytes);
   }
 }
 
@@ -210,15 +237,14 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
       operands_[k] = home == kNoValue ? nullptr : values_[home].data;
     }
     for (size_t k = 0; k < results; ++k) results_[k] = values_[instruction.outputs[k]].data;
-    if constexpr (kAddressSanitizer) expose_only(instruction, step);
+    std::byte* scratch = arena_.data() + bound.plan.offset(stage.temporaries.size() + i);
+    if constexpr (kAddressSanitizer) expose_only(instruction, scratch, step.scratch_bytes);
 
     if (instruction.indices != kNoValue) state.culprit = program_.sources[instruction.indices];
     in_node(instruction.origin, [&] {
       state.team.poll();
-      step.step->run({{operands_.data(), operands},
-                      {results_.data(), results},
-                      arena_.data() + step.scratch_offset,
-                      state.team});
+      step.step->run(
+          {{operands_.data(), operands}, {results_.data(), results}, scratch, state.team});
     });
     state.culprit = Program::kNoInput;
     state.multiply_adds += step.cost.multiply_adds;
@@ -231,9 +257,10 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
 }
 
 // Lets AddressSanitizer see a kernel that strays into another part of the arena.
-void Frame::expose_only(const Instruction& instruction, const BoundStep& step) const {
+void Frame::expose_only(const Instruction& instruction, std::byte* scratch,
+                        size_t scratch_bytes) const {
   poison(arena_.data(), arena_.size());
-  unpoison(arena_.data() + step.scratch_offset, step.scratch_bytes);
+  unpoison(scratch, scratch_bytes);
   const auto arena = reinterpret_cast<uintptr_t>(arena_.data());
   for (const auto* ids : {&instruction.reads, &instruction.outputs}) {
     for (const ValueId id : *ids) {
@@ -274,8 +301,9 @@ void Frame::add_memory_to(Report& report) const {
   size_t peak_live_bytes = 0;
   for (const BoundStage& stage : stages_) {
     if (!stage.bound) continue;
-    arena_bytes = std::max(arena_bytes, stage.arena_bytes);
-    peak_live_bytes = std::max(peak_live_bytes, stage.peak_live_bytes);
+    arena_bytes = std::max(arena_bytes, stage.plan.arena_bytes());
+    peak_live_bytes =
+        std::max(peak_live_bytes, static_cast<size_t>(plan_memory(stage.blocks).peak_live_bytes));
     report.arena_bytes += stage.kept.size();
     report.peak_live_bytes += stage.kept.size();
     if (stage.control) stage.control->add_memory_to(report);

@@ -9,6 +9,7 @@
 #include "base/function_ref.h"
 #include "runtime/program.h"
 #include "runtime/report.h"
+#include "runtime/standing_plan.h"
 #include "runtime/tensor_view.h"
 
 namespace twite {
@@ -49,7 +50,8 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
-  // The symbols in the inputs' shapes must be bound. Allocates only when symbols have changed.
+  // The symbols in the inputs' shapes must be bound. Allocates only when symbols have changed, and
+  // then keeps the steps that they do not concern.
   void run(std::span<const void* const> inputs, OutputSink sink, RunState& state);
 
   // As of the latest run.
@@ -67,7 +69,6 @@ class Frame {
   };
   struct BoundStep {
     std::unique_ptr<Step> step;  // Null when every result is empty.
-    size_t scratch_offset = 0;
     size_t scratch_bytes = 0;
     Cost cost;
   };
@@ -75,29 +76,32 @@ class Frame {
     bool bound = false;
     std::vector<int64_t> symbols;  // What it was bound for.
     std::vector<BoundStep> steps;
-    std::vector<size_t> offsets;  // Of the temporaries.
-    size_t arena_bytes = 0;
-    size_t peak_live_bytes = 0;
+    uint64_t time = 0;          // The frame's clock when it was last bound.
+    std::vector<Block> blocks;  // The temporaries, and then each step's scratch.
+    StandingPlan plan;
     Buffer kept;
     std::unique_ptr<ControlState> control;
     Cost control_cost;
   };
 
   void bind(const Stage& stage, BoundStage& bound, const RunState& state);
-  void evaluate_shapes(const Stage& stage, const RunState& state);
-  void bind_steps(const Stage& stage, BoundStage& bound, const RunState& state) const;
+  void evaluate_shapes(const Stage& stage, bool afresh, const RunState& state);
+  void bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const RunState& state);
   void place_tensors(const Stage& stage, BoundStage& bound);
   void run_steps(const Stage& stage, BoundStage& bound, RunState& state);
   void run_control(const Control& control, BoundStage& bound, RunState& state);
-  void expose_only(const Instruction& instruction, const BoundStep& step) const;
+  void expose_only(const Instruction& instruction, std::byte* scratch, size_t scratch_bytes) const;
   void* ask(OutputSink sink, size_t output) const;
 
   const Program& program_;
-  std::vector<TensorView> values_;  // Only a home has its `data`.
+  std::vector<TensorView> values_;    // Only a home has its `data`.
+  uint64_t clock_ = 0;                // Counts the binds.
+  std::vector<uint64_t> changed_at_;  // By value: when its shape last changed.
   std::vector<BoundStage> stages_;
   Buffer arena_;
   std::vector<const void*> operands_;  // Of the step that is running.
   std::vector<void*> results_;
+  std::vector<Dims> shapes_;  // Of the step that is being bound.
 };
 
 }  // namespace twite

@@ -2,9 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
-#include "base/hash.h"
 #include "runtime/execution.h"
-#include "runtime/storage.h"
 
 namespace twite {
 namespace {
@@ -38,13 +36,24 @@ auto naming(const std::string& source_name, const Body& body) {
 
 }  // namespace
 
+// One choice of pairs for a state to hold, and the programs for it.
+struct Model::Mode {
+  Mode(const Model& model, std::vector<StateSlot> pairs)
+      : wiring(std::make_shared<Wiring>(model.description_, std::move(pairs))),
+        variants(*model.file_, model.options_, model.weights_, wiring->carries,
+                 wiring->cache_switch == Wiring::kNowhere
+                     ? std::vector<int>()
+                     : std::vector{static_cast<int>(wiring->cache_switch)}) {}
+
+  const std::shared_ptr<Wiring> wiring;
+  Variants variants;
+};
+
 // What a call needs for itself, kept for the next one.
 struct Model::Context {
-  std::vector<TensorView> bound;
-  std::vector<TensorView> inputs;
-  std::vector<std::shared_ptr<const Buffer>> initial;
-  std::vector<Buffer> dropped;
-  std::array<int64_t, 2> stream{};
+  std::vector<TensorView> bound;   // The caller's inputs.
+  std::vector<TensorView> inputs;  // The graph's.
+  std::optional<State> own_state;  // For a call without one. It is reset each time.
   VariantPtr variant;
   std::optional<Execution> execution;  // Of the variant's program.
 
@@ -96,14 +105,16 @@ Model::Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptio
              const CancelToken* token)
     : source_name_(std::move(name)),
       threads_(options.threads > 0 ? options.threads : std::min(big_core_count(), kMaxThreads)),
-      seed_(options.seed),
+      options_(options),
       file_(std::move(file)),
       description_(file_->description()),
-      signature_(naming(source_name_, [&] { return Signature(description_.inputs); })),
-      variants_(*file_, options) {
+      plain_(naming(source_name_,
+                    [&] { return std::make_unique<Mode>(*this, std::vector<StateSlot>()); })),
+      latest_(plain_.get()) {
   if (options.lazy) return;
-  naming(source_name_, [&] { variants_.prepare(threads_, {token}); });
-  if (const auto& graph = variants_.imported()) describe_outputs(*graph, description_.outputs);
+  naming(source_name_, [&] { plain_->variants.prepare(threads_, {token}); });
+  if (const auto& graph = plain_->variants.imported())
+    describe_outputs(*graph, description_.outputs);
 }
 
 Model::~Model() {
@@ -116,19 +127,60 @@ Report Model::placement_of(const Variant* variant) const {
   Report report;
   report.compiled = variant != nullptr;
   if (variant != nullptr) report.steps = list_steps(variant->program);
-  report.backend = variants_.backend().backend->name();
-  report.fallback = variants_.backend().fallback;
-  report.weight_bytes = variants_.weight_bytes();
+  report.backend = plain_->variants.backend().backend->name();
+  report.fallback = plain_->variants.backend().fallback;
+  report.weight_bytes = weights_.bytes();
   return report;
 }
 
 Report Model::placement() const {
   const Call call(*this);
-  return placement_of(variants_.latest().get());
+  return placement_of(latest_.load()->variants.latest().get());
+}
+
+std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) const {
+  const Call call(*this);
+  std::vector<StateSlot> pairs = find_pairs(description_, declared);
+  const auto state_for = [&](const Mode& mode) {
+    return std::make_unique<State>(mode.wiring, weights_, options_.seed);
+  };
+  if (pairs.empty()) return state_for(*plain_);
+
+  auto fresh = std::make_unique<Mode>(*this, std::move(pairs));
+  // Under the lock. A mode lasts as long as the model.
+  const auto find_same = [&]() -> const Mode* {
+    const auto same = std::ranges::find_if(paired_, [&](const std::unique_ptr<Mode>& mode) {
+      return std::ranges::equal(mode->wiring->slots, fresh->wiring->slots, [](auto& a, auto& b) {
+        return a.kind == b.kind && a.carry == b.carry;
+      });
+    });
+    return same == paired_.end() ? nullptr : same->get();
+  };
+  std::unique_lock lock(mutex_);
+  const Mode* mode = find_same();
+  if (mode == nullptr) {
+    lock.unlock();
+    naming(source_name_, [&] { fresh->variants.prepare(threads_, {nullptr, &closing_}); });
+    fresh->wiring->find_growing_axes(fresh->variants.imported());
+    lock.lock();
+    mode = find_same();
+    if (mode == nullptr) mode = paired_.emplace_back(std::move(fresh)).get();
+  }
+  lock.unlock();
+  return state_for(*mode);
+}
+
+Model::Mode& Model::mode_of(const State& state) const {
+  if (plain_->wiring.get() == &state.wiring()) return *plain_;
+  const std::lock_guard lock(mutex_);
+  for (const std::unique_ptr<Mode>& mode : paired_) {
+    if (mode->wiring.get() == &state.wiring()) return *mode;
+  }
+  fail(Code::kInvalidArgument, "the state was made by another model");
 }
 
 void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken* token,
-                Report* profile) const {
+                Report* profile, State* state) const {
   if (&inputs == &outputs) {
     fail(Code::kInvalidArgument, "the inputs and the outputs must be two different lists");
   }
@@ -136,58 +188,66 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   Context& context = call.context();
   const Cancellation cancellation{token, &closing_};
   cancellation.poll();
-  naming(source_name_, [&] { variants_.prepare(threads_, cancellation); });
-  signature_.bind(inputs, context.bound);
-  context.inputs.clear();
+  Mode& mode = state == nullptr ? *plain_ : mode_of(*state);
+  naming(source_name_, [&] { mode.variants.prepare(threads_, cancellation); });
+  const Wiring& wiring = *mode.wiring;
+  wiring.refuse_supplied(inputs);
+  wiring.signature->bind(inputs, context.bound);
+  outputs.arrange_as_outputs(wiring.outputs, inputs);
+  context.inputs.resize(wiring.graph_inputs);
   for (size_t i = 0; i < context.bound.size(); ++i) {
-    if (!description_.inputs[i].optional) context.inputs.push_back(context.bound[i]);
+    if (wiring.places[i] != Wiring::kNowhere) context.inputs[wiring.places[i]] = context.bound[i];
   }
-  context.initial.resize(description_.states.size());
-  context.dropped.resize(description_.states.size());
-  for (size_t i = 0; i < description_.states.size(); ++i) {
-    const OwnState& own = description_.states[i];
-    if (own.kind == OwnState::Kind::kRandom) {
-      const uint64_t seed =
-          seed_ ? *seed_ : hash_combine(now_ns(), reinterpret_cast<uintptr_t>(this));
-      context.stream = {static_cast<int64_t>(seed), draws_++};
-      context.inputs.push_back({DType::kI64, {2}, context.stream.data(), sizeof(context.stream)});
-      continue;
-    }
-    if (!context.initial[i]) context.initial[i] = variants_.weights().plain(*own.initial);
-    context.inputs.push_back({own.initial->dtype(), own.initial->shape(),
-                              context.initial[i]->data(),
-                              byte_size(own.initial->dtype(), own.initial->count())});
-  }
-  outputs.arrange_as_outputs(description_.outputs, inputs);
 
-  const auto sink = [&](size_t index, const TensorView& output) -> void* {
-    if (index < description_.outputs.size()) return outputs.prepare(index, output);
-    Buffer& dropped = context.dropped[index - description_.outputs.size()];
-    refit(dropped, output.bytes);
-    return dropped.data();
+  if (state == nullptr) {
+    if (!context.own_state) context.own_state.emplace(mode.wiring, weights_, options_.seed);
+    context.own_state->reset(stateless_calls_++);
+    execute(mode, context, *context.own_state, outputs, cancellation, profile);
+  } else {
+    const State::Use use(*state, true);
+    execute(mode, context, *state, outputs, cancellation, profile);
+    state->commit();
+  }
+}
+
+// Tries programs that know more and more about the inputs, until one fits.
+void Model::execute(Mode& mode, Context& context, State& state, TensorList& outputs,
+                    const Cancellation& cancellation, Report* profile) const {
+  const Wiring& wiring = *mode.wiring;
+  const auto sink = [&](size_t index, const TensorView& output) {
+    const Wiring::Route route = wiring.routes[index];
+    if (!route.to_state) return outputs.prepare(route.index, output);
+    const std::vector<bool>& in_place = context.variant->program.in_place;
+    return state.prepare(route.index, output,
+                         route.index < in_place.size() && in_place[route.index]);
   };
   std::string advice;
-  for (bool sized = false;; sized = true) {
-    bool last_resort = true;
+  for (Known known = Known::kNoShapes;;) {
+    state.supply(context.bound, context.inputs);
+    const auto empty = std::ranges::count(context.inputs, size_t{0}, &TensorView::bytes);
+    bool found = false;
     try {
-      context.switch_to(variants_.find(context.inputs, sized, threads_, cancellation));
-      last_resort = context.variant->sized;
+      context.switch_to(mode.variants.find(context.inputs, known, threads_, cancellation));
+      found = true;
+      known = context.variant->known;
+      latest_ = &mode;
+      state.lay_out(context.variant->outer_axes, context.inputs);
       if (profile != nullptr) *profile = placement_of(context.variant.get());
       Team team(threads_, cancellation);
       context.execution->run(context.inputs, sink, team, profile);
       return;
     } catch (const Misfit& misfit) {
-      if (last_resort && misfit.in_mid_run) throw_failure(Code::kInvalidInput, misfit.reason);
+      const bool last_resort = known == Known::kAllShapes || (!found && known == Known::kNoShapes);
+      if (last_resort && misfit.in_mid_run) wiring.signature->fail_with(misfit.reason);
       if (!misfit.advice.empty()) advice = str("\n  ", misfit.advice);
-      if (last_resort) signature_.refuse(context.bound, misfit.reason + advice);
-    } catch (const BadData& bad) {
-      int index = 0;
-      for (const Spec& spec : description_.inputs) {
-        if (spec.optional || index++ != bad.input) continue;
-        signature_.fail_with(str("input ", quote(spec.name), ": ", bad.reason));
+      if (last_resort) {
+        wiring.signature->refuse(context.bound, misfit.reason + advice + state.describe_pairs());
       }
-      signature_.fail_with(bad.reason);
+    } catch (const BadData& bad) {
+      wiring.signature->fail_with(wiring.blame(bad.input) + bad.reason);
     }
+    const bool some_empty = empty > 0 && empty < std::ssize(context.inputs);
+    known = known == Known::kNoShapes && some_empty ? Known::kEmptyShapes : Known::kAllShapes;
   }
 }
 

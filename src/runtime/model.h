@@ -9,7 +9,7 @@
 #include "formats/model_file.h"
 #include "runtime/options.h"
 #include "runtime/report.h"
-#include "runtime/signature.h"
+#include "runtime/state.h"
 #include "runtime/tensor_list.h"
 #include "runtime/variants.h"
 
@@ -31,29 +31,38 @@ class Model {
 
   Report placement() const;
 
-  // `token` and `profile` may be null.
+  // It holds the declared pairs, the caches and the model's own state, and may outlive the model.
+  std::unique_ptr<State> new_state(std::span<const StatePair> declared = {}) const;
+
+  // `token`, `profile` and `state` may be null. What the state holds is in neither list.
   void run(const TensorList& inputs, TensorList& outputs, const CancelToken* token = nullptr,
-           Report* profile = nullptr) const;
+           Report* profile = nullptr, State* state = nullptr) const;
 
  private:
   struct Context;
+  struct Mode;
   class Call;
 
+  Mode& mode_of(const State& state) const;
+  void execute(Mode& mode, Context& context, State& state, TensorList& outputs,
+               const Cancellation& cancellation, Report* profile) const;
   Report placement_of(const Variant* variant) const;
 
   const std::string source_name_;
   const int threads_;
-  const std::optional<uint64_t> seed_;
-  mutable std::atomic<int64_t> draws_{0};
+  const ModelOptions options_;
   const std::unique_ptr<ModelFile> file_;
   Description description_;
-  const Signature signature_;
-  mutable Variants variants_;
+  mutable WeightCache weights_;
+  const std::unique_ptr<Mode> plain_;  // With no pairs.
+  mutable std::atomic<const Mode*> latest_;
+  mutable std::atomic<int64_t> stateless_calls_{0};
   CancelToken closing_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable call_ended_;
   mutable size_t calls_ = 0;
+  mutable std::vector<std::unique_ptr<Mode>> paired_;
   mutable std::vector<std::unique_ptr<Context>> idle_;
 };
 

@@ -1,8 +1,10 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "passes/passes.h"
 
 namespace twite {
@@ -52,7 +54,7 @@ class Compiler {
         facts_(graph_.values.size()),
         stage_of_symbol_(graph_.symbols.size()) {}
 
-  Program compile() && {
+  Program compile(std::span<const Carry> carries = {}) && {
     program_.symbols = graph_.symbols;
     program_.stages.emplace_back();
     for (const ValueInfo& value : graph_.values) {
@@ -74,7 +76,7 @@ class Compiler {
         if (--uses_left_[id] == 0) graph_.values[id].constant.reset();
       }
     }
-    add_outputs();
+    add_outputs(carries);
     place_results();
     place_checks();
     return std::move(program_);
@@ -89,8 +91,9 @@ class Compiler {
   struct Facts {
     Time defined;
     Time last_read;
-    bool loaded = false;      // For a constant.
-    bool needs_room = false;  // For the result of an instruction, until it has a place.
+    bool loaded = false;             // For a constant.
+    bool needs_room = false;         // For the result of an instruction, until it has a place.
+    ValueId begins_with = kNoValue;  // For a Concat that only appends: its first operand's home.
   };
 
   Stage& stage() { return program_.stages.back(); }
@@ -105,7 +108,14 @@ class Compiler {
 
   void define(ValueId id, const OriginPtr& origin) {
     facts_[id].defined = facts_[id].last_read = now();
-    stage().values.push_back({id, origin});
+    const Type& type = graph_.type(id);
+    uint64_t hash = hash_combine(program_.stages.size(), static_cast<uint64_t>(type.dtype));
+    for (const Size& size : type.shape) hash = hash_combine(hash, size.hash());
+    const ValueId first = first_of_type_.emplace(hash, id).first->second;
+    const bool alike =
+        first != id && facts_[first].defined.stage == now().stage && graph_.type(first) == type;
+    stage().values.push_back(
+        {id, origin, constant_dims(type.shape).has_value(), alike ? first : kNoValue});
     depend_on_shape(id);
   }
 
@@ -152,7 +162,8 @@ class Compiler {
     if (node.as<op::Gather>() != nullptr || node.as<op::Scatter>() != nullptr) {
       instruction.indices = node.inputs[1];
     }
-    depend_on(stage(), highest_symbol(node.op));
+    instruction.highest_symbol = highest_symbol(node.op);
+    depend_on(stage(), instruction.highest_symbol);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       instruction.reads.push_back(instruction.kernel->holds(i) ? kNoValue : read(node.inputs[i]));
       depend_on_shape(node.inputs[i]);
@@ -160,6 +171,9 @@ class Compiler {
     for (const ValueId id : node.outputs) {
       define(id, node.origin);
       facts_[id].needs_room = true;
+    }
+    if (appends_bytes(graph_, node) && std::ranges::count(instruction.reads, kNoValue) == 0) {
+      facts_[node.outputs[0]].begins_with = instruction.reads[0];
     }
     stage().instructions.push_back(std::move(instruction));
   }
@@ -206,18 +220,39 @@ class Compiler {
     }
   }
 
-  void add_outputs() {
-    for (const Port& port : graph_.outputs) {
-      const size_t index = program_.outputs.size();
-      program_.outputs.push_back(port.value);
-      Facts& home = facts_[read(port.value)];
-      // The caller's memory can be had only once the output's shape is known.
-      if (home.needs_room && home.defined.stage == facts_[port.value].defined.stage) {
-        home.needs_room = false;
-        program_.stages[home.defined.stage].outputs.push_back(index);
-      } else {
-        program_.copied_outputs.push_back(index);
-      }
+  // Whether an instruction can write it straight into the memory that is given for it.
+  bool add_output(size_t index) {
+    const ValueId id = program_.outputs[index];
+    Facts& home = facts_[read(id)];
+    // That memory can be had only once the output's shape is known.
+    const bool direct = home.needs_room && home.defined.stage == facts_[id].defined.stage;
+    if (direct) {
+      home.needs_room = false;
+      program_.stages[home.defined.stage].outputs.push_back(index);
+    } else {
+      program_.copied_outputs.push_back(index);
+    }
+    return direct;
+  }
+
+  // Whether the output can share the input's memory.
+  bool add_carried_output(const Carry& carry) {
+    const ValueId input = program_.inputs[carry.input];
+    const ValueId home = program_.homes[program_.outputs[carry.output]];
+    const Facts& facts = facts_[home];
+    if (!add_output(carry.output) || facts.begins_with != input) return home == input;
+    Stage& maker = program_.stages[facts.defined.stage];
+    maker.instructions[facts.defined.step].kernel = make_append_kernel(graph_.type(home).dtype);
+    maker.extended.emplace_back(input, home);
+    return true;
+  }
+
+  void add_outputs(std::span<const Carry> carries) {
+    for (const Port& port : graph_.outputs) program_.outputs.push_back(port.value);
+    // Of two outputs with one value, the first is written directly.
+    for (const Carry& carry : carries) program_.in_place.push_back(add_carried_output(carry));
+    for (size_t index = 0; index < program_.outputs.size(); ++index) {
+      if (std::ranges::count(carries, index, &Carry::output) == 0) add_output(index);
     }
   }
 
@@ -252,17 +287,19 @@ class Compiler {
   const CompileContext& context_;
   Program program_;
   std::vector<int> uses_left_;
-  std::vector<Facts> facts_;             // By value.
-  std::vector<size_t> stage_of_symbol_;  // The first one in which it is bound.
+  std::map<uint64_t, ValueId> first_of_type_;  // By a hash of the stage and the type.
+  std::vector<Facts> facts_;                   // By value.
+  std::vector<size_t> stage_of_symbol_;        // The first one in which it is bound.
 };
 
 }  // namespace
 
-Program compile_program(Graph graph, const Backend& backend, const CompileContext& context) {
+Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
+                        std::span<const Carry> carries) {
   graph = decompose_composites(graph, [&](const Graph& owner, const Node& node) {
     return backend.takes_whole(owner, node);
   });
-  return Compiler(std::move(graph), backend, context).compile();
+  return Compiler(std::move(graph), backend, context).compile(carries);
 }
 
 }  // namespace twite

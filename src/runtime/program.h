@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "runtime/carry.h"
 
 namespace twite {
 
@@ -29,6 +30,7 @@ struct Instruction : NodeInfo {
   std::unique_ptr<Kernel> kernel;
   std::vector<ValueId> reads;  // The home of each operand, or kNoValue for one the kernel holds.
   CountMultiplyAdds multiply_adds = nullptr;
+  int highest_symbol = -1;     // In the operator's attributes.
   ValueId indices = kNoValue;  // The operand that is at fault if the step refuses its data.
 };
 
@@ -54,6 +56,8 @@ struct Stage {
   struct Definition {
     ValueId value = kNoValue;
     OriginPtr origin;
+    bool constant = false;    // Whether its shape is.
+    ValueId like = kNoValue;  // An earlier value of this stage that has the same type.
   };
   // In steps, where the control node or the end of the program comes after the last instruction.
   struct Lifetime {
@@ -72,6 +76,9 @@ struct Stage {
   std::vector<Lifetime> temporaries;  // In the arena, which all stages share.
   std::vector<ValueId> kept;          // For a later stage.
   std::vector<size_t> outputs;        // Written in place. Indices into Program::outputs.
+
+  // Inputs, each with the home of one of those outputs, which begins with it.
+  std::vector<std::pair<ValueId, ValueId>> extended;
 };
 
 struct Program {
@@ -85,12 +92,15 @@ struct Program {
   std::vector<ValueId> outputs;
   std::vector<size_t> copied_outputs;  // Those that no stage writes in place.
   std::vector<std::pair<ValueId, std::shared_ptr<const Buffer>>> constants;
+  // For each carry: whether the memory that is given for its output must begin with its input.
+  std::vector<bool> in_place;
   std::vector<Symbol> symbols;
   std::vector<Stage> stages;
 };
 
 // Decomposes the composites that the backend does not take, and compiles each node. The program
 // needs nothing of the graph afterwards, and shares its weights through `context`.
-Program compile_program(Graph graph, const Backend& backend, const CompileContext& context);
+Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
+                        std::span<const Carry> carries = {});
 
 }  // namespace twite

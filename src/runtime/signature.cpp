@@ -9,17 +9,6 @@
 namespace twite {
 namespace {
 
-// A decoder can have hundreds of inputs, and a message must stay readable.
-constexpr size_t kMostListed = 24;
-
-std::string join_some(std::vector<std::string> items, std::string_view separator) {
-  if (items.size() > kMostListed) {
-    items[kMostListed - 1] = str("and ", items.size() - kMostListed + 1, " more");
-    items.resize(kMostListed);
-  }
-  return join(items, separator);
-}
-
 std::string axis_text(const Spec::Axis& axis) {
   return axis.size >= 0 ? str(axis.size) : printable(axis.name);
 }
@@ -97,6 +86,14 @@ const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::
 }
 
 }  // namespace
+
+std::string join_some(std::vector<std::string> items, std::string_view separator, size_t most) {
+  if (items.size() > most) {
+    items[most - 1] = str("and ", items.size() - most + 1, " more");
+    items.resize(most);
+  }
+  return join(items, separator);
+}
 
 bool fits(const Spec& spec, const TensorView& tensor) {
   return spec.dtype == tensor.dtype &&

@@ -12,6 +12,9 @@
 
 namespace twite {
 
+// A decoder can have hundreds of inputs, and a message must stay readable.
+std::string join_some(std::vector<std::string> items, std::string_view separator, size_t most = 24);
+
 // Whether the tensor has the spec's type, rank and fixed sizes, and sizes in its ranges.
 bool fits(const Spec& spec, const TensorView& tensor);
 

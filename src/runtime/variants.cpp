@@ -18,12 +18,13 @@ bool holds(const InputFacts& facts, const TensorView& input) {
          std::memcmp(facts.value->data(), input.data, input.bytes) == 0;
 }
 
-std::vector<InputFacts> gather_facts(std::span<const TensorView> inputs,
-                                     const MissingFacts& wanted) {
+std::vector<InputFacts> gather_facts(std::span<const TensorView> inputs, const MissingFacts& wanted,
+                                     Known known) {
   std::vector<InputFacts> facts(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool by_value = std::ranges::count(wanted.values, static_cast<int>(i)) != 0;
-    if (wanted.sizes || by_value) facts[i].shape = inputs[i].shape;
+    const bool by_emptiness = known == Known::kEmptyShapes && inputs[i].bytes == 0;
+    if (wanted.sizes || by_value || by_emptiness) facts[i].shape = inputs[i].shape;
     if (!by_value) continue;
     const Tensor copy(inputs[i].dtype, inputs[i].shape);
     if (copy.bytes() != 0) std::memcpy(copy.data(), inputs[i].data, copy.bytes());
@@ -81,74 +82,85 @@ class Variants::Turn {
   Variants& owner_;
 };
 
-Variants::Variants(const ModelFile& file, const ModelOptions& options)
+Variants::Variants(const ModelFile& file, const ModelOptions& options, WeightCache& weights,
+                   std::vector<Carry> carries, std::vector<int> switches)
     : file_(file),
       backend_(choose_backend(options)),
-      disabled_optimizations_(options.disabled_optimizations) {}
+      disabled_optimizations_(options.disabled_optimizations),
+      weights_(weights),
+      carries_(std::move(carries)),
+      always_missing_{.values = std::move(switches)} {}
 
-Program Variants::compile(const Graph& graph, int threads, const Cancellation& cancellation) {
+void Variants::compile(Variant& variant, Graph graph, int threads,
+                       const Cancellation& cancellation) {
+  variant.outer_axes.assign(carries_.size(), 0);
+  if (backend_.optimizes) {
+    variant.outer_axes = store_for_appending(graph, carries_);
+    graph = optimize(graph, {evaluate_node, disabled_optimizations_, cancellation});
+  }
   Team team(threads, cancellation);
-  const PassOptions passes{evaluate_node, disabled_optimizations_, cancellation};
-  return compile_program(backend_.optimizes ? optimize(graph, passes) : graph, *backend_.backend,
-                         {weights_, team});
+  variant.program =
+      compile_program(std::move(graph), *backend_.backend, {weights_, team}, carries_);
 }
 
 void Variants::prepare(int threads, const Cancellation& cancellation) {
   if (prepared_.load(std::memory_order_acquire)) return;
   const Turn turn(*this, cancellation);
   if (prepared_) return;
-  const auto missing = facts_lacking([&] {
+  const auto compile_general = [&] {
     imported_ = file_.import({{}, evaluate_node, cancellation});
     auto variant = std::make_shared<Variant>();
-    variant->program = compile(*imported_, threads, cancellation);
+    compile(*variant, *imported_, threads, cancellation);
     const std::lock_guard lock(mutex_);
     general_ = latest_ = std::move(variant);
-  });
-  if (missing) always_missing_ = *missing;
+  };
+  if (always_missing_.values.empty()) {
+    always_missing_ = facts_lacking(compile_general).value_or(MissingFacts());
+  }
   prepared_.store(true, std::memory_order_release);
 }
 
-VariantPtr Variants::find_compiled(std::span<const TensorView> inputs, bool sized) {
+VariantPtr Variants::find_compiled(std::span<const TensorView> inputs, Known known) {
   const std::lock_guard lock(mutex_);
   // The most specific comes first: it exists because a more general one did not fit.
-  for (const bool wants_sized : {true, false}) {
+  for (const Known level : {Known::kAllShapes, Known::kEmptyShapes, Known::kNoShapes}) {
     const auto match = std::ranges::find_if(cached_, [&](const VariantPtr& variant) {
-      return variant->sized == wants_sized && std::ranges::equal(variant->facts, inputs, holds);
+      return variant->known == level && std::ranges::equal(variant->facts, inputs, holds);
     });
     if (match != cached_.end()) {
       std::rotate(cached_.begin(), match, match + 1);
       return latest_ = cached_.front();
     }
-    if (sized) return nullptr;
+    if (level == known && known != Known::kNoShapes) return nullptr;
   }
   if (general_) latest_ = general_;
   return general_;
 }
 
-VariantPtr Variants::find(std::span<const TensorView> inputs, bool sized, int threads,
+VariantPtr Variants::find(std::span<const TensorView> inputs, Known known, int threads,
                           const Cancellation& cancellation) {
-  if (VariantPtr variant = find_compiled(inputs, sized)) return variant;
+  if (VariantPtr variant = find_compiled(inputs, known)) return variant;
   const Turn turn(*this, cancellation);
-  if (VariantPtr variant = find_compiled(inputs, sized)) return variant;
+  if (VariantPtr variant = find_compiled(inputs, known)) return variant;
 
-  MissingFacts wanted = always_missing_;
-  wanted.sizes = wanted.sizes || sized;
-  VariantPtr variant = specialize(inputs, std::move(wanted), threads, cancellation);
+  VariantPtr variant = specialize(inputs, known, threads, cancellation);
   const std::lock_guard lock(mutex_);
   if (cached_.size() == kMostCached) cached_.pop_back();
   cached_.insert(cached_.begin(), variant);
   return latest_ = variant;
 }
 
-VariantPtr Variants::specialize(std::span<const TensorView> inputs, MissingFacts wanted,
-                                int threads, const Cancellation& cancellation) {
+VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known, int threads,
+                                const Cancellation& cancellation) {
   auto variant = std::make_shared<Variant>();
+  MissingFacts wanted = always_missing_;
+  wanted.sizes = wanted.sizes || known == Known::kAllShapes;
   const auto attempt = [&] {
-    variant->facts = gather_facts(inputs, wanted);
-    variant->sized = wanted.sizes;
+    variant->facts = gather_facts(inputs, wanted, known);
+    variant->known = wanted.sizes ? Known::kAllShapes : known;
     try {
-      const Graph graph = file_.import({variant->facts, evaluate_node, cancellation});
-      variant->program = compile(graph, threads, cancellation);
+      compile(*variant, file_.import({variant->facts, evaluate_node, cancellation}), threads,
+              cancellation);
     } catch (const Failure& failure) {
       if (failure.code() != Code::kInvalidModel) throw;
       throw Misfit{failure.what()};

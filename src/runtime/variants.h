@@ -19,9 +19,14 @@
 
 namespace twite {
 
+// Of which inputs a variant knows the shapes. A symbol is at least 1, so a decoder's first step,
+// with its empty cache, needs a variant; but one serves for prompts of all lengths.
+enum class Known : uint8_t { kNoShapes, kEmptyShapes, kAllShapes };
+
 struct Variant {
   std::vector<InputFacts> facts;  // None for the general program.
-  bool sized = false;             // Whether they hold the shapes of all inputs.
+  Known known = Known::kNoShapes;
+  std::vector<int> outer_axes;  // For each carry: the axis that is outermost in memory.
   Program program;
 };
 using VariantPtr = std::shared_ptr<const Variant>;
@@ -32,15 +37,17 @@ class Variants {
   // Enough for a decoder's first and later steps, or a camera's few resolutions.
   static constexpr size_t kMostCached = 16;
 
-  // `file` must outlive it.
-  Variants(const ModelFile& file, const ModelOptions& options);
+  // `file` and `weights` must outlive it. The programs extend the carried tensors in place where
+  // they can. Each is compiled for the values of the inputs in `switches`.
+  Variants(const ModelFile& file, const ModelOptions& options, WeightCache& weights,
+           std::vector<Carry> carries, std::vector<int> switches);
 
   // Compiles the general program, or learns which facts it lacks. Does nothing the second time.
   void prepare(int threads, const Cancellation& cancellation);
 
-  // After prepare(): the program for these inputs, compiled if need be. With `sized`, it is one for
-  // just their sizes. Throws Misfit if the model cannot be imported for them.
-  VariantPtr find(std::span<const TensorView> inputs, bool sized, int threads,
+  // After prepare(): the program for these inputs, compiled if need be. It knows at least `known`.
+  // Throws Misfit if the model cannot be imported for them.
+  VariantPtr find(std::span<const TensorView> inputs, Known known, int threads,
                   const Cancellation& cancellation);
 
   // The one that was prepared or found last, if any.
@@ -50,21 +57,20 @@ class Variants {
   const std::optional<Graph>& imported() const { return imported_; }
 
   const BackendChoice& backend() const { return backend_; }
-  WeightCache& weights() { return weights_; }
-  uint64_t weight_bytes() const { return weights_.bytes(); }
 
  private:
   class Turn;
 
-  VariantPtr find_compiled(std::span<const TensorView> inputs, bool sized);
-  VariantPtr specialize(std::span<const TensorView> inputs, MissingFacts wanted, int threads,
+  VariantPtr find_compiled(std::span<const TensorView> inputs, Known known);
+  VariantPtr specialize(std::span<const TensorView> inputs, Known known, int threads,
                         const Cancellation& cancellation);
-  Program compile(const Graph& graph, int threads, const Cancellation& cancellation);
+  void compile(Variant& variant, Graph graph, int threads, const Cancellation& cancellation);
 
   const ModelFile& file_;
   const BackendChoice backend_;
   const std::vector<std::string> disabled_optimizations_;
-  WeightCache weights_;
+  WeightCache& weights_;
+  const std::vector<Carry> carries_;
 
   // Set once, by prepare().
   std::atomic<bool> prepared_{false};
