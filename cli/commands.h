@@ -22,6 +22,8 @@ struct RunArguments {
   Options options;
   std::vector<std::string> inputs;  // Each is FILE or NAME=FILE.
   std::optional<std::string> output_folder;
+  std::optional<std::string> state_folder;
+  std::vector<StatePair> pairs;
   std::optional<std::string> labels;
   std::optional<size_t> top;
   bool profile = false;

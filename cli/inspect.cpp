@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "signature.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -13,6 +14,25 @@ using Json = nlohmann::ordered_json;
 using Rows = std::vector<std::vector<std::string>>;
 
 Json to_json(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
+
+Json value_to_json(const FixedValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag;
+  if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
+  if (const auto* number = std::get_if<double>(&value)) return *number;
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  return {};
+}
+
+Json ranges_to_json(const Spec& spec) {
+  Json ranges = Json::object();
+  for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+    const int64_t least = spec.min_sizes[axis];
+    const int64_t most = spec.max_sizes[axis];
+    if (spec.shape[axis] >= 0 || (least == 0 && most == INT64_MAX)) continue;
+    ranges[spec.size_names[axis]] = Json::array({least, most == INT64_MAX ? Json() : Json(most)});
+  }
+  return ranges;
+}
 
 Json to_json(const std::vector<Spec>& specs) {
   Json list = Json::array();
@@ -25,6 +45,8 @@ Json to_json(const std::vector<Spec>& specs) {
                     {"dtype", name_of(spec.dtype)},
                     {"shape", shape},
                     {"optional", spec.optional}});
+    if (const Json ranges = ranges_to_json(spec); !ranges.empty()) list.back()["ranges"] = ranges;
+    if (spec.fixed) list.back()["fixed"] = value_to_json(*spec.fixed);
   }
   return list;
 }
@@ -70,14 +92,6 @@ void print_section(const char* title, const Rows& rows) {
   print_table(rows);
 }
 
-Rows list_specs(const std::vector<Spec>& specs) {
-  Rows rows;
-  for (const Spec& spec : specs) {
-    rows.push_back({spec.name, describe(spec), spec.optional ? "optional" : ""});
-  }
-  return rows;
-}
-
 // Some exporters keep all the labels or a licence in one value. --json has it whole.
 std::string shorten(const std::string& text) {
   size_t end = 100;
@@ -102,8 +116,9 @@ void print_info(const ModelInfo& info) {
   Rows metadata;
   for (const auto& [key, value] : info.metadata) metadata.push_back({key, shorten(value)});
 
-  print_section("inputs", list_specs(info.inputs));
-  print_section("outputs", list_specs(info.outputs));
+  print_section("inputs", spec_tree(info.inputs));
+  print_section("sizes", size_ranges(info.inputs));
+  print_section("outputs", spec_tree(info.outputs));
   print_section("operators", operators);
   print_section("metadata", metadata);
   print_section("unsupported, so Twite cannot run this model", unsupported);

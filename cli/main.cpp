@@ -30,6 +30,21 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, const std::st
   return command.add_option_function<std::string>(name, checked, help)->type_name(value_name);
 }
 
+uint64_t parse_seed(const std::string& text) {
+  uint64_t seed = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, seed);
+  if (error != std::errc() || stop != end) throw UsageError("expected a whole number, 0 or more");
+  return seed;
+}
+
+StatePair parse_pair(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw UsageError("--carry " + quote(text) + ": expected INPUT=OUTPUT");
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 int parse_integer(const std::string& text, int least, int most) {
   int value = 0;
   const char* end = text.data() + text.size();
@@ -155,11 +170,27 @@ CLI::App* add_inspect(CLI::App& app, InspectArguments& arguments) {
 
 CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App* command = app.add_subcommand("run", "Run a model on arrays or photos");
-  command->add_option("-i,--input", arguments.inputs, "A .npy array, or a JPEG, PNG or BMP photo")
+  command
+      ->add_option("-i,--input", arguments.inputs,
+                   "A .npy array, a JPEG, PNG or BMP photo, or a fixed value")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
   add_value(*command, "-o,--output", "DIR", "Write each output there as a .npy file",
             [&](auto& text) { arguments.output_folder = text; });
+  CLI::Option* state =
+      add_value(*command, "--state", "DIR", "Keep caches and other state there, from run to run",
+                [&](auto& text) { arguments.state_folder = text; });
+  const auto take_pairs = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) arguments.pairs.push_back(parse_pair(text));
+  };
+  command
+      ->add_option_function<std::vector<std::string>>("--carry", take_pairs,
+                                                      "An output is that input's next value")
+      ->type_name("INPUT=OUTPUT")
+      ->allow_extra_args(false)
+      ->needs(state);
+  add_value(*command, "--seed", "N", "Make random operators repeatable",
+            [&](auto& text) { arguments.options.seed = parse_seed(text); });
   add_value(*command, "--labels", "FILE", "The names of the classes, one to a line",
             [&](auto& text) { arguments.labels = text; });
   add_value(*command, "--top", "N", "How many classes to print (default: 5)",

@@ -11,6 +11,8 @@
 #include "labels.h"
 #include "npy.h"
 #include "results.h"
+#include "signature.h"
+#include "state_folder.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -73,6 +75,10 @@ struct Inputs {
 };
 
 void add_input(const InputFile& file, const PhotoOptions& options, Inputs& inputs) {
+  if (file.spec && file.spec->fixed) {
+    set_fixed_value(*file.spec, file.path, inputs.tensors);
+    return;
+  }
   std::string bytes = read_file(file.path, is_input);
   Array array{DType::kUint8, {0}, {}};
   try {
@@ -198,21 +204,38 @@ void warn_of_fallback(const Report& placement) {
 void run_command(const RunArguments& arguments) {
   const Labels labels = arguments.labels ? read_labels(*arguments.labels) : Labels();
   const Model model = Model::load(arguments.model, arguments.options);
-  const Inputs inputs = read_inputs(arguments, model.inputs());
+  std::vector<Spec> specs = model.inputs();
+  std::optional<State> state;
+  Tensors before;
+  RunOptions options;
+  if (arguments.state_folder) {
+    options.set_state(state.emplace(model.new_state(arguments.pairs)));
+    before = load_state(*arguments.state_folder, *state);
+    for (const Spec& held : state->specs()) {
+      std::erase_if(specs, [&](const Spec& spec) { return spec.name == held.name; });
+    }
+  }
+  const Inputs inputs = read_inputs(arguments, specs);
   for (const std::string& photo : inputs.photos) print_line(photo);
 
   Tensors outputs;
   try {
-    model.run(inputs.tensors, outputs);
+    model.run(inputs.tensors, outputs, options);
   } catch (const Error& error) {
     if (error.code() != Status::kInvalidInput) throw;
-    throw Failure(error.what() + advice(arguments, inputs, model.inputs()));
+    throw Failure(error.what() + advice(arguments, inputs, specs));
   }
   warn_of_fallback(model.placement());
   if (arguments.output_folder) write_outputs(outputs, *arguments.output_folder);
   print_outputs(outputs, arguments, labels);
+  if (state && arguments.state_folder) save_state(*arguments.state_folder, *state);
   // A second run, so that the times leave out first touches of memory and the start of threads.
-  if (arguments.profile) print_report(model.profile(inputs.tensors, outputs));
+  if (!arguments.profile) return;
+  if (state) {
+    state->reset();
+    state->set(before);
+  }
+  print_report(model.profile(inputs.tensors, outputs, nullptr, state ? &*state : nullptr));
 }
 
 }  // namespace twite::cli

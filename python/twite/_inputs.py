@@ -40,7 +40,7 @@ class Binder:
             self._branches |= {""} - self._dtypes.keys()
 
     def bind(self, inputs: object) -> Arrays:
-        """Maps each dotted name to the library's code for its type, and its array; or to a value."""
+        """Maps each dotted name to the library's type code and an array, or to a value."""
         arrays: Arrays = {}
         self._add(arrays, "", inputs, 0)
         return arrays

@@ -95,7 +95,9 @@ class Model:
             return self._binder.bind(inputs), None
         if isinstance(state, State):
             return state._call_binder.bind(inputs), state._native
-        raise InvalidArgumentError(f"a state comes from new_state(), but got {type(state).__name__}")
+        raise InvalidArgumentError(
+            f"a state comes from new_state(), but got {type(state).__name__}"
+        )
 
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""

@@ -13,6 +13,7 @@
 #include <span>
 #include <vector>
 
+#include "base/error.h"
 #include "runtime/wiring.h"
 
 namespace twite {

@@ -11,9 +11,11 @@ namespace {
 
 class BuiltFile final : public ModelFile {
  public:
-  BuiltFile(std::vector<Spec> inputs, size_t outputs, Build build, std::atomic<int>& imports)
+  BuiltFile(std::vector<Spec> inputs, size_t outputs, Build build, std::atomic<int>& imports,
+            std::vector<OwnState> states)
       : build_(std::move(build)), imports_(imports) {
     description_.inputs = std::move(inputs);
+    description_.states = std::move(states);
     for (size_t i = 0; i < outputs; ++i) description_.outputs.push_back({str('y', i)});
   }
 
@@ -25,10 +27,16 @@ class BuiltFile final : public ModelFile {
     std::map<std::string, Size> symbols;
     Values inputs;
     for (const Spec& spec : description_.inputs) {
+      if (spec.optional) continue;
       const InputFacts facts = options.facts.empty() ? InputFacts() : options.facts[inputs.size()];
       const Shape shape = facts.shape ? to_shape(*facts.shape) : declare(spec, builder, symbols);
       const Value input = builder.add_input(spec.name, {spec.dtype, shape});
       inputs.push_back(facts.value ? make::constant(builder, *facts.value) : input);
+    }
+    for (const OwnState& own : description_.states) {
+      const Type type = own.initial ? Type{own.initial->dtype(), to_shape(own.initial->shape())}
+                                    : Type{DType::kI64, {2}};
+      inputs.push_back(builder.add_input(own.name, type));
     }
     builder.set_origin(std::make_shared<const Origin>(Origin{"the_node", "Test"}));
     size_t index = 0;
@@ -79,16 +87,17 @@ Tensor copy_of(const TensorView& view) {
 }
 
 BuiltModel::BuiltModel(std::vector<Spec> inputs, size_t outputs, Build build,
-                       const ModelOptions& options)
+                       const ModelOptions& options, std::vector<OwnState> states)
     : model_("the built model",
-             std::make_unique<BuiltFile>(std::move(inputs), outputs, std::move(build), imports_),
+             std::make_unique<BuiltFile>(std::move(inputs), outputs, std::move(build), imports_,
+                                         std::move(states)),
              options) {}
 
-std::vector<Tensor> BuiltModel::run(const NamedTensors& inputs) const {
+std::vector<Tensor> BuiltModel::run(const NamedTensors& inputs, State* state) const {
   TensorList given;
   TensorList results;
   fill(given, inputs);
-  model_.run(given, results);
+  model_.run(given, results, nullptr, nullptr, state);
   std::vector<Tensor> outputs;
   for (const TensorList::Entry& entry : results.entries()) outputs.push_back(copy_of(entry.tensor));
   return outputs;

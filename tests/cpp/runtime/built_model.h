@@ -24,14 +24,15 @@ Tensor copy_of(const TensorView& view);
 
 class BuiltModel {
  public:
-  // The outputs are named "y0", "y1"...
+  // The outputs are named "y0", "y1"... `build` gets no optional input, and takes and gives the
+  // states last.
   BuiltModel(std::vector<Spec> inputs, size_t outputs, Build build,
-             const ModelOptions& options = {});
+             const ModelOptions& options = {}, std::vector<OwnState> states = {});
 
   const Model* operator->() const { return &model_; }
   int imports() const { return imports_; }
 
-  std::vector<Tensor> run(const NamedTensors& inputs) const;
+  std::vector<Tensor> run(const NamedTensors& inputs, State* state = nullptr) const;
 
   // The calls of operator new and the buffers that a run takes, once it has been run twice.
   int64_t allocations_when_repeated(const NamedTensors& inputs) const;

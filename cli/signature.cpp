@@ -1,0 +1,92 @@
+#include "signature.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+#include "text.h"
+
+namespace twite::cli {
+namespace {
+
+// With the fewest digits that give the same number when they are passed back.
+std::string number_text(double number) {
+  for (int digits = 6;; ++digits) {
+    std::string text = format("%.*g", digits, number);
+    if (digits == 17 || std::strtod(text.c_str(), nullptr) == number) return text;
+  }
+}
+
+std::string value_text(const FixedValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
+  if (const auto* integer = std::get_if<int64_t>(&value)) return std::to_string(*integer);
+  if (const auto* number = std::get_if<double>(&value)) return number_text(*number);
+  if (const auto* text = std::get_if<std::string>(&value)) return quote(*text);
+  return "None";
+}
+
+}  // namespace
+
+std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs) {
+  std::vector<std::vector<std::string>> rows;
+  std::vector<std::string> open;  // The paths above the next row, each with its last dot.
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Spec& spec = specs[i];
+    while (!open.empty() && !spec.name.starts_with(open.back())) open.pop_back();
+    const auto indented = [&](size_t end) {
+      const size_t begin = open.empty() ? 0 : open.back().size();
+      return std::string(2 * open.size(), ' ') + spec.name.substr(begin, end - begin);
+    };
+    for (size_t dot = spec.name.find('.', open.empty() ? 0 : open.back().size());
+         dot != std::string::npos && i + 1 < specs.size(); dot = spec.name.find('.', dot + 1)) {
+      std::string path = spec.name.substr(0, dot + 1);
+      if (!specs[i + 1].name.starts_with(path)) break;
+      rows.push_back({indented(dot)});
+      open.push_back(std::move(path));
+    }
+    const char* note = spec.optional ? "unused" : "";
+    rows.push_back({indented(spec.name.size()),
+                    spec.fixed ? "= " + value_text(*spec.fixed) : describe(spec),
+                    spec.fixed ? "fixed at export" : note});
+  }
+  return rows;
+}
+
+std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs) {
+  std::vector<std::vector<std::string>> rows;
+  for (const Spec& spec : specs) {
+    for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+      const int64_t least = spec.min_sizes[axis];
+      const int64_t most = spec.max_sizes[axis];
+      if (spec.shape[axis] >= 0 || (least == 0 && most == INT64_MAX)) continue;
+      std::vector<std::string> row = {
+          spec.size_names[axis],
+          std::to_string(least) + (most == INT64_MAX ? " or more" : " to " + std::to_string(most))};
+      if (std::ranges::count(rows, row) == 0) rows.push_back(std::move(row));
+    }
+  }
+  return rows;
+}
+
+void set_fixed_value(const Spec& spec, const std::string& text, Tensors& inputs) {
+  const char* end = text.data() + text.size();
+  int64_t integer = 0;
+  const auto whole = std::from_chars(text.data(), end, integer);
+  char* stop = nullptr;
+  const double number = std::strtod(text.c_str(), &stop);
+  const std::string word = lower_case(text);
+
+  inputs.set_string(spec.name, text);
+  if (text.empty() || (spec.fixed && std::holds_alternative<std::string>(*spec.fixed))) return;
+  if (word == "none") {
+    inputs.set_none(spec.name);
+  } else if (word == "true" || word == "false") {
+    inputs.set_bool(spec.name, word == "true");
+  } else if (whole.ec == std::errc() && whole.ptr == end) {
+    inputs.set_int(spec.name, integer);
+  } else if (stop == end) {
+    inputs.set_float(spec.name, number);
+  }
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,20 @@
+// A model's inputs and outputs as text, and fixed values from text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "twite/twite.hpp"
+
+namespace twite::cli {
+
+// Rows for print_table. Neighbours whose names share a dotted path are indented under it.
+std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs);
+
+// A row for each named size that has a range: "steps", "1 to 512".
+std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs);
+
+// For an input that was fixed at export. The text is None, True, False, a number or a string.
+void set_fixed_value(const Spec& spec, const std::string& text, Tensors& inputs);
+
+}  // namespace twite::cli
