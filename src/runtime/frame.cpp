@@ -165,7 +165,7 @@ void Frame::place_tensors(const Stage& stage, BoundStage& bound) {
   }
   // If that fails there is no arena, so no stage may count as bound.
   try {
-    refit(arena_, arena_bytes);
+    arena_.fit(arena_bytes);
   } catch (...) {
     for (BoundStage& each : stages_) {
       each.bound = false;

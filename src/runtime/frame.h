@@ -10,6 +10,7 @@
 #include "runtime/program.h"
 #include "runtime/report.h"
 #include "runtime/standing_plan.h"
+#include "runtime/storage.h"
 #include "runtime/tensor_view.h"
 
 namespace twite {
@@ -98,7 +99,7 @@ class Frame {
   uint64_t clock_ = 0;                // Counts the binds.
   std::vector<uint64_t> changed_at_;  // By value: when its shape last changed.
   std::vector<BoundStage> stages_;
-  Buffer arena_;
+  Arena arena_;
   std::vector<const void*> operands_;  // Of the step that is running.
   std::vector<void*> results_;
   std::vector<Dims> shapes_;  // Of the step that is being bound.

@@ -2,6 +2,7 @@
 
 #include "runtime/built_model.h"
 #include "runtime/standing_plan.h"
+#include "runtime/storage.h"
 #include "support/allocations.h"
 #include "support/failure.h"
 #include "support/tensors.h"
@@ -133,6 +134,16 @@ TEST(Rebinding, RandomLengthsStayRightAndMemoryStaysFlat) {
   for (int i = 0; i < 10'000; ++i) call(random.integer(1, 100));
   EXPECT_LE(memory_in_use(), memory);
   EXPECT_LE(heap_blocks_live(), blocks);
+}
+
+TEST(Rebinding, AnArenaThatHadToComeBackStays) {
+  constexpr size_t kLarge = 4 << 20;
+  Arena arena;
+  for (const size_t expected : {size_t{64}, kLarge}) {
+    arena.fit(kLarge);
+    arena.fit(64);
+    EXPECT_EQ(arena.size(), expected);
+  }
 }
 
 TEST(Rebinding, AGrowingBlockSeldomMovesThePlan) {
