@@ -1,8 +1,10 @@
 #include "formats/model_file.h"
 
 #include "base/error.h"
+#include "formats/aten/operators.h"
 #include "formats/onnx/onnx_file.h"
 #include "formats/onnx/operators.h"
+#include "formats/pt2/pt2_file.h"
 #include "formats/recognize.h"
 
 namespace twite {
@@ -13,13 +15,17 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const std::s
     case Format::kOnnx:
       return in_context([&] { return source->description(); },
                         [&] { return onnx::open(source, data_folder, cancellation); });
+    case Format::kPt2:
+      return in_context([&] { return source->description(); },
+                        [&] { return pt2::open(source, cancellation); });
   }
   fail(Code::kInternal, "a format was recognized that has no reader");
 }
 
 const std::vector<std::string>& supported_operators(std::string_view format) {
   if (format == "onnx") return onnx::operator_names();
-  fail(Code::kInvalidArgument, "unknown format ", quote(format), "; the formats are: onnx");
+  if (format == "pt2") return aten::operator_names();
+  fail(Code::kInvalidArgument, "unknown format ", quote(format), "; the formats are: onnx, pt2");
 }
 
 }  // namespace twite

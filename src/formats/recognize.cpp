@@ -22,7 +22,7 @@ constexpr Code kNoModel = Code::kInvalidModel;
 constexpr const char* kUnpack = "unpack it, and open the model inside";
 constexpr const char* kPassAsInput = "pass the model's file here, and this one as an input";
 constexpr const char* kBuildAndExport =
-    "load it into its model in Python, and export that with torch.onnx.export";
+    "load it into its model in Python, and export that with torch.export or torch.onnx.export";
 
 constexpr Kind kLfs{kNoModel, "a Git LFS pointer, not the model itself",
                     "fetch the model with `git lfs pull`"};
@@ -51,8 +51,9 @@ constexpr Kind kSafetensors{kOtherFormat, "a safetensors file, which holds weigh
 constexpr Kind kTorchScript{
     kOtherFormat, "a TorchScript model",
     "load it with torch.jit.load, and export it with torch.onnx.export(..., dynamo=False)"};
-constexpr Kind kPt2{kOtherFormat, "a torch.export archive (.pt2), which Twite does not open yet",
-                    "load it with torch.export.load, and export it with torch.onnx.export"};
+constexpr Kind kPt2{kOtherFormat, "a torch.export archive", nullptr};  // Which Twite opens.
+constexpr Kind kOldPt2{kOtherFormat, "a .pt2 file of an older PyTorch, whose weights are pickled",
+                       "export and save it again with PyTorch 2.9 or later"};
 constexpr Kind kPte{kOtherFormat, "an ExecuTorch program (.pte), which Twite does not open yet",
                     "export the PyTorch model with torch.onnx.export"};
 constexpr Kind kTflite{kOtherFormat,
@@ -74,7 +75,7 @@ constexpr Kind kGguf{kOtherFormat, "a GGUF file, which holds weights but no grap
 constexpr Kind kOrt{kOtherFormat, "in ONNX Runtime's own format (.ort)",
                     "open the .onnx file that it was converted from"};
 constexpr Kind kUnknown{kNoModel, "not a model in any format that Twite knows",
-                        "Twite opens ONNX files"};
+                        "Twite opens ONNX and .pt2 files"};
 
 struct Magic {
   size_t offset;
@@ -101,7 +102,8 @@ constexpr Magic kMagics[] = {
 
 // The names of members that give a zip archive away. The first that is found decides.
 constexpr std::pair<std::string_view, const Kind*> kMembers[] = {
-    {"/archive_format", &kPt2},        {"serialized_exported_program.json", &kPt2},
+    {"/archive_format", &kPt2},        {"serialized_exported_program.json", &kOldPt2},
+    {"/data/weights/", &kPt2},         {"/models/model.json", &kPt2},
     {"/constants.pkl", &kTorchScript}, {"/data.pkl", &kCheckpoint},
     {"model.weights.h5", &kKeras},     {".npy", &kNumpyArchive},
 };
@@ -216,6 +218,7 @@ Format recognize(const SourcePtr& source, const Cancellation& cancellation) {
     fail(Code::kInvalidModel, source->description(), " is empty; download or copy it again");
   }
   if (const Kind* kind = foreign_kind(source, cancellation)) {
+    if (kind == &kPt2) return Format::kPt2;
     fail(kind->code, source->description(), " is ", kind->what, "; ", kind->way_out);
   }
   return Format::kOnnx;

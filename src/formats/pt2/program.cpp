@@ -1,0 +1,172 @@
+// Joins a program's graph to its weights, and to the names that its author gave to the arguments.
+#include "formats/pt2/program.h"
+
+#include "base/error.h"
+#include "formats/pt2/archive.h"
+#include "formats/pt2/bodies.h"
+
+namespace twite::pt2 {
+namespace {
+
+constexpr int64_t kSchemaMajor = 8;
+
+// The dotted paths of the leaves of a pytree.
+class Paths {
+ public:
+  explicit Paths(const Json& module) : tuples_(module.find("treespec_namedtuple_fields")) {}
+
+  std::vector<std::string> of_inputs(const Json& signature) {
+    const Json spec = tree(signature["in_spec"]);
+    const std::vector<Json>& halves = spec["children_spec"].items();
+    if (halves.size() != 2) fail(Code::kInvalidModel, "its in_spec is damaged");
+    const Json* names = signature.find("forward_arg_names");
+    size_t place = 0;
+    for (const Json& argument : halves[0]["children_spec"].items()) {
+      const bool named = names != nullptr && place < names->items().size();
+      add(argument, named ? names->items()[place].text() : str("arg", place));
+      ++place;
+    }
+    add(halves[1], "");
+    return std::exchange(paths_, {});
+  }
+
+  std::vector<std::string> of_outputs(const Json& signature) {
+    const Json spec = tree(signature["out_spec"]);
+    add(spec, keys_of(spec).empty() ? "output" : "");
+    return std::exchange(paths_, {});
+  }
+
+ private:
+  static Json tree(const Json& text) {
+    const Json versioned = Json::parse(text.text());
+    if (versioned.items().size() != 2) fail(Code::kInvalidModel, "its ", text.key(), " is damaged");
+    return versioned.items()[1];
+  }
+
+  // Empty for children that go by position.
+  std::vector<std::string> keys_of(const Json& node) const {
+    const Json* context = node.find("context");
+    if (context == nullptr) return {};
+    Json names = *context;
+    if (node["type"].text() == "collections.namedtuple") {
+      const Json* tuple = tuples_ != nullptr ? tuples_->find(context->text()) : nullptr;
+      if (tuple != nullptr) names = (*tuple)["field_names"];
+    } else if (context->is(Json::Kind::kText) && context->text().starts_with('[')) {
+      names = Json::parse(context->text());
+    } else if (context->is(Json::Kind::kObject) && context->find("dict_context") != nullptr) {
+      names = (*context)["dict_context"];
+    }
+    if (!names.is(Json::Kind::kList) || names.items().empty()) return {};
+    // A dataclass lists its fields, and then those that are None.
+    const Json& list = names.items()[0].is(Json::Kind::kList) ? names.items()[0] : names;
+    std::vector<std::string> keys;
+    for (const Json& key : list.items()) {
+      if (key.is(Json::Kind::kText)) keys.push_back(key.text());
+      if (key.is(Json::Kind::kNumber)) keys.push_back(str(key.integer()));
+    }
+    if (keys.size() != node["children_spec"].items().size()) keys.clear();
+    return keys;
+  }
+
+  void add(const Json& node, const std::string& path) {
+    if (node.find("type") == nullptr) return paths_.push_back(path);
+    const std::vector<std::string> keys = keys_of(node);
+    size_t place = 0;
+    for (const Json& child : node["children_spec"].items()) {
+      add(child, str(path, path.empty() ? "" : ".", keys.empty() ? str(place) : keys[place]));
+      ++place;
+    }
+  }
+
+  const Json* tuples_;
+  std::vector<std::string> paths_;
+};
+
+void name_leaves(std::vector<Leaf>& leaves, const std::vector<std::string>& paths) {
+  if (leaves.size() != paths.size()) fail(Code::kInvalidModel, "its signature misfits its graph");
+  for (size_t i = 0; i < paths.size(); ++i) leaves[i].path = paths[i];
+}
+
+void read_input_roles(const std::vector<Json>& specs, const Archive& archive, Program& program) {
+  if (specs.size() != program.body.inputs.size()) {
+    fail(Code::kInvalidModel, "its signature misfits its graph's inputs");
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Json& role = specs[i].only_member();
+    const Operand& operand = program.body.inputs[i];
+    if (role.key() == "user_input" || role.key() == "constant_input") {
+      program.inputs.push_back({{}, operand});
+    } else if (role.key() == "custom_obj") {
+      fail(Code::kUnsupported, "it holds a pickled custom object, and Twite never unpickles; ",
+           "export the model with plain tensors in its place");
+    } else if (role.key() != "token" && operand.value) {
+      Weight weight{*operand.value, role[role.key() + "_name"].text()};
+      in_context([&] { return str("weight ", quote(weight.name)); }, [&] { archive.find(weight); });
+      program.weights.push_back(std::move(weight));
+    }
+  }
+}
+
+void read_output_roles(const std::vector<Json>& specs, Program& program) {
+  if (specs.size() != program.body.outputs.size()) {
+    fail(Code::kInvalidModel, "its signature misfits its graph's outputs");
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Json& role = specs[i].only_member();
+    const Operand& operand = program.body.outputs[i];
+    if (role.key() == "user_output" || role.key() == "loss_output") {
+      program.outputs.push_back({{}, operand});
+    } else if (role.key() == "buffer_mutation" || role.key() == "parameter_mutation") {
+      const std::string& name = role[role.key().substr(0, role.key().find('_')) + "_name"].text();
+      for (Weight& weight : program.weights) {
+        if (weight.name == name) weight.updated = operand;
+      }
+    } else if (role.key() != "user_input_mutation" && role.key() != "token") {
+      fail(Code::kUnsupported, "it has an output of the kind ", quote(role.key()),
+           "; export only the forward pass");
+    }
+  }
+}
+
+}  // namespace
+
+Program read_program(const SourcePtr& source, const Cancellation& cancellation) {
+  const Archive archive(source, cancellation);
+  const Json json = archive.program();
+  const int64_t major = json["schema_version"]["major"].integer();
+  Program program{.version = str("schema ", major, '.', json["schema_version"]["minor"].integer())};
+  if (major != kSchemaMajor) {
+    fail(Code::kUnsupported, "it has ", program.version, ", and Twite reads schema ", kSchemaMajor,
+         "; export it with PyTorch 2.9 to 2.13");
+  }
+  if (const Json* torch = json.find("torch_version")) program.producer = "PyTorch " + torch->text();
+  const Json& module = json["graph_module"];
+  program.body = read_body(module["graph"], program.records, cancellation);
+  read_input_roles(module["signature"]["input_specs"].items(), archive, program);
+  read_output_roles(module["signature"]["output_specs"].items(), program);
+
+  const std::vector<Json>& calls = module["module_call_graph"].items();
+  if (calls.empty()) fail(Code::kInvalidModel, "it does not say how it is called");
+  Paths paths(module);
+  name_leaves(program.inputs, paths.of_inputs(calls[0]["signature"]));
+  name_leaves(program.outputs, paths.of_outputs(calls[0]["signature"]));
+  std::erase_if(program.outputs, [](const Leaf& leaf) {
+    return !leaf.operand.value && !leaf.operand.constant.is_number();
+  });
+
+  for (const Json& range : json["range_constraints"].members()) {
+    const Json* low = range.find("min_val");
+    const Json* high = range.find("max_val");
+    const auto bound = [](const Json* given, int64_t fallback) {
+      return given != nullptr ? std::clamp(given->integer(), -kMaxSymbolValue, kMaxSymbolValue)
+                              : fallback;
+    };
+    program.ranges[range.key()] = {bound(low, -kMaxSymbolValue), bound(high, kMaxSymbolValue)};
+  }
+  if (const Json* guards = json.find("guards_code")) {
+    for (const Json& guard : guards->items()) program.guards.push_back(guard.text());
+  }
+  return program;
+}
+
+}  // namespace twite::pt2

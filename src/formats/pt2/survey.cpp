@@ -1,0 +1,183 @@
+#include "formats/pt2/survey.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "formats/aten/parameters.h"
+#include "formats/lowering/random.h"
+#include "formats/pt2/symbols.h"
+#include "formats/pt2/walk.h"
+
+namespace twite::pt2 {
+namespace {
+
+FixedValue fixed_value(const aten::Argument& constant) {
+  if (const auto* flag = constant.as<bool>()) return *flag;
+  if (const auto* size = constant.as<Size>()) return size->constant().value_or(0);
+  if (const auto* real = constant.as<double>()) return *real;
+  if (const auto* text = constant.as<std::string>()) return *text;
+  return {};
+}
+
+class Surveyor {
+ public:
+  explicit Surveyor(const Program& program)
+      : program_(program), owners_(program.records.size()), measured_(program.records.size()) {
+    std::iota(owners_.begin(), owners_.end(), ValueNumber{0});
+    survey_.uses.resize(owners_.size());
+  }
+
+  Survey run() {
+    visit(program_.body);
+    Description& description = survey_.description;
+    description.format = "pt2";
+    description.format_version = program_.version;
+    description.producer = program_.producer;
+    for (const auto& [name, use] : operators_) {
+      description.operators.push_back({name, use.count, join(use.refusals, "; ")});
+      if (use.refusals.empty()) continue;
+      survey_.obstacles.push_back(
+          str(printable(name), " (", use.count,
+              use.count == 1 ? " node): " : " nodes): ", description.operators.back().unsupported));
+    }
+    list_weights();
+    const Symbols symbols = declared_symbols(program_);
+    for (const Leaf& leaf : program_.inputs) description.inputs.push_back(spec_of(leaf, symbols));
+    for (const Leaf& leaf : program_.outputs) {
+      Spec spec = spec_of(leaf, symbols);
+      if (spec.fixed) {
+        spec = {leaf.path, aten::result_type({&leaf.operand.constant, 1}),
+                std::vector<Spec::Axis>()};
+      }
+      description.outputs.push_back(spec);
+    }
+    mark_optional_inputs();
+    return std::move(survey_);
+  }
+
+ private:
+  struct Use {
+    size_t count = 0;
+    std::set<std::string> refusals;
+  };
+
+  void visit(const Body& body) {
+    for (const Step& step : body.steps) visit(step);
+    for (const Operand& output : body.outputs) visit(output);
+  }
+
+  void visit(const Operand& operand) {
+    if (operand.value) ++survey_.uses[*operand.value];
+    if (operand.body) visit(*operand.body);
+    if (!operand.items) return;
+    for (const Operand& item : *operand.items) visit(item);
+  }
+
+  void visit(const Step& step) {
+    Use& use = operators_[step.target];
+    ++use.count;
+    if (!step.unsupported.empty()) use.refusals.insert(step.unsupported);
+    if (is_ignored(step.target)) return;
+    const auto first = step.inputs.empty() ? std::nullopt : step.inputs[0].value;
+    if (step.target == "sym_size.int" && first) {
+      measured_[*first] = true;
+      return;
+    }
+    for (const Operand& input : step.inputs) visit(input);
+    if (is_intrinsic(step.target)) return;
+    const aten::Resolved resolved = aten::find_operator(step.target);
+    if (resolved.row == nullptr) {
+      if (step.unsupported.empty()) use.refusals.insert("the operator is not implemented");
+      return;
+    }
+    const std::vector<aten::Parameter> parameters = aten::parameters_of(*resolved.row);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const Operand& input = step.inputs[i];
+      const std::string why = aten::refusal(parameters, input.name, i,
+                                            input.value || input.items ? nullptr : &input.constant);
+      if (!why.empty()) use.refusals.insert(why);
+    }
+    survey_.random = survey_.random || resolved.effect == aten::Effect::kRandom;
+    if (!first) return;
+    if (writes_first_argument(resolved)) written_.insert(owners_[*first]);
+    for (const Operand& output : step.outputs) {
+      if (output.value && shares_memory(program_, step, resolved, *output.value)) {
+        owners_[*output.value] = owners_[*first];
+      }
+    }
+  }
+
+  void list_weights() {
+    Description& description = survey_.description;
+    std::set<uint64_t> counted;
+    for (size_t i = 0; i < program_.weights.size(); ++i) {
+      const Weight& weight = program_.weights[i];
+      if (!weight.constant) {
+        survey_.obstacles.push_back(str("weight ", quote(weight.name), ": its element type"));
+        continue;
+      }
+      const Constant& constant = *weight.constant;
+      if (counted.insert(constant.fingerprint()).second) {
+        description.parameter_count += static_cast<uint64_t>(constant.count());
+        description.parameter_bytes += byte_size(constant.dtype(), constant.count());
+      }
+      if (!weight.updated && !written_.contains(weight.value)) continue;
+      survey_.changing.push_back(i);
+      description.states.push_back({OwnState::Kind::kBuffer, weight.name, weight.constant});
+      if (std::ranges::any_of(program_.weights, [&](const Weight& other) {
+            return &other != &weight && other.storage == weight.storage &&
+                   survey_.uses[other.value] > 0;
+          })) {
+        survey_.obstacles.push_back(
+            str("weight ", quote(weight.name), ": it changes, and shares memory with another"));
+      }
+    }
+    if (survey_.random) {
+      description.states.push_back({OwnState::Kind::kRandom, lowering::kRandomStreamName});
+    }
+  }
+
+  Spec spec_of(const Leaf& leaf, const Symbols& symbols) {
+    if (!leaf.operand.value) {
+      return {.name = leaf.path, .optional = true, .fixed = fixed_value(leaf.operand.constant)};
+    }
+    const Record& record = program_.records[*leaf.operand.value];
+    if (record.dtype == DType::kUnknown) {
+      survey_.obstacles.push_back(str(quote(leaf.path), ": its element type"));
+    }
+    return {leaf.path, record.dtype, declared_shape(record, symbols)};
+  }
+
+  // An export may read a size from any input that has it, even one that is otherwise unused.
+  void mark_optional_inputs() {
+    std::set<std::string> known{""};
+    for (const bool used : {true, false}) {
+      for (size_t i = 0; i < program_.inputs.size(); ++i) {
+        const std::optional<ValueNumber>& value = program_.inputs[i].operand.value;
+        if (!value || (survey_.uses[*value] > 0) != used) continue;
+        const Record& record = program_.records[*value];
+        const auto is_known = [&](const Extent& size) { return known.contains(size.expression); };
+        if (!used && (!measured_[*value] || std::ranges::all_of(record.sizes, is_known))) {
+          survey_.description.inputs[i].optional = true;
+        } else if (record.kind == Record::Kind::kTensor) {
+          for (const Extent& size : record.sizes) known.insert(size.expression);
+        }
+      }
+    }
+  }
+
+  const Program& program_;
+  Survey survey_;
+  std::map<std::string, Use> operators_;
+  std::vector<ValueNumber> owners_;  // By value: whose memory it is.
+  std::vector<bool> measured_;
+  std::set<ValueNumber> written_;
+};
+
+}  // namespace
+
+Survey survey(const Program& program) { return Surveyor(program).run(); }
+
+}  // namespace twite::pt2
