@@ -1,6 +1,7 @@
 """Exports test models to $TWITE_CACHE/<group>/<name>.<exporter>.onnx, skipping those it finds.
 
-Each group's index.json maps its files to the input shapes that they should be tested at.
+Each group's index.json maps its files to the input shapes that they should be tested at. The
+groups of .pt2 files are described in `programs`.
 """
 
 import argparse
@@ -16,7 +17,11 @@ from torch import nn
 
 from zoo import weights
 from zoo.catalog import GROUPS, Entry, Shape
+from zoo.large_programs import LARGE
+from zoo.programs import export_group
+from zoo.small_programs import SMALL
 
+PROGRAMS = {"small_programs": SMALL, "large_programs": LARGE}
 DEFAULT_CACHE = Path(__file__).resolve().parents[2] / "build" / "cache"
 
 
@@ -67,12 +72,15 @@ def export_missing(name: str, entry: Entry, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
-    parser.add_argument("groups", nargs="+", choices=GROUPS)
+    parser.add_argument("groups", nargs="+", choices=[*GROUPS, *PROGRAMS])
     cache = Path(os.environ.get("TWITE_CACHE", DEFAULT_CACHE))
     warnings.simplefilter("ignore")  # The exporters' own deprecation and tracing notices.
     for group in parser.parse_args().groups:
         folder = cache / group
         folder.mkdir(parents=True, exist_ok=True)
+        if group in PROGRAMS:
+            export_group(PROGRAMS[group], folder)
+            continue
         index: dict[str, tuple[Shape, ...]] = {}
         for name, entry in GROUPS[group].items():
             export_missing(name, entry, folder)

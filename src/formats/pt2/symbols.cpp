@@ -93,8 +93,12 @@ void require_guard(Builder& builder, const std::string& guard, const Symbols& ax
   if (!truth) return;
   builder.set_origin(std::make_shared<Origin>(guard, "guard"));
   const bool equality = guard.find(" == ") != std::string::npos;
-  builder.require_at_most(equality ? 1 : least - 1, *truth,
-                          "the export assumed this of the sizes, and it does not hold");
+  in_context([&] { return printable(guard); },
+             [&] {
+               builder.require_at_most(
+                   equality ? 1 : least - 1, *truth,
+                   "the export assumed this of the sizes, and it does not hold");
+             });
 }
 
 Shape input_shape(Builder& builder, const Spec& spec, const InputFacts& facts, Symbols& named) {
@@ -182,7 +186,11 @@ std::vector<Value> add_inputs(Builder& builder, const Program& program, std::spa
       const auto derived = size_of(extent, symbols);
       if (!derived || *derived == shape[axis]) return;
       builder.set_origin(std::make_shared<Origin>(specs[input].name, "input"));
-      builder.require_equal(shape[axis], *derived, "a size breaks a relation of the export");
+      in_context([&] { return str("axis ", axis, " of input ", quote(specs[input].name)); },
+                 [&] {
+                   builder.require_equal(shape[axis], *derived,
+                                         "its size breaks a relation of the export");
+                 });
       shape[axis] = *derived;
       values[input] = make::reshape(values[input], shape);
     });

@@ -98,7 +98,7 @@ class Walk {
     Builder& builder = value.builder();
     if (const auto tracked = builder.tracked(value)) {
       number = {tracked->at(0)};
-    } else if (!builder.depends_on_data(value) && &operand != input_operand(operand)) {
+    } else if (!builder.depends_on_data(value) && !is_input(operand)) {
       number = {builder.sizes_in(value, "an integer").at(0)};
     } else {
       number = {builder.measure(value, {-kMaxSymbolValue, kMaxSymbolValue}).at(0)};
@@ -106,11 +106,9 @@ class Walk {
   }
 
   // An int that the caller passes may be new in each call, so it gets no import of its own.
-  const Operand* input_operand(const Operand& operand) const {
-    for (const Leaf& leaf : program_.inputs) {
-      if (leaf.operand.value == operand.value) return &leaf.operand;
-    }
-    return nullptr;
+  bool is_input(const Operand& operand) const {
+    return std::ranges::any_of(
+        program_.inputs, [&](const Leaf& leaf) { return leaf.operand.value == operand.value; });
   }
 
   void define(const Operand& operand, Builder& builder, const Argument& argument) {
