@@ -1,5 +1,7 @@
 #include <limits>
 
+#include <cmath>
+
 #include "backends/cpu_fixture.h"
 
 namespace twite::test {
