@@ -7,27 +7,36 @@ import twite
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
 MARK = "<!-- scripts/operator_table.py writes the rest of this page. -->\n"
+OUTSIDE_ATEN = ("_operator.", "higher_order.", "math.", "torch.")
 
 
 def row_title(name: str) -> str:
     """The first letter of a standard operator, and the domain of any other."""
     domain = name.rpartition(":")[0]
-    return f"`{domain}`" if domain else name[0].upper()
+    return f"`{domain}`" if domain else name.lstrip("_")[0].upper()
 
 
 def table(names: tuple[str, ...]) -> str:
     rows = [f"Twite imports {len(names)} operators.", "", "| | Operators |", "|---|---|"]
-    ordered = sorted(names, key=lambda name: (":" in name, name.upper()))
+    ordered = sorted(names, key=lambda name: (":" in name, name.lstrip("_").upper(), name))
     for title, group in itertools.groupby(ordered, row_title):
         cells = (f"`{name.rpartition(':')[2]}`" for name in group)
         rows.append(f"| {title} | {', '.join(cells)} |")
     return "\n".join(rows) + "\n"
 
 
+def aten_table(names: tuple[str, ...]) -> str:
+    """Each name stands for its overloads, so `add.Tensor` and `add.Scalar` are `add`."""
+    stems = {name.partition(".")[0] for name in names if not name.startswith(OUTSIDE_ATEN)}
+    return table(tuple(stems))
+
+
 def current_page() -> str:
     """The page as it should be."""
     head = PAGE.read_text()
-    return head[: head.index(MARK)] + MARK + "\n" + table(twite.supported_operators("onnx"))
+    onnx = table(twite.supported_operators("onnx"))
+    aten = aten_table(twite.supported_operators("pt2"))
+    return f"{head[: head.index(MARK)]}{MARK}\n{onnx}\n## ATen\n\n{aten}"
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ class Call {
     return wants(result) ? site_.results[result] : DType::kF32;
   }
 
-  // A key for op::Random that differs for each use and each run. Only for Effect::kRandom.
+  // A key for op::Random that differs for each use and each run. Only for Effect::kRandom, and
+  // for a dropout whose `train` is True.
   Value random_key() const { return site_.random_key(); }
 
  private:
