@@ -7,7 +7,6 @@ import twite
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
 MARK = "<!-- scripts/operator_table.py writes the rest of this page. -->\n"
-OUTSIDE_ATEN = ("_operator.", "higher_order.", "math.", "torch.")
 
 
 def row_title(name: str) -> str:
@@ -27,8 +26,7 @@ def table(names: tuple[str, ...]) -> str:
 
 def aten_table(names: tuple[str, ...]) -> str:
     """Each name stands for its overloads, so `add.Tensor` and `add.Scalar` are `add`."""
-    stems = {name.partition(".")[0] for name in names if not name.startswith(OUTSIDE_ATEN)}
-    return table(tuple(stems))
+    return table(tuple({name.partition(".")[0] for name in names}))
 
 
 def current_page() -> str:

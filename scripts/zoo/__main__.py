@@ -20,8 +20,9 @@ from zoo.catalog import GROUPS, Entry, Shape
 from zoo.large_programs import LARGE
 from zoo.programs import export_group
 from zoo.small_programs import SMALL
+from zoo.sweep_programs import SWEEP
 
-PROGRAMS = {"small_programs": SMALL, "large_programs": LARGE}
+PROGRAMS = {"small_programs": SMALL, "large_programs": LARGE, "sweep_programs": SWEEP}
 DEFAULT_CACHE = Path(__file__).resolve().parents[2] / "build" / "cache"
 
 

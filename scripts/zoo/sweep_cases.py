@@ -166,3 +166,41 @@ aten.native_layer_norm_backward(y, x, [6], x[..., :1].clone(), p[..., :1].clone(
 aten.native_group_norm_backward(y, x, x[:, 0, :2].clone(), p[:, 0, :2].clone(),
     p[0, 0, :4], 3, 4, 6, 2, every)
 """
+
+# What few models use, or no layer exports by itself, and other element types.
+RARE = """
+*n.unique(return_inverse=True, return_counts=True), *k[..., 0].unique(dim=1, return_counts=True)
+*k.unique_consecutive(return_counts=True), k.flatten().bincount(), *q.nanmedian(2), x.msort()
+x.quantile(p[0, 0], 1, True, interpolation="nearest"), x.sum_to_size(4, 1), *torch.std_mean(x)
+x.index_reduce(1, i, y[:, :3], "amin", include_self=False)
+k.flatten().repeat_interleave(k.flatten())
+torch.fake_quantize_per_tensor_affine(x, 0.1, 3, 0, 15), torch.linalg.matrix_power(x[..., :4], 3)
+torch.linalg.multi_dot([x[0], y[0].T, p[0]]), torch.linalg.vecdot(x, y)
+x[0].addr(y[0, :, 0], y[0, 0])
+torch.blackman_window(7), torch.bartlett_window(6), torch.triu_indices(3, 4, 1), i.diagflat()
+torch.cdist(image.flatten(0, 2), line[0]), torch.linalg.norm(x, -torch.inf, (2, 0)), x.flipud()
+aten._scaled_dot_product_flash_attention_for_cpu(x[None], y[None], p[None], is_causal=True)[0]
+F.scaled_dot_product_attention(volume, volume[:1], volume[:1], volume[0, :, :1, :, :4])
+aten._native_multi_head_attention(x, x, x, 6, 2, y.view(12, 6).repeat(2, 1)[:18], p.flatten()[:18],
+    y.view(12, 6)[:6], p[0, 0], k[..., 0] > 9, True, True, 1)
+aten._transformer_encoder_layer_fwd(x, 6, 2, y.view(12, 6).repeat(2, 1)[:18], p.flatten()[:18],
+    y.view(12, 6)[:6], p[0, 0], True, False, 1e-5, *p[1], y[0], p[0, 0, :4], y[1].T, p[2, 0])
+F.batch_norm(image, None, None, training=True), *torch.native_layer_norm(x, [6], None, None, 0.1)
+F.embedding_bag(k.flatten(), x[0], i.sort()[0], mode="sum", per_sample_weights=p.flatten())
+F.conv_transpose2d(image[0], volume[..., 0].transpose(0, 1)), F.interpolate(volume, scale_factor=2)
+F.interpolate((image * 9).abs().byte(), (4, 4))
+F.grid_sample(volume, volume[..., :3], align_corners=True)
+F.linear(x[0, 0], y[0]), F.linear(x, y[0, 0]), F.layer_norm(x.double(), (6,)), x.double().clamp(0.1)
+x.half().relu(), x.half().softmax(-1), x.half().pow(2).mean(-1).rsqrt(), x.half().sum(1)
+x.half() + 1e-3
+x.half().masked_fill(m, -65504), n.int() @ n.int().mT, n.short().max(1)[0], n.float().mean().long()
+x[:0].sum(), x[:0].mean(0), x[:0].any(), torch.cat([x[:0], y]), x[i[:0]]
+torch.cat([x.new_empty(0), y], 1)
+x.sum().softmax(0), x.sum().argmax(), x.sum().cumsum(0), x.sum().sort()[0], x[i[0]]
+x.sum().repeat(2)
+x.clone().relu_().add_(y).mul_(2).clamp_(max=1), x.clone().index_fill_(1, i, 0), x.clone().zero_()
+x.clone().pow_(2), x.clone().tril_(), x.clone().scatter_(2, k, 2.0), n.clone().floor_divide_(2)
+x.clone().uniform_(2, 3).floor(), x.clone().normal_(5, 0), x.clone().bernoulli_(1.0)
+m.float().bernoulli()
+torch.eye(3).multinomial(1), torch.eye(3).multinomial(2, True), torch.randn_like(x).isfinite()
+"""

@@ -99,4 +99,5 @@ SWEEP: Group = {
     "images": (lambda: changing(sweep_cases.IMAGES), BOTH),
     "layers": (lambda: fixed(sweep_cases.LAYERS), BOTH),
     "gradients": (lambda: fixed(sweep_cases.GRADIENTS), BOTH),
+    "rare": (lambda: fixed(sweep_cases.RARE), BOTH),
 }

@@ -268,9 +268,10 @@ constexpr Operator kElementwiseOperators[] = {
     {"exp", float_function<UnaryFn::kExp>, "self"},
     {"exp2 special_exp2", unary_formula<exp2_of>, "self"},
     {"expm1 special_expm1", float_function<UnaryFn::kExpm1>, "self"},
-    {"fake_quantize_per_channel_affine", fake_quantize,
+    {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask", fake_quantize,
      "self scale zero_point axis quant_min quant_max"},
-    {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine.tensor_qparams",
+    {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask "
+     "fake_quantize_per_tensor_affine.tensor_qparams",
      fake_quantize, "self scale zero_point quant_min quant_max"},
     {"float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar", float_power,
      "self exponent"},

@@ -18,12 +18,9 @@ constexpr std::span<const Operator> (*kFamilies[])() = {
 
 // In-place operators whose functional form has another overload's name.
 constexpr std::pair<std::string_view, const char*> kOddlyNamed[] = {
-    {"bernoulli_.float", "bernoulli.p"},
-    {"floor_divide_.Tensor", "floor_divide"},
-    {"normal_", "normal_functional"},
-    {"pow_.Scalar", "pow.Tensor_Scalar"},
-    {"pow_.Tensor", "pow.Tensor_Tensor"},
-    {"transpose_", "transpose.int"},
+    {"bernoulli_.float", "bernoulli.p"},  {"floor_divide_.Tensor", "floor_divide"},
+    {"normal_", "normal_functional"},     {"pow_.Scalar", "pow.Tensor_Scalar"},
+    {"pow_.Tensor", "pow.Tensor_Tensor"}, {"transpose_", "transpose.int"},
 };
 
 struct Table {

@@ -87,7 +87,7 @@ class Surveyor {
     }
     for (const Operand& input : step.inputs) visit(input);
     if (is_intrinsic(step.target)) return;
-    const aten::Resolved resolved = aten::find_operator(step.target);
+    const aten::Resolved resolved = operator_of(step);
     if (resolved.row == nullptr) {
       if (step.unsupported.empty()) use.refusals.insert("the operator is not implemented");
       return;

@@ -152,7 +152,7 @@ class Walk {
   }
 
   void lower_operator(Builder& builder, const Step& step) {
-    const aten::Resolved resolved = aten::find_operator(step.target);
+    const aten::Resolved resolved = operator_of(step);
     std::vector<aten::Passed> passed;
     for (const Operand& input : step.inputs) {
       Argument argument = read(builder, input);
@@ -344,6 +344,18 @@ bool is_intrinsic(std::string_view target) {
          is_among(target, {"higher_order.cond", "higher_order.while_loop", "_assert_scalar",
                            "_assert_async", "_assert_async.msg", "sym_size.int", "sym_numel",
                            "item", "_local_scalar_dense"});
+}
+
+aten::Resolved operator_of(const Step& step) {
+  aten::Resolved resolved = aten::find_operator(step.target);
+  const auto trains = [](const Operand& input) {
+    const bool* flag = input.constant.as<bool>();
+    return input.name == "train" && flag != nullptr && *flag;
+  };
+  if (resolved.effect == Effect::kSelfIfUnchanged && std::ranges::any_of(step.inputs, trains)) {
+    resolved.effect = Effect::kRandom;
+  }
+  return resolved;
 }
 
 bool writes_first_argument(const aten::Resolved& resolved) {

@@ -10,6 +10,9 @@ namespace twite::pt2 {
 bool is_ignored(std::string_view target);
 bool is_intrinsic(std::string_view target);
 
+// The step's row, with its effect in this call: a dropout that is on draws a new tensor.
+aten::Resolved operator_of(const Step& step);
+
 bool writes_first_argument(const aten::Resolved& resolved);
 // Whether a result of the step is, in PyTorch, in the memory of its first argument.
 bool shares_memory(const Program& program, const Step& step, const aten::Resolved& resolved,
