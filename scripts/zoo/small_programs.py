@@ -34,7 +34,7 @@ class DictTransformer(nn.Module):
         causal = torch.ones(steps, steps, dtype=torch.bool, device=context["device"]).triu(1)
         padding = torch.arange(steps)[None] >= context["len"][:, None]
         x = self.encoder(x, mask=causal, src_key_padding_mask=padding, is_causal=True)
-        return self.head(x)  # type: ignore[no-any-return]
+        return self.head(x)
 
 
 def dict_transformer() -> Program:

@@ -60,6 +60,15 @@ def test_checks_guards(load):
         model.run({"args.x": X[:3]})
 
 
+def test_a_guard_takes_a_size_of_one_as_it_takes_two(load):
+    program, result = scaling()
+    program.guards = ["3*L['args']['x'].size()[0] > 3"]
+    assert load(program.members(result)).run({"args.x": X[:1]})["output.0"].shape == (1, 3)
+    program.guards = ["3*L['args']['x'].size()[0] > 9"]
+    with pytest.raises(twite.InvalidInputError, match="> 9"):
+        load(program.members(result)).run({"args.x": X[:1]})
+
+
 def test_a_write_reaches_the_base_and_its_other_views(load):
     program = Program()
     program.input("x", [4, 3])

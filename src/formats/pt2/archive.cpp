@@ -92,7 +92,8 @@ Archive::Archive(const SourcePtr& source, const Cancellation& cancellation)
     fail(Code::kUnsupported, "it is an AOTInductor package, which holds compiled code and no ",
          "graph; save the exported program itself, with torch.export.save");
   }
-  if (models.empty()) fail(Code::kInvalidModel, "the archive holds no exported program");
+  if (models.empty())
+    fail(Code::kInvalidModel, "it holds no program; save it again with torch.export.save");
   if (models.size() > 1) {
     fail(Code::kUnsupported, "it holds several programs; save each with torch.export.save");
   }

@@ -81,23 +81,23 @@ void solve(const Extent& extent, const Size& size, Symbols& symbols) {
   symbols[unknown[0]] = floor_div(size - *first, slope) + 1;
 }
 
-// Only an equality binds a size of 1, since the other guards took all sizes to be 2 or more.
+// Tracing took every size to be 2 or more, so an inequality may count a size of 1 as 2.
 void require_guard(Builder& builder, const std::string& guard, const Symbols& axes) {
-  Size least = 2;
-  const auto truth = size_of_text(guard, [&](const std::string& name) {
-    auto size = find_size(axes, name);
-    if (size && !size->is_constant()) least = min(least, *size);
-    if (size && size->is_constant() && *size == 1) least = 1;
-    return size;
-  });
+  const auto truth_from = [&](int64_t least) {
+    return size_of_text(guard, [&](const std::string& name) {
+      const auto size = find_size(axes, name);
+      return size ? std::optional(max(*size, least)) : std::nullopt;
+    });
+  };
+  const auto truth = truth_from(0);
   if (!truth) return;
-  builder.set_origin(std::make_shared<Origin>(guard, "guard"));
   const bool equality = guard.find(" == ") != std::string::npos;
+  const Size holds = equality ? *truth : max(*truth, truth_from(2).value_or(0));
+  builder.set_origin(std::make_shared<Origin>(guard, "guard"));
   in_context([&] { return printable(guard); },
              [&] {
                builder.require_at_most(
-                   equality ? 1 : least - 1, *truth,
-                   "the export assumed this of the sizes, and it does not hold");
+                   1, holds, "the export assumed this of the sizes, and it does not hold");
              });
 }
 

@@ -336,7 +336,8 @@ class Walk {
 }  // namespace
 
 bool is_ignored(std::string_view target) {
-  return is_among(target, {"_assert_tensor_metadata", "sym_constrain_range_for_size"});
+  return is_among(
+      target, {"_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size"});
 }
 
 bool is_intrinsic(std::string_view target) {
