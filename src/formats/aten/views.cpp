@@ -28,7 +28,7 @@ Size clamped_index(Builder& builder, const Size& index, const Size& size) {
     if (*known >= kFar) return size;
     if (*known <= -kFar) return 0;
   }
-  const Size place = max(index_from_start(builder, index, size), 0);
+  Size place = max(index_from_start(builder, index, size), 0);
   // Models cut tables of positions to the input's length, and sizes match only without the min.
   if (size.is_constant() && !place.is_constant() && !builder.depends_on_data(place) &&
       !prove_at_most(place, size).has_value()) {
