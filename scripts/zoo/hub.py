@@ -1,35 +1,25 @@
-"""Published files from the Hugging Face hub, which are downloaded once."""
+"""Downloads the published files that `make slow` and `make bench` use as they are, once."""
 
 import os
 import shutil
-import urllib.request
 from pathlib import Path
 
-CACHE = Path(os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache")
-TIMEOUT_SECONDS = 300
+from huggingface_hub import hf_hub_download
+
+# By the name in the cache: the repository, and the file in it.
+FILES = {"minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
 
 
-def download(repository: str, file: str, name: str) -> Path:
-    """The path of a repository's file, which the cache keeps as `name`."""
-    path = CACHE / "hub" / name
-    if not path.exists():
-        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-        partial = path.with_name(f"{name}.partial")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        url = f"{endpoint}/{repository}/resolve/main/{file}"
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply:
-            size = reply.headers["Content-Length"]
-            with partial.open("wb") as out:
-                shutil.copyfileobj(reply, out)
-        if size is not None and partial.stat().st_size != int(size):
-            raise OSError(f"{url} was cut short")
-        partial.replace(path)
-    return path
-
-
-def minilm() -> Path:
-    return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "minilm.onnx")
+def main() -> None:
+    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
+    folder = Path(cache, "hub")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (repository, file) in FILES.items():
+        if not (folder / name).exists():
+            partial = folder / f"{name}.partial"
+            shutil.copyfile(hf_hub_download(repository, file), partial)
+            partial.replace(folder / name)
 
 
 if __name__ == "__main__":
-    minilm()
+    main()

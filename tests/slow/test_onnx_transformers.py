@@ -11,7 +11,8 @@ from onnxruntime.transformers import optimizer
 
 from exported import CACHE
 from oracle import assert_outputs_match, load_oracle
-from zoo import hub
+
+MINILM = CACHE / "hub/minilm.onnx"
 
 
 def sentences(lengths):
@@ -36,7 +37,7 @@ def assert_embeds_as(path, oracle):
 
 
 def test_minilm():
-    assert_embeds_as(hub.minilm(), load_oracle(hub.minilm()))
+    assert_embeds_as(MINILM, load_oracle(MINILM))
 
 
 def optimize_as_at_load(path):
@@ -44,11 +45,11 @@ def optimize_as_at_load(path):
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(path)
-    onnxruntime.InferenceSession(hub.minilm(), options, providers=["CPUExecutionProvider"])
+    onnxruntime.InferenceSession(MINILM, options, providers=["CPUExecutionProvider"])
 
 
 def optimize_as_transformer(path):
-    model = optimizer.optimize_model(str(hub.minilm()), "bert", 12, 384, opt_level=0)
+    model = optimizer.optimize_model(str(MINILM), "bert", 12, 384, opt_level=0)
     model.save_model_to_file(str(path))
 
 
@@ -67,7 +68,7 @@ def test_minilm_after_onnx_runtime_has_fused_it(tmp_path, optimize, fusions):
     optimize(path)
     nodes = onnx.load(path).graph.node
     assert {node.op_type for node in nodes if node.domain == "com.microsoft"} >= fusions
-    assert_embeds_as(path, load_oracle(hub.minilm()))
+    assert_embeds_as(path, load_oracle(MINILM))
 
 
 def test_distilgpt2_gives_the_greedy_tokens_of_pytorch():
