@@ -80,7 +80,8 @@ class Surveyor {
     ++use.count;
     if (!step.unsupported.empty()) use.refusals.insert(step.unsupported);
     if (is_ignored(step.target)) return;
-    const auto first = step.inputs.empty() ? std::nullopt : step.inputs[0].value;
+    static constexpr std::optional<size_t> kNone;
+    const std::optional<size_t>& first = step.inputs.empty() ? kNone : step.inputs[0].value;
     if (step.target == "sym_size.int" && first) {
       measured_[*first] = true;
       return;

@@ -167,9 +167,10 @@ std::vector<Value> add_inputs(Builder& builder, const Program& program, std::spa
                               std::span<const InputFacts> facts, Symbols& symbols) {
   std::vector<Value> values(specs.size());
   Symbols named;
+  const InputFacts nothing;
   for (size_t i = 0, place = 0; i < specs.size(); ++i) {
     if (specs[i].optional) continue;
-    const InputFacts known = facts.empty() ? InputFacts() : facts[place++];
+    const InputFacts& known = facts.empty() ? nothing : facts[place++];
     const Shape shape = in_context([&] { return str("input ", quote(specs[i].name)); },
                                    [&] { return input_shape(builder, specs[i], known, named); });
     values[i] = builder.add_input(specs[i].name, {specs[i].dtype, shape});
