@@ -69,6 +69,27 @@ def test_a_guard_takes_a_size_of_one_as_it_takes_two(load):
         load(program.members(result)).run({"args.x": X[:1]})
 
 
+@pytest.mark.parametrize(
+    ("guards", "admitted", "refused"),
+    [
+        (["(ROWS % 3) != 1"], [2, 3], [1, 4]),
+        (["ROWS*L['args']['x'].size()[1] > 4"], [2, 4], [1]),
+        (["ROWS <= 4", "ROWS != 4"], [1, 4], [5]),
+        (["ROWS != 4"], [3, 5], [4]),
+        (["math.ceil(ROWS / 4) < 0"], [], [1, 6]),
+    ],
+)
+def test_only_guards_about_strides_are_waived(load, guards, admitted, refused):
+    program, result = scaling()
+    program.guards = [text.replace("ROWS", "L['args']['x'].size()[0]") for text in guards]
+    model = load(program.members(result))
+    for rows in admitted:
+        assert model.run(np.ones((rows, 3), np.float32))["output.0"].shape == (rows, 3)
+    for rows in refused:
+        with pytest.raises(twite.InvalidInputError, match="the export assumed"):
+            model.run(np.ones((rows, 3), np.float32))
+
+
 def test_a_write_reaches_the_base_and_its_other_views(load):
     program = Program()
     program.input("x", [4, 3])

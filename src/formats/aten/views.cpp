@@ -84,12 +84,18 @@ Results unflatten_view(const Call& call) {
   return {make::reshape(x, shape)};
 }
 
-// An axis whose size may change stays, as it did when the ranks after it were traced.
+// An axis whose size may change is taken to stay. A call in which it is 1 gets an import of its
+// own.
 Results squeeze_view(const Call& call) {
   const Value x = call.self();
   Dims dropped;
   for (const int64_t axis : call.has("dim") ? call.axes("dim", x.rank()) : Dims::range(x.rank())) {
-    if (x.size(axis) == 1) dropped.push_back(axis);
+    const Size size = x.size(axis);
+    if (size == 1) {
+      dropped.push_back(axis);
+    } else if (!call.builder().depends_on_data(size)) {
+      call.builder().require_at_most(1, max(size - 1, 1 - size), "a size was taken not to be 1");
+    }
   }
   return {make::squeeze(x, dropped)};
 }

@@ -109,6 +109,10 @@ class SizeParser {
     return rest_.empty() ? size : std::nullopt;
   }
 
+  void visit_inputs() {
+    while (until(rest_.find("L[")), take("L")) input_axis();
+  }
+
  private:
   bool take(std::string_view word) {
     while (rest_.starts_with(' ')) rest_.remove_prefix(1);
@@ -140,9 +144,7 @@ class SizeParser {
       take(sign->python);
       const auto right = expression(sign->level + 1, depth + 1);
       if (!right) return std::nullopt;
-      // Tracing takes every size to differ from 1, only to settle strides and broadcasting.
-      const bool about_one = sign->python == "!=" && (*left == 1 || *right == 1);
-      left = about_one ? 1 : sign->on_sizes(*left, *right);
+      left = sign->on_sizes(*left, *right);
     }
     return left;
   }
@@ -179,6 +181,7 @@ class SizeParser {
   std::optional<Size> input_axis() {
     std::string path;
     while (!take(".size()[")) {
+      if (!rest_.starts_with('[') && !rest_.starts_with('.')) return lookup_(path);
       if (!path.empty()) path += '.';
       if (take("['")) {
         path += until(rest_.find('\''));
@@ -233,6 +236,16 @@ aten::Argument calculate(Builder& builder, std::string_view target,
 
 std::optional<Size> size_of_text(std::string_view text, SizeLookup lookup) {
   return SizeParser(text, lookup).whole();
+}
+
+std::vector<std::string> inputs_in(std::string_view guard) {
+  std::vector<std::string> names;
+  const auto note = [&](const std::string& name) -> std::optional<Size> {
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    return std::nullopt;
+  };
+  SizeParser(guard, note).visit_inputs();
+  return names;
 }
 
 }  // namespace twite::pt2

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/aten/parameters.h"
 #include "formats/lowering/random.h"
+#include "formats/pt2/arithmetic.h"
 #include "formats/pt2/symbols.h"
 #include "formats/pt2/walk.h"
 
@@ -152,6 +153,17 @@ class Surveyor {
   }
 
   // An export may read a size from any input that has it, even one that is otherwise unused.
+  // Whether a guard says more of this input than that its sizes equal another's.
+  bool is_guarded(const std::string& path) const {
+    const auto is_own = [&](const std::string& name) {
+      return name == path || name.starts_with(path + '/');
+    };
+    return std::ranges::any_of(program_.guards, [&](const std::string& guard) {
+      const bool equates = guard.find(" == ") != guard.npos && guard.find('%') == guard.npos;
+      return !equates && std::ranges::any_of(inputs_in(guard), is_own);
+    });
+  }
+
   void mark_optional_inputs() {
     std::set<std::string> known{""};
     for (const bool used : {true, false}) {
@@ -160,7 +172,8 @@ class Surveyor {
         if (!value || (survey_.uses[*value] > 0) != used) continue;
         const Record& record = program_.records[*value];
         const auto is_known = [&](const Extent& size) { return known.contains(size.expression); };
-        if (!used && (!measured_[*value] || std::ranges::all_of(record.sizes, is_known))) {
+        const bool measured = !used && (measured_[*value] || is_guarded(program_.inputs[i].path));
+        if (!used && (!measured || std::ranges::all_of(record.sizes, is_known))) {
           survey_.description.inputs[i].optional = true;
         } else if (record.kind == Record::Kind::kTensor) {
           for (const Extent& size : record.sizes) known.insert(size.expression);

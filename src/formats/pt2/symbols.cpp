@@ -14,6 +14,21 @@ std::optional<Size> find_size(const Symbols& sizes, const std::string& name) {
   return found == sizes.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool mentions(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// Whether some tensor's size is the sum of this symbol and another, as a cache's next length is.
+bool is_extended(const Program& program, const std::string& symbol) {
+  const std::string own = str("Symbol('", symbol, '\'');
+  return std::ranges::any_of(program.records, [&](const Record& record) {
+    return std::ranges::any_of(record.sizes, [&](const Extent& extent) {
+      const std::string& text = extent.expression;
+      return text.starts_with("Add(Symbol(") && mentions(text, ", Symbol(") && mentions(text, own);
+    });
+  });
+}
+
 // Calls `visit(input, axis, extent)` for each axis of each tensor among the inputs.
 void each_axis(const Program& program, FunctionRef<void(size_t, size_t, const Extent&)> visit) {
   for (size_t i = 0; i < program.inputs.size(); ++i) {
@@ -28,7 +43,7 @@ void each_axis(const Program& program, FunctionRef<void(size_t, size_t, const Ex
 Bounds admitted(const Program& program, const std::string& symbol, const std::string& input) {
   const auto found = program.ranges.find(symbol);
   Bounds range = found == program.ranges.end() ? Bounds{0, kMaxSymbolValue} : found->second;
-  if (range.low == 2) range.low = input.starts_with("past") ? 0 : 1;
+  if (range.low == 2) range.low = input.starts_with("past") || is_extended(program, symbol) ? 0 : 1;
   range.low = std::max<int64_t>(range.low, 0);
   if (range.low > range.high)
     fail(Code::kInvalidModel, "the range of ", quote(symbol), " is empty");
@@ -81,18 +96,44 @@ void solve(const Extent& extent, const Size& size, Symbols& symbols) {
   symbols[unknown[0]] = floor_div(size - *first, slope) + 1;
 }
 
-// Tracing took every size to be 2 or more, so an inequality may count a size of 1 as 2.
-void require_guard(Builder& builder, const std::string& guard, const Symbols& axes) {
+// Tracing also guards what only settles strides and broadcasting: that a size is not 1, and that a
+// slice of a table is not the whole table.
+bool is_about_strides(const Program& program, const std::string& guard) {
+  const size_t sign = guard.rfind(" != ");
+  if (sign == std::string::npos || mentions(guard, "%") || mentions(guard, " and ")) return false;
+  const std::string bound = std::string(guard).replace(sign, 4, " <= ");
+  return guard.ends_with(" != 1") || std::ranges::count(program.guards, bound) > 0;
+}
+
+// Tracing took every size to be 2 or more, so its own inequalities may count a size of 1 as 2.
+bool may_count_one_as_two(const std::string& guard) {
+  if (mentions(guard, " == ") || mentions(guard, "%")) return false;
+  return inputs_in(guard).size() == 1 || mentions(guard, " != ") || guard.ends_with(" >= 2") ||
+         guard.ends_with(" > 1");
+}
+
+// `sizes` and `examples` are by the names in guards.
+void require_guard(Builder& builder, const std::string& guard, const Symbols& sizes,
+                   const Symbols& examples) {
+  const std::vector<std::string> names = inputs_in(guard);
+  const auto is_given = [&](const std::string& name) { return sizes.contains(name); };
+  if (!std::ranges::all_of(names, is_given)) return;
   const auto truth_from = [&](int64_t least) {
     return size_of_text(guard, [&](const std::string& name) {
-      const auto size = find_size(axes, name);
-      return size ? std::optional(max(*size, least)) : std::nullopt;
+      const auto size = find_size(sizes, name);
+      return size && examples.contains(name) ? std::optional(max(*size, least)) : size;
     });
   };
-  const auto truth = truth_from(0);
-  if (!truth) return;
-  const bool equality = guard.find(" == ") != std::string::npos;
-  const Size holds = equality ? *truth : max(*truth, truth_from(2).value_or(0));
+  Size holds = 1;
+  if (const auto truth = truth_from(0)) {
+    holds = may_count_one_as_two(guard) ? max(*truth, truth_from(2).value_or(0)) : *truth;
+  } else {
+    // It is more than integer arithmetic, and all that is known is that it held for the example.
+    for (const std::string& name : names) {
+      const Size distance = sizes.at(name) - find_size(examples, name).value_or(sizes.at(name) + 1);
+      holds = min(holds, 1 - max(distance, -distance));
+    }
+  }
   builder.set_origin(std::make_shared<Origin>(guard, "guard"));
   in_context([&] { return printable(guard); },
              [&] {
@@ -178,11 +219,13 @@ std::vector<Value> add_inputs(Builder& builder, const Program& program, std::spa
   }
 
   Symbols axes;
+  Symbols examples;
   for (const bool lone : {true, false}) {
     each_axis(program, [&](size_t input, size_t axis, const Extent& extent) {
       if (!values[input] || extent.expression.starts_with("Symbol") != lone) return;
       Shape shape = values[input].shape();
       axes[str(specs[input].name, '/', axis)] = shape[axis];
+      examples[str(specs[input].name, '/', axis)] = extent.example;
       solve(extent, shape[axis], symbols);
       const auto derived = size_of(extent, symbols);
       if (!derived || *derived == shape[axis]) return;
@@ -196,7 +239,16 @@ std::vector<Value> add_inputs(Builder& builder, const Program& program, std::spa
       values[input] = make::reshape(values[input], shape);
     });
   }
-  for (const std::string& guard : program.guards) require_guard(builder, guard, axes);
+  for (const std::string& guard : program.guards) {
+    if (is_about_strides(program, guard)) continue;
+    for (const std::string& name : inputs_in(guard)) {
+      const auto input =
+          static_cast<size_t>(std::ranges::find(specs, name, &Spec::name) - specs.begin());
+      if (input == specs.size() || !values[input] || values[input].rank() != 0) continue;
+      axes[name] = builder.sizes_in(values[input], "an integer input")[0];
+    }
+    require_guard(builder, guard, axes, examples);
+  }
   builder.set_origin(nullptr);
   return values;
 }
