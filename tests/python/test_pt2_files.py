@@ -90,6 +90,15 @@ def test_only_guards_about_strides_are_waived(load, guards, admitted, refused):
             model.run(np.ones((rows, 3), np.float32))
 
 
+def test_squeeze_drops_an_axis_that_turns_out_to_be_one(load):
+    program = Program(s0=(2, 6))
+    program.input("x", ["s0", 3])
+    squeezed = program.call("squeeze.dim", ["s0", 3], self="x", dim=0)
+    model = load(program.members(program.call("neg.default", ["s0", 3], self=squeezed)))
+    np.testing.assert_array_equal(model.run(X)["output.0"], -X, strict=True)
+    np.testing.assert_array_equal(model.run(X[:1])["output.0"], -X[0], strict=True)
+
+
 def test_a_write_reaches_the_base_and_its_other_views(load):
     program = Program()
     program.input("x", [4, 3])

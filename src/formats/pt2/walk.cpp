@@ -80,13 +80,20 @@ class Walk {
     owners_[id] = number;
   }
 
+  // With the sizes known, a squeeze may drop an axis that was traced as longer than 1.
+  bool may_have_lost_axes() const {
+    const auto squeezes = [](const OperatorUse& use) { return use.name.starts_with("squeeze"); };
+    return !options_.facts.empty() && std::ranges::any_of(survey_.description.operators, squeezes);
+  }
+
   void define(const Operand& operand, Value value) {
     if (!operand.value) return;
     const Record& record = program_.records[*operand.value];
     value = make::cast(value, record.dtype);
     if (record.kind == Record::Kind::kTensor) {
-      expect(value.shape().size() == record.sizes.size(), quote(record.name), " is ", value.type(),
-             ", but the file records ", record.sizes.size(), " axes");
+      expect(value.shape().size() == record.sizes.size() || may_have_lost_axes(),
+             quote(record.name), " is ", value.type(), ", but the file records ",
+             record.sizes.size(), " axes");
       return own(*operand.value, value);
     }
     value = make::reshape(value, {});
