@@ -36,6 +36,8 @@ enum class Status : twite_status {
   kCancelled = TWITE_ERROR_CANCELLED,
   kTimedOut = TWITE_ERROR_TIMED_OUT,
   kInternal = TWITE_ERROR_INTERNAL,
+  kNotFinite = TWITE_ERROR_NOT_FINITE,
+  kInvalidCheckpoint = TWITE_ERROR_INVALID_CHECKPOINT,
 };
 
 class Error : public std::runtime_error {

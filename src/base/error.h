@@ -21,6 +21,8 @@ enum class Code {
   kCancelled,
   kTimedOut,
   kInternal,
+  kNotFinite,
+  kInvalidCheckpoint,
 };
 
 // Not named Error, which is the public C++ header's name for the same thing.

@@ -47,10 +47,19 @@ twite_status guard(FunctionRef<void()> body) noexcept {
 const char* twite_last_error() { return twite::capi::last_error; }
 
 const char* twite_status_name(twite_status status) {
-  static constexpr std::array kNames = {
-      "ok",          "invalid_argument", "file",          "invalid_model",
-      "unsupported", "invalid_input",    "out_of_memory", "limit_exceeded",
-      "cancelled",   "timed_out",        "internal"};
+  static constexpr std::array kNames = {"ok",
+                                        "invalid_argument",
+                                        "file",
+                                        "invalid_model",
+                                        "unsupported",
+                                        "invalid_input",
+                                        "out_of_memory",
+                                        "limit_exceeded",
+                                        "cancelled",
+                                        "timed_out",
+                                        "internal",
+                                        "not_finite",
+                                        "invalid_checkpoint"};
   static_assert(kNames.size() == TWITE_ERROR_INTERNAL + 1);
   return status >= 0 && status < std::ssize(kNames) ? kNames[status] : "unknown";
 }

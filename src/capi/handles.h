@@ -31,6 +31,8 @@ struct twite_run_options {
 struct twite_model {
   twite_model(const twite::SourcePtr& source, const twite_options& options)
       : model(source, options.model, options.token.get()), info(model.description()) {}
+  explicit twite_model(twite::ModelSource source)
+      : model(std::move(source)), info(model.description()) {}
 
   twite::Model model;
   twite::capi::ModelInfo info;

@@ -45,6 +45,19 @@ struct OwnState {
   ConstantPtr initial;
 };
 
+// A named float tensor of the file. Every import gives it as a constant of that name, or as a
+// state, and no import depends on its elements. A tensor with several names is listed once.
+struct NamedWeight {
+  enum class Role : uint8_t {
+    kParameter,  // What the author trained.
+    kStatistic,  // A running mean or variance of a batch normalization.
+    kConstant,   // Any other: a mask, a table of positions.
+  };
+  std::string name;
+  ConstantPtr constant;
+  Role role = Role::kParameter;
+};
+
 struct OperatorUse {
   std::string name;
   size_t count = 0;
@@ -58,6 +71,9 @@ struct Description {
   std::vector<Spec> inputs;  // Without the weights that old files list among them.
   std::vector<Spec> outputs;
   std::vector<OwnState> states;
+  std::vector<NamedWeight> weights;  // In the file's order.
+  // Whether a trainer puts its dropout and batch normalization in training mode unless told not to.
+  bool made_for_training = false;
   std::vector<OperatorUse> operators;  // Sorted by name.
   std::vector<std::pair<std::string, std::string>> metadata;
   uint64_t parameter_count = 0;

@@ -131,6 +131,8 @@ class Builder {
   // Continues from `graph`'s symbols and checks, as a pass does. A Measure, If or Loop then keeps
   // the symbols that it has.
   void inherit(const Graph& graph);
+  // From now on they get new ones again.
+  void stop_inheriting() { inherited_ = false; }
 
   // Removes dead code, and gives the graph away. A region's new symbols pass to its parent.
   Graph finish();

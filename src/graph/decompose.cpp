@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "graph/decompose_training.h"
 #include "graph/make.h"
 
 namespace twite {
@@ -82,20 +83,28 @@ Value in_primitives(const op::Rotary& op, std::span<const Value> operands) {
 template <class AnyOp>
 concept Composite = requires(const AnyOp& op) { in_primitives(op, {}); };
 
+template <class AnyOp>
+concept Layer = requires(const AnyOp& op) { layer_in_primitives(op, {}); };
+
 }  // namespace
 
 bool has_decomposition(const Op& op) {
-  return std::visit([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp>; }, op);
+  return std::visit([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp> || Layer<AnyOp>; }, op);
 }
 
 std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
+  const bool idle_dropout = std::holds_alternative<op::Dropout>(op) && operands.size() == 1;
+  if (idle_dropout || std::holds_alternative<op::Detach>(op)) return {operands[0]};
   // The steps between would overflow or lose too much in 16 bits.
   const DType dtype = operands[0].dtype();
   std::vector<Value> wide;
-  for (Value x : operands)
-    wide.push_back(make::cast(x, dtype == DType::kF64 ? dtype : DType::kF32));
+  for (Value x : operands) {
+    const DType computed = dtype == DType::kF64 ? dtype : DType::kF32;
+    wide.push_back(is_float(x.dtype()) ? make::cast(x, computed) : x);
+  }
   const auto expand = [&]<class AnyOp>(const AnyOp& each) -> Value {
     if constexpr (Composite<AnyOp>) return in_primitives(each, wide);
+    if constexpr (Layer<AnyOp>) return layer_in_primitives(each, wide);
     fail(Code::kInternal, op_name(op), " has no decomposition");
   };
   return {make::cast(std::visit(expand, op), dtype)};

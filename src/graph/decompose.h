@@ -5,8 +5,8 @@
 
 namespace twite {
 
-// Softmax, Normalize, Attention and Rotary. A Resize has its own form in graph/resample.h, which
-// every backend uses.
+// Every operator from Softmax on in ops.h, but Resize: that has its own form in graph/resample.h,
+// which every backend uses.
 bool has_decomposition(const Op& op);
 
 // Adds the primitives that compute `op`, and gives its results.

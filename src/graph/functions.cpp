@@ -153,6 +153,8 @@ constexpr UnaryRow kUnaryRows[] = {
     {UnaryFn::kSilu, "silu", [](double x, double, double) { return x * sigmoid(x); }},
     {UnaryFn::kGelu, "gelu", plain<gelu>},
     {UnaryFn::kGeluTanh, "gelu_tanh", plain<gelu_tanh>},
+    {UnaryFn::kInside, "inside",
+     [](double x, double alpha, double beta) -> double { return alpha < x && x < beta; }},
     {UnaryFn::kNot, "not", nullptr,
      [](int64_t x, DType dtype) { return dtype == DType::kBool ? int64_t{x == 0} : ~x; }},
     {UnaryFn::kIsNan, "is_nan", [](double x, double, double) -> double { return std::isnan(x); },
@@ -179,6 +181,7 @@ constexpr BinaryRow kBinaryRows[] = {
      [](int64_t a, int64_t b, DType dtype) {
        return is_negative(a, dtype) ? int_mul(a, b, dtype) : a;
      }},
+    {BinaryFn::kGate, "gate", [](double a, double b) { return b != 0 ? a : 0; }},
     {BinaryFn::kAtan2, "atan2", ::atan2},
     {BinaryFn::kEqual, "equal", [](double a, double b) -> double { return a == b; },
      [](int64_t a, int64_t b, DType) -> int64_t { return a == b; }, true},

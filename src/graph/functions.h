@@ -45,7 +45,8 @@ enum class UnaryFn : uint8_t {
   kSilu,         // x * sigmoid(x)
   kGelu,
   kGeluTanh,
-  kNot,  // Logical on bool, bitwise on integers.
+  kInside,  // alpha < x < beta ? 1 : 0, which is the slope of kClamp.
+  kNot,     // Logical on bool, bitwise on integers.
   kIsNan,
   kIsInf,
   kCount,
@@ -62,6 +63,7 @@ enum class BinaryFn : uint8_t {
   kMin,  // These two give NaN if either operand is.
   kMax,
   kPrelu,  // a < 0 ? a * b : a
+  kGate,   // b != 0 ? a : 0. Unlike a product with a mask, it also stops an infinity.
   kAtan2,
   kEqual,
   kLess,

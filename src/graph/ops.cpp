@@ -46,6 +46,13 @@ constexpr std::array kNames = {
     "attention",
     "rotary",
     "resize",
+    "detach",
+    "dropout",
+    "batch_norm",
+    "moments",
+    "standardize",
+    "standardize_sums",
+    "standardize_gradient",
 };
 static_assert(kNames.size() == std::variant_size_v<Op>);
 

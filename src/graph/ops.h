@@ -367,15 +367,62 @@ struct Resize {
   float outside_value = 0;  // For kCropAndResize.
 };
 
+// ---- Layers that training treats in its own way. For inference they are their decompositions.
+
+// (x) -> x, through which no gradient flows.
+struct Detach {};
+
+// (x, maybe a key as Random's). With a key, each element is zeroed with the probability `share`,
+// and the rest are divided by 1 - share. Without one it gives x.
+struct Dropout {
+  float share = 0;
+  Dims shared_axes;  // One draw serves all positions along these.
+};
+
+// (x, scale, bias, running mean, running variance), where all but x are [size of `axis`].
+// (x - mean) / sqrt(variance + epsilon) * scale + bias. Only a trainer changes the running values.
+struct BatchNorm {
+  int axis = 1;
+  float epsilon = 0;
+  float momentum = 0.1F;    // The share of a batch's statistics in the next running ones.
+  bool from_batch = false;  // Whether the mean and the variance are x's own, over its other axes.
+};
+
+// ---- Batch normalization in training, and its gradient. Channels are the last axis.
+
+// (x) -> [2, channels]: the mean, and then the biased variance, over all other axes.
+struct Moments {};
+
+// (x, the Moments of x, scale [channels], bias [channels]) -> activation((x - mean) /
+// sqrt(variance + epsilon) * scale + bias). Its gradient for x includes the way through the
+// moments.
+struct Standardize {
+  float epsilon = 0;
+  Unary activation;  // kIdentity or kClamp.
+};
+
+// (Standardize's four operands, the gradient of its result) -> [2, channels]: the gradient of the
+// bias, and then that of the scale.
+struct StandardizeSums {
+  Standardize forward;
+};
+
+// (Standardize's four operands, the gradient of its result, StandardizeSums) -> the gradient of x.
+struct StandardizeGradient {
+  Standardize forward;
+};
+
 }  // namespace op
 
-using Op = std::variant<op::Sizes, op::Measure, op::Map, op::Binary, op::Select, op::Cast,
-                        op::Quantize, op::Dequantize, op::Chain, op::Reshape, op::Transpose,
-                        op::Broadcast, op::Slice, op::Pad, op::Concat, op::Gather, op::Scatter,
-                        op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul, op::Conv,
-                        op::ConvTranspose, op::ConvWeightGradient, op::Pool, op::PoolGradient,
-                        op::Iota, op::Random, op::NonZero, op::NonMaxSuppression, op::If, op::Loop,
-                        op::Softmax, op::Normalize, op::Attention, op::Rotary, op::Resize>;
+using Op =
+    std::variant<op::Sizes, op::Measure, op::Map, op::Binary, op::Select, op::Cast, op::Quantize,
+                 op::Dequantize, op::Chain, op::Reshape, op::Transpose, op::Broadcast, op::Slice,
+                 op::Pad, op::Concat, op::Gather, op::Scatter, op::Reduce, op::ArgReduce,
+                 op::Cumulative, op::TopK, op::MatMul, op::Conv, op::ConvTranspose,
+                 op::ConvWeightGradient, op::Pool, op::PoolGradient, op::Iota, op::Random,
+                 op::NonZero, op::NonMaxSuppression, op::If, op::Loop, op::Softmax, op::Normalize,
+                 op::Attention, op::Rotary, op::Resize, op::Detach, op::Dropout, op::BatchNorm,
+                 op::Moments, op::Standardize, op::StandardizeSums, op::StandardizeGradient>;
 
 // "conv". For Map and Binary, the function's name.
 const char* op_name(const Op& op);

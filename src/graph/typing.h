@@ -61,4 +61,13 @@ Type rule(const op::ConvWeightGradient& op, const Typing& in);
 Type rule(const op::Pool& op, const Typing& in);
 Type rule(const op::PoolGradient& op, const Typing& in);
 
+// And for the operators of training, in infer_training.cpp.
+Type rule(const op::Detach& op, const Typing& in);
+Type rule(const op::Dropout& op, const Typing& in);
+Type rule(const op::BatchNorm& op, const Typing& in);
+Type rule(const op::Moments& op, const Typing& in);
+Type rule(const op::Standardize& op, const Typing& in);
+Type rule(const op::StandardizeSums& op, const Typing& in);
+Type rule(const op::StandardizeGradient& op, const Typing& in);
+
 }  // namespace twite

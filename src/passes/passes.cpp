@@ -11,9 +11,12 @@ namespace {
 struct Pass {
   const char* name;
   Rule (*rule)();
+  bool before_gradients = true;  // Whether it may run on a graph that is yet to be differentiated.
 };
 
 constexpr Pass kPipeline[] = {
+    {"drop_detaches", rules::drop_detaches, false},
+    {"lower_layers", rules::lower_layers},
     {"widen_floats", rules::widen_floats},
     // Before folding, so that a matmul takes its weights transposed instead of getting a copy.
     {"simplify", rules::simplify},
@@ -31,8 +34,8 @@ constexpr Pass kPipeline[] = {
     {"raise_normalizations", rules::raise_normalizations},
     {"raise_activations", rules::raise_activations},
     {"fold_batch_norm", rules::fold_batch_norm},
-    {"fuse_epilogues", rules::fuse_epilogues},
-    {"fuse_chains", rules::fuse_chains},
+    {"fuse_epilogues", rules::fuse_epilogues, false},
+    {"fuse_chains", rules::fuse_chains, false},
 };
 
 bool contains(const std::vector<std::string>& names, const char* name) {
@@ -57,6 +60,7 @@ Graph optimize(const Graph& graph, const PassOptions& options) {
   std::optional<Graph> latest;
   for (const Pass& pass : kPipeline) {
     if (contains(options.disabled, pass.name)) continue;
+    if (options.before_gradients && !pass.before_gradients) continue;
     latest = rewrite(latest ? *latest : graph, pass.rule(), options);
   }
   return latest ? std::move(*latest) : Graph(graph);

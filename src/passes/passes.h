@@ -14,6 +14,7 @@ struct PassOptions {
   Evaluator evaluator;
   std::vector<std::string> disabled;  // From optimization_names().
   Cancellation cancellation;
+  bool before_gradients = false;  // The graph is yet to be differentiated, so nothing is fused.
 };
 
 // The passes that can be turned off, in the order in which they first run.

@@ -52,7 +52,7 @@ void Rewriter::copy(const Node& node, const Rule& pristine, const Rule& rule) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as above.
-Graph Rewriter::run(const Rule& rule) {
+std::vector<Value> Rewriter::copy_all(const Rule& rule) {
   builder_.inherit(source_);
   for (const Port& port : source_.inputs) {
     map(port.value, builder_.add_input(port.name, source_.type(port.value)));
@@ -66,8 +66,25 @@ Graph Rewriter::run(const Rule& rule) {
     options_.cancellation.poll();
     in_context([&] { return describe(node.origin); }, [&] { copy(node, rule, own); });
   }
-  for (const Port& port : source_.outputs) builder_.add_output(port.name, mapped_[port.value]);
+  std::vector<Value> outputs;
+  for (const Port& port : source_.outputs) outputs.push_back(mapped_[port.value]);
+  return outputs;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above.
+Graph Rewriter::run(const Rule& rule) {
+  const std::vector<Value> outputs = copy_all(rule);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    builder_.add_output(source_.outputs[i].name, outputs[i]);
+  }
   return builder_.finish();
+}
+
+std::vector<Value> rewrite_into(Builder& builder, const Graph& graph, const Rule& rule,
+                                const PassOptions& options) {
+  std::vector<Value> outputs = Rewriter(graph, builder, options).copy_all(rule);
+  builder.stop_inheriting();
+  return outputs;
 }
 
 Graph rewrite(const Graph& graph, const Rule& rule, const PassOptions& options) {

@@ -22,6 +22,11 @@ using Rule = std::function<Value(Rewriter& rewriter, const Node& node, Operands 
 
 Graph rewrite(const Graph& graph, const Rule& rule, const PassOptions& options);
 
+// The same into an empty builder, to which more may then be added. It gives what stands for the
+// graph's outputs, and makes none of them an output.
+std::vector<Value> rewrite_into(Builder& builder, const Graph& graph, const Rule& rule,
+                                const PassOptions& options);
+
 class Rewriter {
  public:
   Rewriter(const Graph& source, Builder& builder, const PassOptions& options);
@@ -36,6 +41,7 @@ class Rewriter {
   int uses(ValueId id) const { return source_uses_[id]; }
   int uses(Value value) const { return value.id() < std::ssize(uses_) ? uses_[value.id()] : 0; }
 
+  std::vector<Value> copy_all(const Rule& rule);
   Graph run(const Rule& rule);
 
  private:

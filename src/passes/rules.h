@@ -5,6 +5,8 @@
 
 namespace twite::rules {
 
+Rule drop_detaches();
+Rule lower_layers();
 Rule widen_floats();
 Rule simplify();
 Rule fold_constants();

@@ -1,6 +1,5 @@
 #include "runtime/model.h"
 
-#include "base/cpu.h"
 #include "base/error.h"
 #include "runtime/execution.h"
 
@@ -40,7 +39,8 @@ auto naming(const std::string& source_name, const Body& body) {
 struct Model::Mode {
   Mode(const Model& model, std::vector<StateSlot> pairs)
       : wiring(std::make_shared<Wiring>(model.description_, std::move(pairs))),
-        variants(*model.file_, model.options_, model.weights_, wiring->carries,
+        variants(*model.source_.file, model.source_.options, *model.source_.weights,
+                 wiring->carries,
                  wiring->cache_switch == Wiring::kNowhere
                      ? std::vector<int>()
                      : std::vector{static_cast<int>(wiring->cache_switch)}) {}
@@ -96,23 +96,21 @@ class Model::Call {
 };
 
 Model::Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token)
-    : Model(source->description(),
-            naming(source->description(),
-                   [&] { return open_model_file(source, options.data_folder, {token}); }),
-            options, token) {}
+    : Model({source->description(),
+             naming(source->description(),
+                    [&] { return open_model_file(source, options.data_folder, {token}); }),
+             options},
+            token) {}
 
-Model::Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptions& options,
-             const CancelToken* token)
-    : source_name_(std::move(name)),
-      threads_(options.threads > 0 ? options.threads : std::min(big_core_count(), kMaxThreads)),
-      options_(options),
-      file_(std::move(file)),
-      description_(file_->description()),
-      plain_(naming(source_name_,
+Model::Model(ModelSource source, const CancelToken* token)
+    : source_(std::move(source)),
+      threads_(thread_count(source_.options)),
+      description_(source_.file->description()),
+      plain_(naming(source_.name,
                     [&] { return std::make_unique<Mode>(*this, std::vector<StateSlot>()); })),
       latest_(plain_.get()) {
-  if (options.lazy) return;
-  naming(source_name_, [&] { plain_->variants.prepare(threads_, {token}); });
+  if (source_.options.lazy) return;
+  naming(source_.name, [&] { plain_->variants.prepare(threads_, {token}); });
   if (const auto& graph = plain_->variants.imported())
     describe_outputs(*graph, description_.outputs);
 }
@@ -129,7 +127,7 @@ Report Model::placement_of(const Variant* variant) const {
   if (variant != nullptr) report.steps = list_steps(variant->program);
   report.backend = plain_->variants.backend().backend->name();
   report.fallback = plain_->variants.backend().fallback;
-  report.weight_bytes = weights_.bytes();
+  report.weight_bytes = source_.weights->bytes();
   return report;
 }
 
@@ -142,7 +140,7 @@ std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) con
   const Call call(*this);
   std::vector<StateSlot> pairs = find_pairs(description_, declared);
   const auto state_for = [&](const Mode& mode) {
-    return std::make_unique<State>(mode.wiring, weights_, options_.seed);
+    return std::make_unique<State>(mode.wiring, *source_.weights, source_.options.seed);
   };
   if (pairs.empty()) return state_for(*plain_);
 
@@ -160,7 +158,7 @@ std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) con
   const Mode* mode = find_same();
   if (mode == nullptr) {
     lock.unlock();
-    naming(source_name_, [&] { fresh->variants.prepare(threads_, {nullptr, &closing_}); });
+    naming(source_.name, [&] { fresh->variants.prepare(threads_, {nullptr, &closing_}); });
     fresh->wiring->find_growing_axes(fresh->variants.imported());
     lock.lock();
     mode = find_same();
@@ -189,7 +187,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   const Cancellation cancellation{token, &closing_};
   cancellation.poll();
   Mode& mode = state == nullptr ? *plain_ : mode_of(*state);
-  naming(source_name_, [&] { mode.variants.prepare(threads_, cancellation); });
+  naming(source_.name, [&] { mode.variants.prepare(threads_, cancellation); });
   const Wiring& wiring = *mode.wiring;
   wiring.refuse_supplied(inputs);
   wiring.signature->bind(inputs, context.bound);
@@ -200,7 +198,8 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   }
 
   if (state == nullptr) {
-    if (!context.own_state) context.own_state.emplace(mode.wiring, weights_, options_.seed);
+    if (!context.own_state)
+      context.own_state.emplace(mode.wiring, *source_.weights, source_.options.seed);
     context.own_state->reset(stateless_calls_++);
     execute(mode, context, *context.own_state, outputs, cancellation, profile);
   } else {

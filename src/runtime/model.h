@@ -15,19 +15,27 @@
 
 namespace twite {
 
+// What a model is made from. Trainers, and models that are derived from it, share these.
+struct ModelSource {
+  std::string name;  // Stands for it in messages.
+  std::shared_ptr<const ModelFile> file;
+  ModelOptions options;
+  std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+};
+
 class Model {
  public:
   // `token` may be null, and governs the load only. A failure names the source.
   Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token = nullptr);
-  // From a file that is open already. `name` stands for it in messages.
-  Model(std::string name, std::unique_ptr<ModelFile> file, const ModelOptions& options,
-        const CancelToken* token = nullptr);
+  explicit Model(ModelSource source, const CancelToken* token = nullptr);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model();  // Cancels the calls that are running, and waits for them.
 
   // The file's, with the outputs' shapes as the import worked them out.
   const Description& description() const { return description_; }
+
+  const ModelSource& source() const { return source_; }
 
   Report placement() const;
 
@@ -48,12 +56,9 @@ class Model {
                const Cancellation& cancellation, Report* profile) const;
   Report placement_of(const Variant* variant) const;
 
-  const std::string source_name_;
+  const ModelSource source_;
   const int threads_;
-  const ModelOptions options_;
-  const std::unique_ptr<ModelFile> file_;
   Description description_;
-  mutable WeightCache weights_;
   const std::unique_ptr<Mode> plain_;  // With no pairs.
   mutable std::atomic<const Mode*> latest_;
   mutable std::atomic<int64_t> stateless_calls_{0};

@@ -2,9 +2,14 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
+#include "base/cpu.h"
 #include "base/error.h"
 
 namespace twite {
+
+int thread_count(const ModelOptions& options) {
+  return options.threads > 0 ? options.threads : std::min(big_core_count(), kMaxThreads);
+}
 
 BackendChoice choose_backend(const ModelOptions& options) {
   // The oracle runs the graph as it was imported, so that it checks the passes too.

@@ -28,6 +28,9 @@ struct ModelOptions {
   std::optional<uint64_t> seed;
 };
 
+// With the default worked out.
+int thread_count(const ModelOptions& options);
+
 struct BackendChoice {
   const Backend* backend = nullptr;
   bool optimizes = true;

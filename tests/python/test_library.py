@@ -47,7 +47,7 @@ def binaries(prefix):
 
 
 def test_the_library_exports_the_c_interface_and_nothing_else(binaries):
-    header = (ROOT / "include/twite/twite.h").read_text()
+    header = "".join(path.read_text() for path in (ROOT / "include/twite").rglob("*.h"))
     declared = set(re.findall(r"^TWITE_API [^(]*?(twite_\w+)\(", header, re.MULTILINE))
     assert "twite_model_run" in declared
     assert exports(binaries["library"]) == declared

@@ -37,7 +37,7 @@ Tensor any_magnitudes(Random& random, int count, double least_exponent, double m
 }
 
 Unary with_usual_parameters(UnaryFn fn) {
-  if (fn == UnaryFn::kClamp) return {fn, 0, 6};
+  if (fn == UnaryFn::kClamp || fn == UnaryFn::kInside) return {fn, 0, 6};
   if (fn == UnaryFn::kHardSigmoid || fn == UnaryFn::kHardSwish) return {fn, 1.0F / 6, 0.5F};
   return {fn, 0.3F, 0};
 }

@@ -88,10 +88,10 @@ Tensor copy_of(const TensorView& view) {
 
 BuiltModel::BuiltModel(std::vector<Spec> inputs, size_t outputs, Build build,
                        const ModelOptions& options, std::vector<OwnState> states)
-    : model_("the built model",
-             std::make_unique<BuiltFile>(std::move(inputs), outputs, std::move(build), imports_,
-                                         std::move(states)),
-             options) {}
+    : model_({"the built model",
+              std::make_unique<BuiltFile>(std::move(inputs), outputs, std::move(build), imports_,
+                                          std::move(states)),
+              options}) {}
 
 std::vector<Tensor> BuiltModel::run(const NamedTensors& inputs, State* state) const {
   TensorList given;

@@ -68,6 +68,7 @@ constexpr void add_elementwise(Kernels& table) {
   TWITE_UNARY(kGelu, gelu(x))
   // (1 + tanh(u)) / 2 is sigmoid(2 u).
   TWITE_UNARY(kGeluTanh, (x * sigmoid(x * polynomial(x * x, 0.0713548163F, 1.59576912F))))
+  TWITE_UNARY(kInside, if_less(alpha, x, if_less(x, beta, splat(1), zero()), zero()))
 
   TWITE_BINARY(kAdd, a + b)
   TWITE_BINARY(kSub, a - b)
@@ -76,6 +77,7 @@ constexpr void add_elementwise(Kernels& table) {
   TWITE_BINARY(kMin, minimum(a, b))
   TWITE_BINARY(kMax, maximum(a, b))
   TWITE_BINARY(kPrelu, if_less(a, zero(), (a * b), a))
+  TWITE_BINARY(kGate, if_less(abs(b), splat(__FLT_MIN__), zero(), a))
 }
 
 #undef TWITE_UNARY

@@ -106,6 +106,27 @@ using FoldKernel = void (*)(const float* x, size_t rows, size_t columns, const f
 using ProductKernel = void (*)(const float* x, size_t stride, size_t rows, size_t columns,
                                const float* vector, float* y);
 
+// One step of an optimizer. With g = clamp(gradient * scale, -limit, limit) + penalty * weight:
+//   SGD   first = momentum * first + g, and weight -= rate * (nesterov ? g + momentum * first :
+//   first) Adam  first and second move towards g and g * g by 1 - momentum and 1 - beta2, and
+//         weight = weight * decay - rate * first / (sqrt(second) * correction + epsilon)
+struct UpdateRule {
+  float scale;
+  float limit;
+  float penalty;
+  float rate;
+  float momentum;
+  bool nesterov;
+  float first_share;   // 1 - momentum, rounded only once.
+  float second_share;  // 1 - beta2.
+  float decay;
+  float correction;
+  float epsilon;
+};
+// SGD has no `second`, and without momentum no `first` either.
+using UpdateKernel = void (*)(const UpdateRule& rule, const float* gradient, float* weight,
+                              float* first, float* second, size_t count);
+
 struct Kernels {
   int lanes;
 
@@ -144,6 +165,9 @@ struct Kernels {
   ProductKernel column_products;  // y[c] = the sum over r of x[r][c] * vector[r]
   // One row of op::Rotary, not interleaved.
   void (*rotate_halves)(const float* x, const float* cos, const float* sin, size_t half, float* y);
+
+  UpdateKernel sgd;
+  UpdateKernel adam;
 };
 
 // Each is defined only in a build for its architecture. They are constant data, so that choosing

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/dot.h"
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/kernels/folds.h"
+#include "backends/cpu/kernels/update.h"
 #include "backends/cpu/kernels/windows.h"
 
 namespace twite::cpu::TWITE_TIER {
@@ -46,6 +47,8 @@ constexpr Kernels make_table() {
       .row_products = row_products,
       .column_products = column_products,
       .rotate_halves = rotate_halves,
+      .sgd = sgd,
+      .adam = adam,
   };
   add_dots<kMaxDotVectors>(table);
   add_elementwise(table);

@@ -1,0 +1,15 @@
+/* Models that are made in code. Part of <twite/twite.h>, which has the conventions. */
+#ifndef TWITE_C_NETWORK_H
+#define TWITE_C_NETWORK_H
+
+#include "model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TWITE_C_NETWORK_H */

@@ -1,0 +1,18 @@
+// Where a file's bytes go.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "base/function_ref.h"
+
+namespace twite {
+
+// Takes the next bytes. Fails with kFile, naming the path and the cause.
+using Sink = FunctionRef<void(const void* data, size_t bytes)>;
+
+// Writes what `fill` gives under a temporary name, syncs it, and renames it to `path`. So whether
+// `fill` fails, the disk is full or the process is killed, `path` holds the old file or the new.
+void write_file(const std::string& path, FunctionRef<void(Sink)> fill);
+
+}  // namespace twite
