@@ -10,6 +10,7 @@
 #include <climits>
 #include <tuple>
 
+#include "base/errno_posix.h"
 #include "base/error.h"
 #include "base/source.h"
 
@@ -17,25 +18,6 @@ namespace twite {
 namespace {
 
 static_assert(sizeof(off_t) == 8, "build with _FILE_OFFSET_BITS=64");
-
-// Our own words: strerror follows the app's locale, and differs from system to system.
-std::string cause(int error) {
-  static constexpr std::array<std::pair<int, const char*>, 9> kCauses = {{
-      {ENOENT, "no such file"},
-      {ENOTDIR, "no such file, since a part of the path is not a folder"},
-      {EACCES, "permission denied"},
-      {EPERM, "permission denied"},
-      {EMFILE, "the process has too many open files"},
-      {ENAMETOOLONG, "the path is too long"},
-      {ELOOP, "the path has a loop of symbolic links"},
-      {EBADF, "it is not open for reading"},
-      {EIO, "the storage reports an error"},
-  }};
-  for (const auto& [number, words] : kCauses) {
-    if (number == error) return words;
-  }
-  return str("system error ", error);
-}
 
 // Not the time of the last change of status, which renaming and deleting also set.
 auto version_of(const struct stat& status) {
@@ -57,7 +39,7 @@ class FileSource final : public Source {
   // Takes the result of the call that opened the file.
   void adopt(int fd, int64_t offset, int64_t length) {
     fd_ = fd;
-    if (fd < 0 || fstat(fd, &opened_) != 0) refuse(cause(errno));
+    if (fd < 0 || fstat(fd, &opened_) != 0) refuse(errno_words(errno));
     if (S_ISDIR(opened_.st_mode)) refuse("it is a folder, not a file");
     if (!S_ISREG(opened_.st_mode)) {
       refuse("it is not a regular file; read a pipe or a device into memory, and load from there");
@@ -88,7 +70,7 @@ class FileSource final : public Source {
       if (count > 0) {
         done += static_cast<size_t>(count);
       } else if (errno != EINTR) {
-        fail(Code::kFile, "cannot read ", description_, ": ", cause(errno));
+        fail(Code::kFile, "cannot read ", description_, ": ", errno_words(errno));
       }
     }
     // After the read, since a writer sets the time before it changes the bytes.

@@ -1,0 +1,226 @@
+// Replacing a file, on POSIX systems.
+//
+// The temporary is ".NAME.N.tmp" beside the file, for the first N that is free. Its writer holds a
+// lock on it until it is renamed. One that nobody holds was left by a killed process, and the next
+// writer removes it. So there are never more of them than there once were writers at a time.
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <cstdio>
+#include <optional>
+#include <vector>
+
+#include "base/errno_posix.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/sink.h"
+
+namespace twite {
+namespace {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(const std::string& path, int flags, mode_t mode = 0) {
+    do {
+      fd_ = open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
+    } while (fd_ < 0 && errno == EINTR);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+  bool is_open() const { return fd_ >= 0; }
+
+  bool is_at(const std::string& path) const {
+    struct stat mine = {};
+    struct stat there = {};
+    return fstat(fd_, &mine) == 0 && lstat(path.c_str(), &there) == 0 &&
+           mine.st_dev == there.st_dev && mine.st_ino == there.st_ino;
+  }
+
+  // These two give 0, or the error.
+  int try_lock() const { return flock(fd_, LOCK_EX | LOCK_NB) == 0 ? 0 : errno; }
+  int sync() const {
+#ifdef F_FULLFSYNC  // Apple's fsync leaves the bytes in the drive's cache.
+    if (fcntl(fd_, F_FULLFSYNC) == 0) return 0;
+#endif
+    while (fsync(fd_) != 0) {
+      if (errno != EINTR) return errno == EINVAL ? 0 : errno;  // Not every file system can.
+    }
+    return 0;
+  }
+
+ private:
+  int fd_ = -1;
+};
+
+// Up to and with the last slash.
+std::string folder_prefix(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string temporary_stem(const std::string& path) {
+  constexpr size_t kLongestName = 100;  // An encrypted folder may allow only 143 bytes.
+  const std::string folder = folder_prefix(path);
+  std::string name = path.substr(folder.size());
+  if (name.size() > kLongestName) name = str(hash_bytes(0, name.data(), name.size()));
+  return str(folder, '.', name, '.');
+}
+
+void remove_if_abandoned(const std::string& path) {
+  const Descriptor file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status = {};
+  if (!file.is_open() || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const int error = file.try_lock();
+  if (error == EWOULDBLOCK) return;
+  // On a file system without locks, only its age tells.
+  using Clock = std::chrono::system_clock;
+  const auto now =
+      std::chrono::duration_cast<std::chrono::seconds>(Clock::now().time_since_epoch());
+  constexpr int64_t kLongestPauseSeconds = 3600;
+  if (error != 0 && now.count() - status.st_mtime < kLongestPauseSeconds) return;
+  if (file.is_at(path)) unlink(path.c_str());
+}
+
+class Replacement {
+ public:
+  explicit Replacement(std::string path) : path_(std::move(path)) {}
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() {
+    if (!temporary_.empty() && file_.is_at(temporary_)) unlink(temporary_.c_str());
+  }
+
+  void begin() {
+    if (path_.empty()) refuse("the path is empty");
+    if (path_.find('\0') != std::string::npos) refuse("the path has a zero byte in it");
+    const std::optional<struct stat> old = find_target();
+    // What was private is at no time open to others.
+    create_temporary(old ? 0600 : 0666);
+    if (old) {
+      // Only root may give a file away, and some file systems have neither owners nor modes.
+      const bool same_group = fchown(file_.get(), old->st_uid, old->st_gid) == 0 ||
+                              fchown(file_.get(), static_cast<uid_t>(-1), old->st_gid) == 0;
+      fchmod(file_.get(), old->st_mode & (same_group ? 0777 : 0707));
+    }
+    buffer_.reserve(kBufferBytes);
+  }
+
+  void write(const void* data, size_t bytes) {
+    const auto* first = static_cast<const char*>(data);
+    if (bytes > kBufferBytes - buffer_.size()) flush();
+    if (bytes >= kBufferBytes) {
+      write_through(first, bytes);
+    } else if (bytes > 0) {
+      buffer_.insert(buffer_.end(), first, first + bytes);
+    }
+  }
+
+  void commit() {
+    flush();
+    if (const int error = file_.sync()) refuse(errno_words(error));
+    if (!file_.is_at(temporary_)) refuse("its temporary file was removed meanwhile; try again");
+    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno_words(errno));
+    temporary_.clear();
+    // The new file is in place, so a folder that cannot be synced is no failure.
+    const Descriptor folder(folder_prefix(target_) + ".", O_RDONLY | O_DIRECTORY);
+    if (folder.is_open()) folder.sync();
+  }
+
+ private:
+  static constexpr size_t kBufferBytes = size_t{1} << 16;
+
+  [[noreturn]] void refuse(std::string_view why) const {
+    fail(Code::kFile, "cannot write ", quote(path_), ": ", why);
+  }
+
+  // Follows links, so that they stay. Gives the status of the file that is there, if there is one.
+  std::optional<struct stat> find_target() {
+    struct stat status = {};
+    const bool exists = stat(path_.c_str(), &status) == 0;
+    if (!exists && errno != ENOENT) refuse(errno_words(errno));
+    if (exists) {
+      if (S_ISDIR(status.st_mode)) refuse("it is a folder; add the name of a file");
+      if (!S_ISREG(status.st_mode)) refuse("it is a pipe or a device, not a regular file");
+      if (access(path_.c_str(), W_OK) != 0) refuse(errno_words(errno));
+    }
+    constexpr int kMostLinks = 64;
+    target_ = path_;
+    std::array<char, PATH_MAX> link{};
+    for (int links = 0; links < kMostLinks; ++links) {
+      const ssize_t length = readlink(target_.c_str(), link.data(), link.size());
+      if (length <= 0) return exists ? std::optional(status) : std::nullopt;
+      const std::string next(link.data(), static_cast<size_t>(length));
+      target_ = next.starts_with('/') ? next : folder_prefix(target_) + next;
+    }
+    refuse(errno_words(ELOOP));
+  }
+
+  void create_temporary(mode_t mode) {
+    constexpr int kMostWriters = 1000;
+    const std::string stem = temporary_stem(target_);
+    for (int slot = 0; slot < kMostWriters; ++slot) {
+      std::string name = str(stem, slot, ".tmp");
+      remove_if_abandoned(name);
+      Descriptor file(name, O_WRONLY | O_CREAT | O_EXCL, mode);
+      if (!file.is_open()) {
+        if (errno == EEXIST) continue;
+        refuse(errno == ENOENT ? "its folder does not exist" : errno_words(errno));
+      }
+      // Until it is locked, another writer may take it for abandoned.
+      if (file.try_lock() == EWOULDBLOCK || !file.is_at(name)) continue;
+      file_ = std::move(file);
+      temporary_ = std::move(name);
+      return;
+    }
+    refuse(str("too many of its temporary files are in use; remove ", quote(stem + "*.tmp")));
+  }
+
+  void flush() {
+    write_through(buffer_.data(), buffer_.size());
+    buffer_.clear();
+  }
+
+  void write_through(const char* data, size_t bytes) const {
+    constexpr size_t kLongestWrite = size_t{1} << 30;  // macOS refuses 2 GB.
+    for (size_t done = 0; done < bytes;) {
+      const ssize_t count =
+          ::write(file_.get(), data + done, std::min(bytes - done, kLongestWrite));
+      if (count > 0) {
+        done += static_cast<size_t>(count);
+      } else if (count == 0 || errno != EINTR) {
+        refuse(errno_words(count == 0 ? ENOSPC : errno));
+      }
+    }
+  }
+
+  std::string path_;    // As the caller knows it.
+  std::string target_;  // Where its links lead.
+  std::string temporary_;
+  Descriptor file_;
+  std::vector<char> buffer_;
+};
+
+}  // namespace
+
+void write_file(const std::string& path, FunctionRef<void(Sink)> fill) {
+  Replacement file(path);
+  file.begin();
+  fill([&](const void* data, size_t bytes) { file.write(data, bytes); });
+  file.commit();
+}
+
+}  // namespace twite
