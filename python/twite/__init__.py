@@ -5,6 +5,7 @@ outputs = model.run({"image": array})
 """
 
 from . import _native
+from ._cancel import CancelToken
 from ._descriptions import ModelInfo, OperatorUse, Report, Spec, Step
 from ._errors import (
     CancelledError,
@@ -12,9 +13,11 @@ from ._errors import (
     FileError,
     InternalError,
     InvalidArgumentError,
+    InvalidCheckpointError,
     InvalidInputError,
     InvalidModelError,
     LimitExceededError,
+    NotFiniteError,
     OutOfMemoryError,
     TimedOutError,
     UnsupportedError,
@@ -25,16 +28,19 @@ from ._state import State
 __version__: str = _native.version()
 
 __all__ = [
+    "CancelToken",
     "CancelledError",
     "Error",
     "FileError",
     "InternalError",
     "InvalidArgumentError",
+    "InvalidCheckpointError",
     "InvalidInputError",
     "InvalidModelError",
     "LimitExceededError",
     "Model",
     "ModelInfo",
+    "NotFiniteError",
     "OperatorUse",
     "OutOfMemoryError",
     "Report",

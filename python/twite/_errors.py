@@ -50,7 +50,7 @@ class LimitExceededError(Error):
 
 
 class CancelledError(Error):
-    """The model was closed during the call."""
+    """The call's token was cancelled, or its object was closed during the call."""
 
     status = "cancelled"
 
@@ -65,6 +65,18 @@ class InternalError(Error):
     """A fault in Twite. Please report it."""
 
     status = "internal"
+
+
+class NotFiniteError(Error, ArithmeticError):
+    """A loss, gradient, reward or observation is infinite or NaN. Nothing was learned from it."""
+
+    status = "not_finite"
+
+
+class InvalidCheckpointError(Error):
+    """Saved training is damaged, or is another model's."""
+
+    status = "invalid_checkpoint"
 
 
 BY_STATUS: dict[str, type[Error]] = {kind.status: kind for kind in Error.__subclasses__()}

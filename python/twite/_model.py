@@ -1,22 +1,33 @@
 """Loading and running models."""
 
-import numbers
-import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._arguments import Path, count, file_path, names, optional_seed, seconds
 from ._descriptions import ModelInfo, Report, Spec, as_bfloat16, make_info, make_report
 from ._errors import InvalidArgumentError
 from ._inputs import Arrays, Binder
 from ._state import State
 
-Path = str | os.PathLike[str]
 Source = Path | bytes | bytearray | memoryview
 Inputs = ArrayLike | Mapping[str, Any] | Sequence[Any]
+
+
+class Loading(NamedTuple):
+    """How to compile a model, in the order in which the native module reads it."""
+
+    threads: int = 0
+    backend: str = "cpu"
+    precision: str = "f32"
+    strict: bool = False
+    lazy: bool = False
+    data_folder: bytes = b""
+    disable_optimizations: tuple[str, ...] = ()
+    seed: int | None = None
 
 
 class Model:
@@ -74,7 +85,7 @@ class Model:
         What `state` holds is neither passed nor returned, and a failed run leaves it unchanged.
         After `timeout` seconds the run ends with `TimedOutError`.
         """
-        outputs = self._native.run(*self._bind(inputs, state), _seconds(timeout))
+        outputs = self._native.run(*self._bind(inputs, state), seconds(timeout))
         for name in self._bfloat16_outputs:
             if name in outputs:
                 outputs[name] = as_bfloat16(name, outputs[name])
@@ -88,7 +99,7 @@ class Model:
         timeout: float | None = None,
     ) -> Report:
         """Runs the model once, and returns the cost of each step. `str()` gives a table."""
-        return make_report(self._native.profile(*self._bind(inputs, state), _seconds(timeout)))
+        return make_report(self._native.profile(*self._bind(inputs, state), seconds(timeout)))
 
     def _bind(self, inputs: object, state: object) -> tuple[Arrays, _native.State | None]:
         if state is None:
@@ -137,29 +148,21 @@ def load(
         disable_optimizations: Names to turn off, to isolate a fault.
         seed: Makes random operators repeatable.
     """
-    if isinstance(disable_optimizations, str):
-        disable_optimizations = [disable_optimizations]
-    if not isinstance(disable_optimizations, Iterable):
-        raise InvalidArgumentError(
-            f"disable_optimizations must be a list of names, not {disable_optimizations!r}"
-        )
-    native = _native.Model(
-        *_encode(source),
-        False,
-        _count("threads", threads, 2**31),
-        str(backend),
-        str(precision),
-        bool(strict),
-        _folder(data_folder),
-        [str(name) for name in disable_optimizations],
-        None if seed is None else _count("the seed", seed, 2**64),
+    loading = Loading(
+        threads=count("threads", threads, 2**31),
+        backend=str(backend),
+        precision=str(precision),
+        strict=bool(strict),
+        data_folder=b"" if data_folder is None else file_path("data_folder", data_folder),
+        disable_optimizations=names("disable_optimizations", disable_optimizations),
+        seed=optional_seed(seed),
     )
-    return Model(native)
+    return Model(_native.Model(*_encode(source), loading))
 
 
 def inspect(source: Source) -> ModelInfo:
     """Describes a model without compiling it, even one that Twite cannot run."""
-    native = _native.Model(*_encode(source), True, 1, "cpu", "f32", False, b"", [], None)
+    native = _native.Model(*_encode(source), Loading(threads=1, lazy=True))
     return make_info(native.info())
 
 
@@ -175,7 +178,7 @@ def supported_operators(format: str) -> tuple[str, ...]:
 
 def set_memory_limit(limit: int) -> None:
     """Caps the bytes for weights, arenas and tensors in this process. 0 restores the default."""
-    _native.set_memory_limit(_count("the memory limit", limit, 2**64))
+    _native.set_memory_limit(count("the memory limit", limit, 2**64))
 
 
 def _encode(source: Source) -> tuple[bytes, bool]:
@@ -187,34 +190,3 @@ def _encode(source: Source) -> tuple[bytes, bool]:
     raise InvalidArgumentError(
         f"a model is given as a path or as the bytes of its file, not as {type(source).__name__}"
     )
-
-
-def _folder(path: object) -> bytes:
-    if path is None:
-        return b""
-    if isinstance(path, str | bytes | os.PathLike):
-        return os.fsencode(path)
-    raise InvalidArgumentError(f"data_folder must be a path, not {path!r}")
-
-
-def _seconds(timeout: object) -> float | None:
-    if timeout is None:
-        return None
-    if isinstance(timeout, numbers.Real):
-        try:
-            return float(timeout)
-        except OverflowError:
-            pass
-    raise InvalidArgumentError(f"a timeout must be a number of seconds, not {timeout!r}")
-
-
-def _count(what: str, value: int, end: int) -> int:
-    try:
-        count = operator.index(value)
-    except TypeError:
-        count = -1
-    if count < 0:
-        raise InvalidArgumentError(f"{what} must be a whole number, 0 or more, not {value!r}")
-    if count >= end:
-        raise InvalidArgumentError(f"{count} is too large for {what}")
-    return count

@@ -1,0 +1,90 @@
+// Text and descriptions, as Python's own values.
+
+#include <cstring>
+
+#include "native.h"
+
+namespace twite_python {
+namespace {
+
+nb::object checked(PyObject* object) {
+  if (!object) throw nb::python_error();
+  return nb::steal(object);
+}
+
+nb::object to_optional_text(const std::optional<std::string>& text) {
+  return text ? to_text(*text) : nb::none();
+}
+
+nb::object describe_value(const twite::FixedValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return nb::cast(*flag);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return nb::cast(*integer);
+  if (const auto* number = std::get_if<double>(&value)) return nb::cast(*number);
+  if (const auto* text = std::get_if<std::string>(&value)) return to_name(text->c_str());
+  return nb::none();
+}
+
+}  // namespace
+
+nb::object to_name(const char* name) {
+  const auto size = static_cast<Py_ssize_t>(std::strlen(name));
+  return checked(PyUnicode_DecodeUTF8(name, size, "surrogateescape"));
+}
+
+std::string from_name(nb::handle name) {
+  const nb::object encoded =
+      checked(PyUnicode_AsEncodedString(name.ptr(), "utf-8", "surrogateescape"));
+  const auto bytes = nb::borrow<nb::bytes>(encoded);
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::object to_text(const std::string& text) {
+  const auto size = static_cast<Py_ssize_t>(text.size());
+  return checked(PyUnicode_DecodeUTF8(text.data(), size, "backslashreplace"));
+}
+
+nb::tuple describe_spec(const twite::Spec& spec) {
+  nb::list sizes;
+  nb::dict ranges;
+  for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
+    if (spec.shape[axis] >= 0) {
+      sizes.append(spec.shape[axis]);
+      continue;
+    }
+    const nb::object name = to_text(spec.size_names[axis]);
+    sizes.append(name);
+    const int64_t least = spec.min_sizes[axis];
+    const int64_t most = spec.max_sizes[axis];
+    if (least == 0 && most == INT64_MAX) continue;
+    ranges[name] = nb::make_tuple(least, most == INT64_MAX ? nb::none() : nb::cast(most));
+  }
+  nb::object shape = nb::none();
+  if (spec.has_shape) shape = nb::tuple(sizes);
+  return nb::make_tuple(to_name(spec.name.c_str()), twite::name_of(spec.dtype), shape,
+                        spec.optional, ranges, spec.fixed.has_value(),
+                        describe_value(spec.fixed.value_or(twite::FixedValue())));
+}
+
+nb::tuple describe_model(const twite::ModelInfo& info) {
+  const auto describe_operator = [](const twite::OperatorUse& use) {
+    return nb::make_tuple(to_text(use.name), use.count, to_optional_text(use.unsupported));
+  };
+  nb::dict metadata;
+  for (const auto& [key, value] : info.metadata) metadata[to_text(key)] = to_text(value);
+  return nb::make_tuple(to_text(info.format), to_text(info.format_version), to_text(info.producer),
+                        to_tuple(info.inputs, describe_spec), to_tuple(info.outputs, describe_spec),
+                        to_tuple(info.operators, describe_operator), metadata, info.parameter_count,
+                        info.parameter_bytes);
+}
+
+nb::tuple describe_report(const twite::Report& report) {
+  const auto describe_step = [](const twite::Step& step) {
+    return nb::make_tuple(to_text(step.name), step.op, step.backend, step.kernel, step.precision,
+                          to_optional_text(step.fallback), to_text(step.output), step.seconds,
+                          step.multiply_adds);
+  };
+  return nb::make_tuple(to_tuple(report.steps, describe_step), report.weight_bytes,
+                        report.arena_bytes, report.peak_live_bytes, to_text(report.table));
+}
+
+}  // namespace twite_python

@@ -1,0 +1,94 @@
+// Models and their states.
+
+#include "native.h"
+
+namespace twite_python {
+namespace {
+
+void load(Model* self, const nb::bytes& source, bool is_path, const nb::tuple& loading) {
+  const twite::Options options = to_options(loading);
+  const char* data = source.c_str();
+  const size_t size = source.size();
+  std::optional<twite::Model> model;
+  without_gil([&] {
+    model = is_path ? twite::Model::load({data, size}, options)
+                    : twite::Model::load_lent_memory(data, size, options);
+  });
+  new (self) Model(std::move(model).value(), is_path ? nb::object() : source);
+}
+
+nb::tuple model_info(Model& self) {
+  return describe_model(self.call([](const twite::Model& model) { return model.info(); }));
+}
+
+nb::tuple placement(Model& self) {
+  return describe_report(self.call([](const twite::Model& model) { return model.placement(); }));
+}
+
+twite::State new_state(Model& self, const nb::dict& names) {
+  std::vector<twite::StatePair> pairs;
+  for (const auto [input, output] : names) pairs.push_back({from_name(input), from_name(output)});
+  return self.call([&](const twite::Model& model) { return model.new_state(pairs); });
+}
+
+nb::dict run(Model& self, const nb::dict& arrays, twite::State* state,
+             std::optional<double> timeout) {
+  const Inputs inputs(arrays);
+  twite::Tensors outputs;
+  self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
+    twite::RunOptions options;
+    if (state) options.set_state(*state);
+    model.run(inputs.tensors(), outputs, options.set_cancel_token(token));
+  });
+  return to_arrays(std::move(outputs));
+}
+
+nb::tuple profile_run(Model& self, const nb::dict& arrays, twite::State* state,
+                      std::optional<double> timeout) {
+  const Inputs inputs(arrays);
+  return describe_report(
+      self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
+        twite::Tensors outputs;
+        return model.profile(inputs.tensors(), outputs, &token, state);
+      }));
+}
+
+}  // namespace
+
+twite::Options to_options(const nb::tuple& loading) {
+  twite::Options options;
+  options.threads = nb::cast<int>(loading[0]);
+  options.backend = twite::backend_from_name(from_name(loading[1]));
+  options.precision = twite::precision_from_name(from_name(loading[2]));
+  options.strict = nb::cast<bool>(loading[3]);
+  options.lazy = nb::cast<bool>(loading[4]);
+  options.data_folder = from_path(nb::cast<nb::bytes>(loading[5]));
+  for (const nb::handle name : nb::cast<nb::tuple>(loading[6])) {
+    options.disable_optimizations.push_back(from_name(name));
+  }
+  options.seed = nb::cast<std::optional<uint64_t>>(loading[7]);
+  return options;
+}
+
+void define_models(nb::module_& module) {
+  using twite::State;
+  nb::class_<State>(module, "State")
+      .def("specs", [](const State& state) { return to_tuple(state.specs(), describe_spec); })
+      .def("reset", &State::reset)
+      .def("get", [](const State& state,
+                     const nb::str& name) { return to_arrays(state.get(from_name(name))); })
+      .def("set",
+           [](State& state, const nb::dict& arrays) { state.set(Inputs(arrays).tensors()); });
+
+  nb::class_<Model>(module, "Model")
+      .def("__init__", &load)
+      .def("info", &model_info)
+      .def("run", &run, nb::arg("arrays"), nb::arg("state").none(), nb::arg("timeout").none())
+      .def("profile", &profile_run, nb::arg("arrays"), nb::arg("state").none(),
+           nb::arg("timeout").none())
+      .def("new_state", &new_state)
+      .def("placement", &placement)
+      .def("close", [](Model& self) { self.close(); });
+}
+
+}  // namespace twite_python

@@ -1,0 +1,96 @@
+// What the files of twite._native share. The module deals in tuples, bytes and ready arrays; the
+// Python files beside it check arguments, convert inputs and give the results their classes.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <list>
+#include <optional>
+#include <string>
+
+#include "calls.h"
+#include "twite/twite.hpp"
+
+namespace twite_python {
+
+namespace nb = nanobind;
+
+// Each adds its classes to the module.
+void define_models(nb::module_& module);
+
+// ---- Text --------------------------------------------------------------------------------------
+
+// A file's names need not be UTF-8. Their stray bytes become surrogates, and so find their way
+// back.
+nb::object to_name(const char* name);
+std::string from_name(nb::handle name);
+
+// For text that is only ever shown.
+nb::object to_text(const std::string& text);
+
+// From the result of os.fsencode.
+inline std::string from_path(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+// ---- Descriptions, in the field order of the classes in _descriptions.py -----------------------
+
+template <typename Items, typename Convert>
+nb::tuple to_tuple(const Items& items, const Convert& convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return nb::tuple(list);
+}
+
+nb::tuple describe_spec(const twite::Spec& spec);
+nb::tuple describe_model(const twite::ModelInfo& info);
+nb::tuple describe_report(const twite::Report& report);
+
+// ---- Arrays ------------------------------------------------------------------------------------
+
+// Holds an array's memory in place.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+
+  const Py_buffer& view() const { return view_; }
+
+ private:
+  Py_buffer view_{};
+};
+
+// The caller's arrays as the library's inputs. Only an unaligned one is copied.
+class Inputs {
+ public:
+  // From what Binder.bind gives.
+  explicit Inputs(const nb::dict& arrays);
+
+  const twite::Tensors& tensors() const { return tensors_; }
+
+ private:
+  void add_value(const std::string& name, nb::handle value);
+
+  std::list<Buffer> buffers_;
+  twite::Tensors tensors_;
+};
+
+// Arrays over the tensors' own memory, which is freed with the last of them.
+nb::dict to_arrays(twite::Tensors tensors);
+
+// ---- Models ------------------------------------------------------------------------------------
+
+class Model : public Closable<twite::Model> {
+ public:
+  Model(twite::Model model, nb::object lent)
+      : Closable("the model is closed: load it again", std::move(model), std::move(lent)) {}
+};
+
+// How to compile a model, from the fields of `Loading` in _model.py.
+twite::Options to_options(const nb::tuple& loading);
+
+}  // namespace twite_python
