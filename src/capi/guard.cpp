@@ -60,6 +60,6 @@ const char* twite_status_name(twite_status status) {
                                         "internal",
                                         "not_finite",
                                         "invalid_checkpoint"};
-  static_assert(kNames.size() == TWITE_ERROR_INTERNAL + 1);
+  static_assert(kNames.size() == TWITE_ERROR_INVALID_CHECKPOINT + 1);
   return status >= 0 && status < std::ssize(kNames) ? kNames[status] : "unknown";
 }
