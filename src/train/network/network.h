@@ -41,6 +41,8 @@ struct Layer {
   double share = 0;  // Of dropout.
 };
 
+const char* kind_name(Layer::Kind kind);  // "max pool"
+
 struct Network {
   std::vector<int64_t> input;  // One example's shape, with -1 for a free size.
   std::vector<Layer> layers;
