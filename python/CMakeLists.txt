@@ -30,8 +30,7 @@ list(TRANSFORM files PREPEND ${package}/)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.c)
 nanobind_add_module(twite_python NB_DOMAIN twite NB_SUPPRESS_WARNINGS ${sources} ${files})
-# As one unit, since nanobind's headers take most of the time.
-set_target_properties(twite_python PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+twite_unite(twite_python)
 # Twite's warnings are for Twite's code.
 if(TARGET nanobind-static)
   target_compile_options(nanobind-static PRIVATE -w)

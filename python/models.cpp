@@ -14,7 +14,7 @@ void load(Model* self, const nb::bytes& source, bool is_path, const nb::tuple& l
     model = is_path ? twite::Model::load({data, size}, options)
                     : twite::Model::load_lent_memory(data, size, options);
   });
-  new (self) Model(std::move(model).value(), is_path ? nb::object() : source);
+  new (self) Model(std::move(model).value(), is_path ? nb::object() : nb::object(source));
 }
 
 nb::tuple model_info(Model& self) {

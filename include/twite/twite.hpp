@@ -8,6 +8,7 @@
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
 #include "cpp/model.hpp"
+#include "cpp/network.hpp"
 #include "cpp/tensors.hpp"
 #include "cpp/training.hpp"
 #include "twite.h"
