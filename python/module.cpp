@@ -52,4 +52,5 @@ NB_MODULE(_native, module) {
       .def("cancelled", &Canceller::cancelled);
 
   define_models(module);
+  define_networks(module);
 }

@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 
 #include <list>
 #include <optional>
@@ -19,6 +20,7 @@ namespace nb = nanobind;
 
 // Each adds its classes to the module.
 void define_models(nb::module_& module);
+void define_networks(nb::module_& module);
 
 // ---- Text --------------------------------------------------------------------------------------
 

@@ -23,6 +23,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._model import Model, inspect, isa, load, set_memory_limit, supported_operators
+from ._network import Network
 from ._state import State
 
 __version__: str = _native.version()
@@ -40,6 +41,7 @@ __all__ = [
     "LimitExceededError",
     "Model",
     "ModelInfo",
+    "Network",
     "NotFiniteError",
     "OperatorUse",
     "OutOfMemoryError",

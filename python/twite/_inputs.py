@@ -51,6 +51,8 @@ class Binder:
                 self._put(arrays, name, value)
                 return
             if value is None:
+                if name and name not in self._dtypes and name not in self._branches:
+                    self._put(arrays, name, None)  # For the library to refuse.
                 return
             if isinstance(value, list | tuple) and name in self._branches:
                 value = dict(enumerate(value))

@@ -110,6 +110,28 @@ class Model:
             f"a state comes from new_state(), but got {type(state).__name__}"
         )
 
+    def with_head(
+        self, classes: int, *, output: str | None = None, on_top: bool = False, seed: int = 0
+    ) -> "Model":
+        """A new model, whose last dense layer or convolution is an untrained one for `classes`.
+
+        It gives logits, as its only output. The new weights are "head.weight" and "head.bias".
+
+        Args:
+            classes: How many outputs the head has.
+            output: The output that gets the head. The default is the first.
+            on_top: Replaces nothing, but takes the output for features, and adds a dense layer.
+            seed: For the head's first weights.
+        """
+        native = _native.with_head(
+            self._native,
+            count("classes", classes),
+            None if output is None else str(output),
+            bool(on_top),
+            count("the seed", seed, 2**64),
+        )
+        return Model(native)
+
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""
         self._native.close()
