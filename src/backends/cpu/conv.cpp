@@ -7,6 +7,7 @@
 #include "backends/cpu/depthwise.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/product.h"
+#include "backends/cpu/unpacked_conv.h"
 
 namespace twite::cpu {
 namespace {
@@ -89,10 +90,7 @@ class ConvStep final : public Step {
       const Packing packing = conv.packing(phase, context.inputs[1]);
       const auto packed = scratch.add<float>(phase.packed ? 0 : packing.floats());
       parts_.push_back(
-          {phase,
-           packing,
-           packed,
-           {conv.kernels, packing, geometry, context.threads, context.threads, scratch}});
+          {phase, packing, packed, {conv.kernels, packing, geometry, context.threads, scratch}});
       scratch_bytes_ = std::max(scratch_bytes_, scratch.bytes());
     }
   }
@@ -104,7 +102,7 @@ class ConvStep final : public Step {
       const Phase& phase = part.phase;
       float* packed = phase.packed ? phase.packed->as<float>() : part.packed.in(context.scratch);
       if (!phase.packed) {
-        pack(part.packing, phase.order, context.input<float>(1), packed, &context.team);
+        pack(part.packing, phase.order, context.input<float>(1), packed, context.team);
       }
       part.product.run({context.input<float>(0), packed, Destination::of(conv_.epilogue, context)},
                        context.scratch, context.team);
@@ -140,6 +138,7 @@ KernelPtr finish(const char* kind, Convolution conv, const Request& request) {
 KernelPtr compile(const op::Conv& op, const Request& request) {
   if (!request.on_float32()) return nullptr;
   if (KernelPtr depthwise = compile_depthwise(op, request)) return depthwise;
+  if (KernelPtr unpacked = compile_unpacked(op, request)) return unpacked;
   Phase all{.order = {.stored_taps = element_count(op.window.kernel)}};
   all.order.taps.resize(checked_cast<size_t>(all.order.stored_taps));
   std::iota(all.order.taps.begin(), all.order.taps.end(), 0);
@@ -154,6 +153,7 @@ KernelPtr compile(const op::ConvTranspose& op, const Request& request) {
       too_many(element_count(strides))) {
     return nullptr;
   }
+  if (KernelPtr unpacked = compile_unpacked(op, request)) return unpacked;
   Convolution conv{request.kernels, op.window, op.groups, op.epilogue};
   for (int64_t i = 0; i < element_count(strides); ++i) {
     conv.phases.push_back(transposed_phase(op.window, i));

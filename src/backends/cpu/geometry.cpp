@@ -55,8 +55,11 @@ int64_t Geometry::place(int64_t pixel) const {
 }
 
 Geometry window_geometry(const Window& window, const BindContext& context) {
+  return window_geometry(window, context, context.outputs[0]);
+}
+
+Geometry window_geometry(const Window& window, const BindContext& context, const Dims& output) {
   const Dims& input = context.inputs[0];
-  const Dims& output = context.outputs[0];
   Geometry geometry{.batch = input[0], .channels = input.back()};
   for (int i = 0; i < window.rank(); ++i) {
     geometry.axes[3 - window.rank() + i] = {.input = input[i + 1],

@@ -43,8 +43,9 @@ struct Geometry {
   int64_t place(int64_t pixel) const;
 };
 
-// For a convolution or a pooling from `input` to `output`.
+// For a convolution or a pooling from the first operand to the result, or to another `output`.
 Geometry window_geometry(const Window& window, const BindContext& context);
+Geometry window_geometry(const Window& window, const BindContext& context, const Dims& output);
 
 // The rows of a matrix as an image of one row.
 Geometry matrix_geometry(int64_t rows, int64_t columns);

@@ -25,7 +25,9 @@ using KernelPtr = std::unique_ptr<Kernel>;
 KernelPtr compile(const op::MatMul& op, const Request& request);
 KernelPtr compile(const op::Conv& op, const Request& request);
 KernelPtr compile(const op::ConvTranspose& op, const Request& request);
+KernelPtr compile(const op::ConvWeightGradient& op, const Request& request);
 KernelPtr compile(const op::Pool& op, const Request& request);
+KernelPtr compile(const op::PoolGradient& op, const Request& request);
 KernelPtr compile(const op::Resize& op, const Request& request);
 
 KernelPtr compile(const op::Map& op, const Request& request);

@@ -149,7 +149,7 @@ Packing choose_packing(const Kernels& kernels, int64_t groups, int64_t outputs, 
 }
 
 void pack(const Packing& packing, const WeightOrder& order, const float* weights, float* packed,
-          Team* team) {
+          Team& team) {
   if (packing.floats() == 0) return;
   const Packer packer(packing, order);
   const auto pack_some = [&](int64_t begin, int64_t end, int /*worker*/) {
@@ -158,11 +158,7 @@ void pack(const Packing& packing, const WeightOrder& order, const float* weights
       packer.pack(piece, weights + packer.first_float(piece), packed);
     }
   };
-  if (team == nullptr) {
-    pack_some(0, packer.pieces(), 0);
-  } else {
-    split_work(packer.pieces(), packer.piece_floats(), team->size()).run(*team, pack_some);
-  }
+  split_work(packer.pieces(), packer.piece_floats(), team.size()).run(team, pack_some);
 }
 
 std::shared_ptr<const Buffer> pack_constant(const Packing& packing, const WeightOrder& order,

@@ -42,9 +42,9 @@ struct WeightOrder {
   std::vector<int64_t> taps{0};  // For each packed tap, the stored one.
 };
 
-// Packs weights that are in memory. With a null `team` it works alone.
+// Packs weights that are in memory.
 void pack(const Packing& packing, const WeightOrder& order, const float* weights, float* packed,
-          Team* team);
+          Team& team);
 
 // Reads and packs a constant piece by piece, or finds it packed already.
 std::shared_ptr<const Buffer> pack_constant(const Packing& packing, const WeightOrder& order,

@@ -1,4 +1,4 @@
-// Max, sum and mean pooling.
+// Max, sum and mean pooling, and their gradients.
 #include <limits>
 
 #include "backends/cpu/geometry.h"
@@ -29,6 +29,37 @@ std::vector<float> shares(const Geometry::Axis& axis, int64_t low, int64_t high)
   return result;
 }
 
+// What each window's sum is multiplied by.
+class WindowScales {
+ public:
+  WindowScales(const op::Pool& op, const Geometry& geometry, const BindContext& context) {
+    for (int i = 0; i < 3 && op.kind != Kind::kMax; ++i) {
+      const Geometry::Axis& axis = geometry.axes[i];
+      const int own = i - (3 - op.window.rank());
+      if (op.kind == Kind::kSum || own < 0) {
+        shares_[i].assign(to_size(axis.output), 1);
+      } else if (op.kind == Kind::kMean) {
+        shares_[i] = shares(axis, 0, axis.input);
+      } else {
+        shares_[i] = shares(axis, -axis.pad, axis.input + context.evaluate(op.window.pad_end[own]));
+      }
+    }
+  }
+
+  // Not for kMax.
+  void fill(int64_t first, int64_t count, float* scale) const {
+    const auto& [depth, height, width] = shares_;
+    size_t row = to_size(first) / width.size();
+    for (size_t x = to_size(first) % width.size(); count > 0; x = 0, ++row) {
+      const float outer = depth[row / height.size() % depth.size()] * height[row % height.size()];
+      for (; x < width.size() && count > 0; ++x, --count) *scale++ = outer * width[x];
+    }
+  }
+
+ private:
+  std::array<std::vector<float>, 3> shares_;
+};
+
 class PoolStep final : public Step {
  public:
   PoolStep(const Pooling& pooling, const BindContext& context)
@@ -40,20 +71,8 @@ class PoolStep final : public Step {
         split_(split_work(geometry_.pixels(), checked_mul(geometry_.taps(), geometry_.channels) / 2,
                           context.threads)),
         table_(scratch_.add<const float*>(geometry_.taps() * block_, context.threads)),
-        scale_(scratch_.add<float>(block_, context.threads)) {
-    const Window& window = pooling.op.window;
-    for (int i = 0; i < 3 && !max_; ++i) {
-      const Geometry::Axis& axis = geometry_.axes[i];
-      const int own = i - (3 - window.rank());
-      if (pooling.op.kind == Kind::kSum || own < 0) {
-        shares_[i].assign(to_size(axis.output), 1);
-      } else if (pooling.op.kind == Kind::kMean) {
-        shares_[i] = shares(axis, 0, axis.input);
-      } else {
-        shares_[i] = shares(axis, -axis.pad, axis.input + context.evaluate(window.pad_end[own]));
-      }
-    }
-  }
+        scale_(scratch_.add<float>(block_, context.threads)),
+        scales_(pooling.op, geometry_, context) {}
 
   size_t scratch_bytes() const override { return scratch_.bytes(); }
 
@@ -64,7 +83,7 @@ class PoolStep final : public Step {
       for (int64_t first = begin; first < end; first += block_) {
         const int64_t count = std::min(block_, end - first);
         fill_table(geometry_, context.input<float>(0), padding_.data(), first, count, table);
-        if (!max_) fill_scales(first, count, scale);
+        if (!max_) scales_.fill(first, count, scale);
         kernel_({.table = table,
                  .table_stride = to_size(count),
                  .taps = to_size(geometry_.taps()),
@@ -77,15 +96,6 @@ class PoolStep final : public Step {
   }
 
  private:
-  void fill_scales(int64_t first, int64_t count, float* scale) const {
-    const auto& [depth, height, width] = shares_;
-    size_t row = to_size(first) / width.size();
-    for (size_t x = to_size(first) % width.size(); count > 0; x = 0, ++row) {
-      const float outer = depth[row / height.size() % depth.size()] * height[row % height.size()];
-      for (; x < width.size() && count > 0; ++x, --count) *scale++ = outer * width[x];
-    }
-  }
-
   bool max_;
   void (*kernel_)(const PoolArgs&);
   Geometry geometry_;
@@ -95,16 +105,93 @@ class PoolStep final : public Step {
   ScratchLayout scratch_;
   ScratchSlot<const float*> table_;
   ScratchSlot<float> scale_;
-  std::array<std::vector<float>, 3> shares_;
+  WindowScales scales_;
 };
+
+// Whether each input lies in exactly one window.
+bool windows_tile(const Geometry& geometry) {
+  return std::ranges::all_of(geometry.axes, [](const Geometry::Axis& axis) {
+    return axis.kernel == axis.stride && (axis.dilation == 1 || axis.kernel == 1) &&
+           axis.source(axis.output, 0) >= axis.input;
+  });
+}
+
+// Windows may overlap, so threads share whole images.
+class PoolGradientStep final : public Step {
+ public:
+  PoolGradientStep(const Pooling& pooling, const BindContext& context)
+      : max_(pooling.op.kind == Kind::kMax),
+        kernel_(max_ ? pooling.kernels.max_pool_gradient : pooling.kernels.sum_pool_gradient),
+        geometry_(window_geometry(pooling.op.window, context, context.inputs[1])),
+        accumulates_(!windows_tile(geometry_)),
+        image_floats_(element_count(context.inputs[0]) / geometry_.batch),
+        image_windows_(geometry_.pixels() / geometry_.batch),
+        block_(std::max<int64_t>(kTableEntries / geometry_.taps(), 1)),
+        split_(split_work(geometry_.batch,
+                          element_count({image_windows_, geometry_.taps(), geometry_.channels}),
+                          context.threads)),
+        table_(scratch_.add<const float*>(geometry_.taps() * block_, context.threads)),
+        scale_(scratch_.add<float>(block_, context.threads)),
+        scales_(pooling.op, geometry_, context) {}
+
+  size_t scratch_bytes() const override { return scratch_.bytes(); }
+
+  void run(const RunContext& context) const override {
+    split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
+      const float** table = table_.in(context.scratch, worker);
+      float* scale = scale_.in(context.scratch, worker);
+      float* out = context.output<float>();
+      if (accumulates_) std::fill(out + begin * image_floats_, out + end * image_floats_, 0.0F);
+      for (int64_t first = begin * image_windows_; first < end * image_windows_; first += block_) {
+        context.team.poll();
+        const int64_t count = std::min(block_, end * image_windows_ - first);
+        fill_table(geometry_, context.input<float>(0), nullptr, first, count, table);
+        if (!max_) scales_.fill(first, count, scale);
+        kernel_({.table = table,
+                 .table_stride = to_size(count),
+                 .taps = to_size(geometry_.taps()),
+                 .pixels = to_size(count),
+                 .channels = to_size(geometry_.channels),
+                 .scale = scale,
+                 .gradient = context.input<float>(1) + first * geometry_.channels,
+                 .x = context.input<float>(0),
+                 .out = out,
+                 .accumulate = accumulates_});
+      }
+    });
+  }
+
+ private:
+  bool max_;
+  void (*kernel_)(const PoolGradientArgs&);
+  Geometry geometry_;
+  bool accumulates_;
+  int64_t image_floats_;
+  int64_t image_windows_;
+  int64_t block_;
+  Split split_;
+  ScratchLayout scratch_;
+  ScratchSlot<const float*> table_;
+  ScratchSlot<float> scale_;
+  WindowScales scales_;
+};
+
+std::string pooling_name(const op::Pool& op, const Request& request) {
+  return str(op.kind == Kind::kMax ? "max " : "sum ", join(op.window.kernel, "x"), ' ',
+             request.tier);
+}
 
 }  // namespace
 
 KernelPtr compile(const op::Pool& op, const Request& request) {
   if (!request.on_float32() || op.kind == Kind::kArgMax) return nullptr;
-  return make_kernel<PoolStep>(
-      str(op.kind == Kind::kMax ? "max " : "sum ", join(op.window.kernel, "x"), ' ', request.tier),
-      Pooling{request.kernels, op});
+  return make_kernel<PoolStep>(pooling_name(op, request), Pooling{request.kernels, op});
+}
+
+KernelPtr compile(const op::PoolGradient& op, const Request& request) {
+  if (!request.on_float32()) return nullptr;
+  return make_kernel<PoolGradientStep>(pooling_name(op.pool, request),
+                                       Pooling{request.kernels, op.pool});
 }
 
 }  // namespace twite::cpu

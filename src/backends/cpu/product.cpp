@@ -38,7 +38,7 @@ struct Product::Block {
 };
 
 Product::Product(const Kernels& kernels, const Packing& packing, const Geometry& geometry,
-                 int threads, int workers, ScratchLayout& scratch)
+                 int threads, ScratchLayout& scratch)
     : kernels_(&kernels),
       packing_(packing),
       geometry_(flattened(geometry)),
@@ -51,8 +51,8 @@ Product::Product(const Kernels& kernels, const Packing& packing, const Geometry&
   const int64_t tap_floats = geometry.channels * (whole_rows_ ? geometry.width().kernel : 1);
   const int64_t entries = checked_mul(taps_, block_tiles_ * tile_);
   zeros_.resize(to_size(tap_floats));
-  table_ = scratch.add<const float*>(entries, workers);
-  pieces_ = scratch.add<float>(whole_rows_ ? checked_mul(entries, tap_floats) : 0, workers);
+  table_ = scratch.add<const float*>(entries, threads);
+  pieces_ = scratch.add<float>(whole_rows_ ? checked_mul(entries, tap_floats) : 0, threads);
 }
 
 // A block's pixels stay in the level 2 cache while every panel of a chunk passes over them, so the
@@ -98,14 +98,6 @@ void Product::choose_blocks(int threads) {
 void Product::run(const Operands& operands, std::byte* scratch, Team& team) const {
   team.parallel_for(tasks(),
                     [&](int64_t task, int worker) { run_task(operands, task, scratch, worker); });
-}
-
-void Product::run_alone(const Operands& operands, std::byte* scratch, int worker,
-                        const Team& team) const {
-  for (int64_t task = 0; task < tasks(); ++task) {
-    if (task > 0) team.poll();
-    run_task(operands, task, scratch, worker);
-  }
 }
 
 void Product::run_task(const Operands& operands, int64_t task, std::byte* scratch,
@@ -204,7 +196,7 @@ void multiply_panel(const Kernels& kernels, DotArgs& args, int64_t vectors, int6
   const uint32_t tiles = (count + tallest - 1) / tallest;
   const uint32_t height = count / tiles;
   const uint32_t taller = count % tiles;
-  const DotKernel* by_height = kernels.dot[vectors - 1];
+  const DotKernel* by_height = (args.steps ? kernels.dot_strided : kernels.dot)[vectors - 1];
   if (taller > 0) {
     args.tiles = taller;
     by_height[height](args);

@@ -9,7 +9,7 @@
 namespace twite::cpu {
 
 // Runs one panel, `vectors` wide, over `pixels` of the table. It sets `args.tiles`, and spoils
-// `args`.
+// `args`. With `args.steps`, it takes the strided kernels.
 void multiply_panel(const Kernels& kernels, DotArgs& args, int64_t vectors, int64_t pixels);
 
 class Product {
@@ -20,14 +20,10 @@ class Product {
     Destination destination;
   };
 
-  // The work is cut for `threads`, and there is scratch for `workers`, who may be more.
   Product(const Kernels& kernels, const Packing& packing, const Geometry& geometry, int threads,
-          int workers, ScratchLayout& scratch);
+          ScratchLayout& scratch);
 
   void run(const Operands& operands, std::byte* scratch, Team& team) const;
-
-  // All of it on this thread, as one task of a larger piece of work.
-  void run_alone(const Operands& operands, std::byte* scratch, int worker, const Team& team) const;
 
  private:
   struct Block;

@@ -35,14 +35,46 @@ inline void exp_columns(float* x, size_t rows, size_t columns, float* totals) {
   }
 }
 
+// The sums of the lanes of four vectors.
+TWITE_INLINE void sum_lanes(const Vec* x, float* sums) {
+  if constexpr (kLanes < 4) {
+    for (int i = 0; i < 4; ++i) sums[i] = first_lane(x[i]);
+  } else {
+    const Vec even = zip_low(x[0], x[2]) + zip_high(x[0], x[2]);
+    const Vec odd = zip_low(x[1], x[3]) + zip_high(x[1], x[3]);
+    float quads[kLanes];
+    store(quads, zip_low(even, odd) + zip_high(even, odd));
+    Vec total = load_quads(quads, 0);
+    TWITE_UNROLL
+    for (int i = 4; i < kLanes; i += 4) total = total + load_quads(quads + i, 0);
+    store(quads, total);
+    __builtin_memcpy(sums, quads, lesser(4, kLanes) * sizeof(float));
+  }
+}
+
+// Four rows at a time share the loads of the vector, and the summing of the lanes.
 inline void row_products(const float* x, size_t stride, size_t rows, size_t columns,
                          const float* vector, float* y) {
-  for (size_t row = 0; row != rows; ++row, x += stride) {
-    Vec sum = zero();
+  for (size_t row = 0; row < rows; row += 4) {
+    const float* from[4];
+    Vec sums[4];
+    TWITE_UNROLL
+    for (int r = 0; r < 4; ++r) {
+      from[r] = x + lesser(row + r, rows - 1) * stride;
+      sums[r] = zero();
+    }
     for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
-      sum = fma(access.get(x + i), access.get(vector + i), sum);
+      const Vec factors = access.get(vector + i);
+      TWITE_UNROLL
+      for (int r = 0; r < 4; ++r) sums[r] = fma(access.get(from[r] + i), factors, sums[r]);
     });
-    y[row] = first_lane(fold_lanes<kFoldSum>(sum));
+    if (row + 4 <= rows) {
+      sum_lanes(sums, y + row);
+    } else {
+      float last[4];
+      sum_lanes(sums, last);
+      for (size_t r = 0; r != rows % 4; ++r) y[row + r] = last[r];
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/kernels/inline.h"
@@ -47,6 +48,12 @@ TWITE_INLINE void store_part(float* to, Vec x, int count) {
   }
   if (count != 4) store_few(to + (count & 4), rest, count & 3);
 }
+
+TWITE_INLINE Vec load_quads(const float* from, size_t stride) {
+  return {_mm256_set_m128(_mm_loadu_ps(from + stride), _mm_loadu_ps(from))};
+}
+TWITE_INLINE Vec zip_low(Vec a, Vec b) { return {_mm256_unpacklo_ps(a.v, b.v)}; }
+TWITE_INLINE Vec zip_high(Vec a, Vec b) { return {_mm256_unpackhi_ps(a.v, b.v)}; }
 
 TWITE_INLINE Vec sqrt(Vec x) { return {_mm256_sqrt_ps(x.v)}; }
 TWITE_INLINE Vec at_least(Vec x, Vec limit) { return {_mm256_max_ps(limit.v, x.v)}; }

@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/kernels/inline.h"
@@ -42,6 +43,15 @@ TWITE_INLINE Vec load_part(const float* from, int count) {
 TWITE_INLINE void store_part(float* to, Vec x, int count) {
   _mm512_mask_storeu_ps(to, first_lanes(count), x.v);
 }
+
+TWITE_INLINE Vec load_quads(const float* from, size_t stride) {
+  __m512 all = _mm512_broadcast_f32x4(_mm_loadu_ps(from));
+  all = _mm512_insertf32x4(all, _mm_loadu_ps(from + stride), 1);
+  all = _mm512_insertf32x4(all, _mm_loadu_ps(from + 2 * stride), 2);
+  return {_mm512_insertf32x4(all, _mm_loadu_ps(from + 3 * stride), 3)};
+}
+TWITE_INLINE Vec zip_low(Vec a, Vec b) { return {_mm512_unpacklo_ps(a.v, b.v)}; }
+TWITE_INLINE Vec zip_high(Vec a, Vec b) { return {_mm512_unpackhi_ps(a.v, b.v)}; }
 
 TWITE_INLINE Vec sqrt(Vec x) { return {_mm512_sqrt_ps(x.v)}; }
 TWITE_INLINE Vec at_least(Vec x, Vec limit) { return {_mm512_max_ps(limit.v, x.v)}; }

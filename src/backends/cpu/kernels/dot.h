@@ -63,6 +63,44 @@ TWITE_INLINE void multiply_tap(Tile<Pixels, Vectors>& tile, const float* const* 
   }
 }
 
+// One step of dot_strided: the factors lie at `at` from each pixel.
+template <int Pixels, int Vectors>
+TWITE_INLINE void multiply_step(Tile<Pixels, Vectors>& tile, const float* const* pixels, size_t at,
+                                const float* weights) {
+  Vec w[Vectors];
+  TWITE_UNROLL
+  for (int v = 0; v < Vectors; ++v) w[v] = load(weights + v * kLanes);
+  TWITE_UNROLL
+  for (int p = 0; p < Pixels; ++p) {
+    const Factors factor = load_factor(pixels[p] + at);
+    TWITE_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      tile.sums[p][v] = fma_factor<0>(w[v], factor, tile.sums[p][v]);
+  }
+}
+
+template <int Pixels, int Vectors>
+TWITE_INLINE void multiply_steps(Tile<Pixels, Vectors>& tile, const float* const* table,
+                                 const DotArgs& args) {
+  const float* pixels[Pixels];
+  TWITE_UNROLL
+  for (int p = 0; p < Pixels; ++p) pixels[p] = table[p] + args.offset;
+  const size_t stride = args.weight_stride;
+  const size_t* at = args.steps;
+  const size_t* const end = at + args.depth;
+  const float* weights = args.weights;
+  if (args.depth % 2 != 0) {
+    multiply_step(tile, pixels, *at++, weights);
+    weights += stride;
+  }
+  for (; at != end; at += 2) {
+    multiply_step(tile, pixels, at[0], weights);
+    step(weights, stride);
+    multiply_step(tile, pixels, at[1], weights);
+    step(weights, stride);
+  }
+}
+
 // Starts fetching a tile's lines, which are needed only when its sums are done.
 template <int Pixels, int Vectors>
 TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
@@ -85,7 +123,6 @@ TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
     for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
       float* out = finish.out + offset + column;
       Vec sum = load(sums + column);
-      if (finish.bias != nullptr) sum = sum + access.get(finish.bias + column);
       if (args.accumulate) sum = sum + access.get(out);
       if (finish.residual != nullptr) sum = sum + access.get(finish.residual + offset + column);
       if (finish.has_low) sum = at_least(sum, splat(finish.low));
@@ -95,13 +132,33 @@ TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
   }
 }
 
-template <int Pixels, int Vectors>
+// Prepares for a last vector that is cut short, by copying the bias to whole vectors. Where pixels
+// lie one after another, such a vector can still be stored whole, since the next pixels overwrite
+// what is too much. This gives how many of the call's pixels have enough others after them.
+[[gnu::noinline]] inline size_t start_short(const DotArgs& args, size_t pixels, int vectors,
+                                            float* bias) {
+  const Finish& finish = args.finish;
+  const auto spare = static_cast<size_t>(kLanes - args.last_columns);
+  const size_t columns = static_cast<size_t>(vectors) * kLanes - spare;
+  for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
+    store(bias + column, finish.bias != nullptr ? access.get(finish.bias + column) : zero());
+  });
+  if (args.accumulate || finish.stride != columns) return 0;
+  return pixels - lesser(pixels, (spare + columns - 1) / columns);
+}
+
+template <int Pixels, int Vectors, bool Strided>
 void dot(const DotArgs& args) {
   const Finish& finish = args.finish;
-  const bool whole = args.last_columns == kLanes;
-  const float* const bias = whole ? finish.bias : nullptr;
   const float* const* const end = args.table + args.tiles * Pixels;
-  auto ahead = __builtin_bit_cast(uintptr_t, args.ahead);
+  const float* const* whole_end = end;
+  const float* bias = finish.bias;
+  float padded_bias[Vectors * kLanes];
+  if (args.last_columns != kLanes) {
+    whole_end = args.table + start_short(args, args.tiles * Pixels, Vectors, padded_bias);
+    bias = padded_bias;
+  }
+  [[maybe_unused]] auto ahead = __builtin_bit_cast(uintptr_t, args.ahead);
   size_t offset = 0;
 
   for (const float* const* first = args.table; first != end; first += Pixels) {
@@ -112,16 +169,21 @@ void dot(const DotArgs& args) {
     Tile<Pixels, Vectors> tile;
     tile.start_from_bias(bias, AllColumns{});
 
-    const float* weights = args.weights;
-    // Once the next panel is in, fetching the present one again costs nothing.
-    const bool fetching = ahead < __builtin_bit_cast(uintptr_t, args.ahead_end);
-    uintptr_t cursor = fetching ? ahead : __builtin_bit_cast(uintptr_t, weights);
-    for (size_t tap = 0; tap != args.taps; ++tap) {
-      multiply_tap(tile, first + tap * args.table_stride, args.offset, args.depth, weights, cursor);
+    if constexpr (Strided) {
+      multiply_steps(tile, first, args);
+    } else {
+      const float* weights = args.weights;
+      // Once the next panel is in, fetching the present one again costs nothing.
+      const bool fetching = ahead < __builtin_bit_cast(uintptr_t, args.ahead_end);
+      uintptr_t cursor = fetching ? ahead : __builtin_bit_cast(uintptr_t, weights);
+      for (size_t tap = 0; tap != args.taps; ++tap) {
+        multiply_tap(tile, first + tap * args.table_stride, args.offset, args.depth, weights,
+                     cursor);
+      }
+      if (fetching) ahead = cursor;
     }
-    if (fetching) ahead = cursor;
 
-    if (whole) {
+    if (first + Pixels <= whole_end) {
       if (args.accumulate) tile.add(finish.out + offset, finish.stride, AllColumns{});
       tile.finish_at(finish, offset, AllColumns{});
     } else {

@@ -42,11 +42,21 @@ struct DotArgs {
   int last_columns;  // How many columns of the last vector exist.
   bool accumulate;   // Whether the sums are added to what `out` holds.
   Finish finish;
+  // Only for dot_strided, which has one tap, and reads both operands wherever they lie:
+  //   out[p][c] = sum over k < depth of table[p][offset + steps[k]] * weights[k * weight_stride +
+  //   c]
+  const size_t* steps;
+  size_t weight_stride;
 };
 using DotKernel = void (*)(const DotArgs&);
 inline constexpr int kMaxDotVectors = 4;
 inline constexpr int kMaxDotPixels = 8;
 inline constexpr int kVectorPanels = 4;
+
+// Makes a panel, to[k][c] for k < depth, whose rows are `width` apart. The columns from `columns`
+// up to whole vectors become zeros.
+using PanelKernel = void (*)(const float* from, size_t stride, size_t depth, size_t columns,
+                             size_t width, float* to);
 
 // For each pixel p and channel c, with the kernel's own `width` and `step`:
 //   out[p][c] = sum over row r and k < width of table[r][p * step + k][c] * weights[r][k][c]
@@ -78,6 +88,21 @@ struct PoolArgs {
   size_t channels;
   const float* scale;
   float* out;
+};
+
+// Hands gradient[p][c] back to the pixels of the window, table[t][p], which are null for padding:
+// to the first largest, or times scale[p] to all. Pixel x + i has its own gradient at out + i.
+struct PoolGradientArgs {
+  const float* const* table;
+  size_t table_stride;
+  size_t taps;
+  size_t pixels;
+  size_t channels;
+  const float* scale;
+  const float* gradient;
+  const float* x;
+  float* out;
+  bool accumulate;  // Whether it is added to what `out` holds.
 };
 
 // out[o][c] = sum over tap t of weight[o][t] * in[index[o][t]][c], for c below `columns`.
@@ -136,6 +161,9 @@ struct Kernels {
   DotKernel dot[kMaxDotVectors][kMaxDotPixels];
   // The same for one pixel and one tap, against kVectorPanels whole panels in a row.
   DotKernel dot_vector[kMaxDotVectors];
+  DotKernel dot_strided[kMaxDotVectors][kMaxDotPixels];
+  PanelKernel panel_of_rows;     // to[k][c] = from[k * stride + c]
+  PanelKernel panel_of_columns;  // to[k][c] = from[c * stride + k]
 
   // The first has width and step 1, and so serves any window.
   DepthwiseKernel depthwise[kDepthwiseKernels];
@@ -143,6 +171,11 @@ struct Kernels {
 
   void (*max_pool)(const PoolArgs&);
   void (*sum_pool)(const PoolArgs&);
+  void (*max_pool_gradient)(const PoolGradientArgs&);
+  void (*sum_pool_gradient)(const PoolGradientArgs&);
+  // to[r * to_stride + c] += from[r * from_stride + c]
+  void (*add_rows)(const float* from, size_t from_stride, float* to, size_t to_stride, size_t rows,
+                   size_t columns);
   void (*resample)(const ResampleArgs&);
 
   // Null for a function that is not vectorized.

@@ -3,6 +3,7 @@
 
 #include <arm_neon.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/kernels/inline.h"
@@ -35,6 +36,10 @@ TWITE_INLINE void store_part(float* to, Vec x, int count) {
   }
 }
 
+TWITE_INLINE Vec load_quads(const float* from, size_t /*stride*/) { return load(from); }
+TWITE_INLINE Vec zip_low(Vec a, Vec b) { return {vzipq_f32(a.v, b.v).val[0]}; }
+TWITE_INLINE Vec zip_high(Vec a, Vec b) { return {vzipq_f32(a.v, b.v).val[1]}; }
+
 TWITE_INLINE Vec operator+(Vec a, Vec b) { return {vaddq_f32(a.v, b.v)}; }
 TWITE_INLINE Vec operator-(Vec a, Vec b) { return {vsubq_f32(a.v, b.v)}; }
 TWITE_INLINE Vec operator*(Vec a, Vec b) { return {vmulq_f32(a.v, b.v)}; }
@@ -63,6 +68,7 @@ TWITE_INLINE Vec sqrt(Vec x) { return {vsqrtq_f32(x.v)}; }
 inline constexpr int kFactors = 4;
 using Factors = float32x4_t;
 TWITE_INLINE Factors load_factors(const float* from) { return vld1q_f32(from); }
+TWITE_INLINE Factors load_factor(const float* from) { return vdupq_n_f32(*from); }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
   return {vfmaq_laneq_f32(sum.v, w.v, factors, Index)};
@@ -99,6 +105,7 @@ TWITE_INLINE Vec reciprocal(Vec x) {
 inline constexpr int kFactors = 4;
 using Factors = float32x4_t;
 TWITE_INLINE Factors load_factors(const float* from) { return vld1q_f32(from); }
+TWITE_INLINE Factors load_factor(const float* from) { return vld1q_dup_f32(from); }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
   // A lane is named within a register's low (e) or high (f) half, in the first eight (t) only.

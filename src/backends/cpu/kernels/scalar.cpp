@@ -1,6 +1,7 @@
 // For an architecture that has no tier of its own: vectors of one float.
 #if !defined(__x86_64__) && !defined(__aarch64__) && !defined(__arm__)
 
+#include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/kernels/inline.h"
@@ -26,6 +27,11 @@ TWITE_INLINE void store(float* to, Vec x) { *to = x.v; }
 TWITE_INLINE Vec load_part(const float* from, int /*count*/) { return load(from); }
 TWITE_INLINE void store_part(float* to, Vec x, int /*count*/) { store(to, x); }
 
+// Nor does it have four lanes, so neither are these.
+TWITE_INLINE Vec load_quads(const float* from, size_t /*stride*/) { return load(from); }
+TWITE_INLINE Vec zip_low(Vec a, Vec /*b*/) { return a; }
+TWITE_INLINE Vec zip_high(Vec /*a*/, Vec b) { return b; }
+
 TWITE_INLINE Vec operator+(Vec a, Vec b) { return {a.v + b.v}; }
 TWITE_INLINE Vec operator-(Vec a, Vec b) { return {a.v - b.v}; }
 TWITE_INLINE Vec operator*(Vec a, Vec b) { return {a.v * b.v}; }
@@ -43,6 +49,7 @@ TWITE_INLINE Vec to_float(Ints x) { return {static_cast<float>(x)}; }
 inline constexpr int kFactors = 1;
 using Factors = float;
 TWITE_INLINE Factors load_factors(const float* from) { return *from; }
+TWITE_INLINE Factors load_factor(const float* from) { return *from; }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
   return fma(w, {factors}, sum);

@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "backends/cpu/kernels/inline.h"
@@ -35,6 +36,10 @@ TWITE_INLINE Vec load(const float* from) { return {_mm_loadu_ps(from)}; }
 TWITE_INLINE void store(float* to, Vec x) { _mm_storeu_ps(to, x.v); }
 TWITE_INLINE Vec load_part(const float* from, int count) { return {load_few(from, count)}; }
 TWITE_INLINE void store_part(float* to, Vec x, int count) { store_few(to, x.v, count); }
+
+TWITE_INLINE Vec load_quads(const float* from, size_t /*stride*/) { return load(from); }
+TWITE_INLINE Vec zip_low(Vec a, Vec b) { return {_mm_unpacklo_ps(a.v, b.v)}; }
+TWITE_INLINE Vec zip_high(Vec a, Vec b) { return {_mm_unpackhi_ps(a.v, b.v)}; }
 
 TWITE_INLINE Vec sqrt(Vec x) { return {_mm_sqrt_ps(x.v)}; }
 TWITE_INLINE Vec at_least(Vec x, Vec limit) { return {_mm_max_ps(limit.v, x.v)}; }

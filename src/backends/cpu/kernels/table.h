@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/dot.h"
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/kernels/folds.h"
+#include "backends/cpu/kernels/panels.h"
 #include "backends/cpu/kernels/update.h"
 #include "backends/cpu/kernels/windows.h"
 
@@ -15,7 +16,8 @@ namespace twite::cpu::TWITE_TIER {
 template <int Vectors, int Pixels = kDotPixels[Vectors - 1]>
 constexpr void add_dots(Kernels& table) {
   if constexpr (Pixels > 0) {
-    table.dot[Vectors - 1][Pixels - 1] = dot<Pixels, Vectors>;
+    table.dot[Vectors - 1][Pixels - 1] = dot<Pixels, Vectors, false>;
+    table.dot_strided[Vectors - 1][Pixels - 1] = dot<Pixels, Vectors, true>;
     add_dots<Vectors, Pixels - 1>(table);
   } else {
     table.dot_pixels[Vectors - 1] = kDotPixels[Vectors - 1];
@@ -30,11 +32,16 @@ inline constexpr DepthwiseKernel kDepthwise{Width, Step, depthwise<Width, Step>}
 constexpr Kernels make_table() {
   Kernels table{
       .lanes = kLanes,
+      .panel_of_rows = panel_of_rows,
+      .panel_of_columns = panel_of_columns,
       .depthwise = {kDepthwise<1, 1>, kDepthwise<3, 1>, kDepthwise<3, 2>, kDepthwise<5, 1>,
                     kDepthwise<5, 2>, kDepthwise<7, 1>},
       .depthwise_block = kDepthwiseVectors * kLanes,
       .max_pool = pool<true>,
       .sum_pool = pool<false>,
+      .max_pool_gradient = pool_gradient<true>,
+      .sum_pool_gradient = pool_gradient<false>,
+      .add_rows = add_rows,
       .resample = resample,
       .fold_rows = {fold_rows<kFoldSum>, fold_rows<kFoldMin>, fold_rows<kFoldMax>,
                     fold_rows<kFoldSquares>},

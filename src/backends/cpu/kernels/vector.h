@@ -12,6 +12,9 @@
 //   to_float              from Ints
 //   Factors, kFactors     consecutive floats of one pixel, which load_factors reads and
 //                         fma_factor<i>(w, factors, sum) multiplies by, by lane where it can
+//   load_factor           reads only the first of them
+//   load_quads            (from, stride): each four lanes from a place of their own
+//   zip_low, zip_high     within each four lanes: a0 b0 a1 b1, and a2 b2 a3 b3
 //   kDotPixels            the tallest register tile for each width in vectors
 //   kDepthwiseVectors, kDepthwisePixels    the depthwise register tile
 #pragma once

@@ -19,6 +19,7 @@ TWITE_INLINE Vec to_float(Ints x) { return {__builtin_convertvector(x, decltype(
 inline constexpr int kFactors = 4;
 using Factors = const float*;
 TWITE_INLINE Factors load_factors(const float* from) { return from; }
+TWITE_INLINE Factors load_factor(const float* from) { return from; }
 template <int Index>
 TWITE_INLINE Vec fma_factor(Vec w, Factors factors, Vec sum) {
   const Vec factor = splat(factors[Index]);
