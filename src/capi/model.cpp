@@ -1,7 +1,9 @@
 #include "runtime/model.h"
 
+#include "backends/reference/reference.h"
 #include "capi/guard.h"
 #include "capi/handles.h"
+#include "formats/onnx_writer/onnx_writer.h"
 
 using namespace twite;
 using namespace twite::capi;
@@ -55,6 +57,14 @@ twite_status twite_model_get_info(const twite_model* model, const twite_model_in
   return guard([&] {
     result(info, "info");
     *info = need(model, "model").info.get();
+  });
+}
+
+twite_status twite_model_export(const twite_model* model, const char* path) {
+  return guard([&] {
+    const ModelFile& file = *need(model, "model").model.source().file;
+    write_file(std::string(need_text(path, "path")),
+               [&](Sink sink) { onnx_writer::write(file, {.evaluator = evaluate_node}, sink); });
   });
 }
 
