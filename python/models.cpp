@@ -25,6 +25,10 @@ nb::tuple placement(Model& self) {
   return describe_report(self.call([](const twite::Model& model) { return model.placement(); }));
 }
 
+void export_model(Model& self, const nb::bytes& path) {
+  self.call([file = from_path(path)](const twite::Model& model) { model.export_to(file); });
+}
+
 twite::State new_state(Model& self, const nb::dict& names) {
   std::vector<twite::StatePair> pairs;
   for (const auto [input, output] : names) pairs.push_back({from_name(input), from_name(output)});
@@ -87,6 +91,7 @@ void define_models(nb::module_& module) {
       .def("profile", &profile_run, nb::arg("arrays"), nb::arg("state").none(),
            nb::arg("timeout").none())
       .def("new_state", &new_state)
+      .def("export", &export_model)
       .def("placement", &placement)
       .def("close", [](Model& self) { self.close(); });
 }

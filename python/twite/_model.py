@@ -132,6 +132,10 @@ class Model:
         )
         return Model(native)
 
+    def export(self, path: Path) -> None:
+        """Writes the model as ONNX. A failure or a kill leaves what was at `path` before."""
+        self._native.export(file_path("the file", path))
+
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""
         self._native.close()
