@@ -69,11 +69,13 @@ std::vector<ValueId> flagged_values(const std::vector<Port>& ports, const Flags&
 
 // NOLINTBEGIN(misc-no-recursion): regions nest no deeper than Builder::kMaxRegionDepth.
 
-std::vector<Value> Tape::record_active(const Node& node, std::span<const Value> operands,
-                                       const Flags& wanted, const Flags& seeded) {
-  if (const auto* loop = node.as<op::Loop>()) {
-    Recorded recorded = record_loop(context_, *loop, operands, wanted, seeded);
-    own_rules_[builder_.graph().nodes.size() - 1] = std::move(recorded.rule);
+std::vector<Value> Tape::record_active(const Graph& graph, const Node& node,
+                                       std::span<const Value> operands, const Flags& wanted,
+                                       const Flags& seeded) {
+  if (node.as<op::Loop>() != nullptr) {
+    Recorded recorded = record_loop(context_, graph, node, operands, wanted, seeded);
+    own_rules_[static_cast<size_t>(builder_.graph()[recorded.results[0].id()].producer)] =
+        std::move(recorded.rule);
     return recorded.results;
   }
   if (const auto* chain = node.as<op::Chain>()) return {link_by_link(*chain, operands)};
@@ -121,7 +123,7 @@ std::vector<Value> Tape::record(const Graph& graph, std::span<const Value> input
                    [&] {
                      return std::find(passes.begin(), passes.end(), true) == passes.end()
                                 ? builder_.add_many(node.op, operands)
-                                : record_active(node, operands, active(node.inputs), passes);
+                                : record_active(graph, node, operands, active(node.inputs), passes);
                    });
     for (size_t i = 0; i < node.outputs.size(); ++i) note(node.outputs[i], results[i]);
   }

@@ -40,8 +40,9 @@ class Tape {
   Value take(Value input) { return gradients_.take(input); }
 
  private:
-  std::vector<Value> record_active(const Node& node, std::span<const Value> operands,
-                                   const Flags& wanted, const Flags& seeded);
+  std::vector<Value> record_active(const Graph& graph, const Node& node,
+                                   std::span<const Value> operands, const Flags& wanted,
+                                   const Flags& seeded);
   void reverse_node(size_t index);
 
   Builder& builder_;
@@ -64,7 +65,7 @@ void pull_back_branches(Context& context, const op::If& op, const Step& step);
 
 // Adds the loop so that it keeps what its gradient needs. `wanted` is by operand, and `seeded` by
 // result.
-Recorded record_loop(Context& context, const op::Loop& op, std::span<const Value> operands,
-                     const Flags& wanted, const Flags& seeded);
+Recorded record_loop(Context& context, const Graph& graph, const Node& node,
+                     std::span<const Value> operands, const Flags& wanted, const Flags& seeded);
 
 }  // namespace twite::autodiff
