@@ -116,7 +116,10 @@ Value Builder::add_input(std::string name, Type type) {
 
 Value Builder::add_constant(ConstantPtr constant, std::string name) {
   Type type{constant->dtype(), to_shape(constant->shape())};
-  return add_value({std::move(type), std::move(name), std::move(constant)});
+  const bool is_weight = is_float(type.dtype) && !name.empty();
+  const Value added = add_value({std::move(type), std::move(name), std::move(constant)});
+  knowledge_.back().dependence.weights = is_weight;
+  return added;
 }
 
 void Builder::add_output(std::string name, Value value) {

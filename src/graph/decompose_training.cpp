@@ -60,7 +60,7 @@ Value layer_in_primitives(const op::Dropout& op, std::span<const Value> operands
 Value layer_in_primitives(const op::BatchNorm& op, std::span<const Value> operands) {
   const Value x = operands[0];
   const auto along = [&](size_t index) {
-    return make::along_axis(operands[index], op.axis, x.rank());
+    return make::along_axis(make::cast(operands[index], x.dtype()), op.axis, x.rank());
   };
   if (op.from_batch) {
     Dims others;

@@ -97,7 +97,7 @@ class FractionReader {
       common = std::max(common, parts.back().denominator);
     }
 
-    if (node.as<op::Cast>() != nullptr) return parts[0];
+    if (node.as<op::Cast>() != nullptr || node.as<op::Detach>() != nullptr) return parts[0];
     if (const auto* map = node.as<op::Map>()) {
       if (map->unary.fn == UnaryFn::kFloor) return rounded(parts[0], floor_div);
       return map->unary.fn == UnaryFn::kCeil ? rounded(parts[0], ceil_div) : Fraction();

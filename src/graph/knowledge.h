@@ -11,6 +11,7 @@ struct Dependence {
   uint64_t inputs = 0;      // The elements of these small inputs, a bit for each.
   bool data = false;        // Something that changes with most calls, and is not worth an import.
   bool unknowable = false;  // Something that no fact can tell.
+  bool weights = false;     // Named float constants, which a trainer may change.
 
   bool none() const { return !sizes && inputs == 0 && !data && !unknowable; }
   void merge(const Dependence& other) {
@@ -18,6 +19,7 @@ struct Dependence {
     inputs |= other.inputs;
     data = data || other.data;
     unknowable = unknowable || other.unknowable;
+    weights = weights || other.weights;
   }
 };
 

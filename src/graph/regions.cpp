@@ -60,12 +60,15 @@ Value Builder::capture(Value outer) {
 
   const ValueInfo info = parent_->graph_[outer.id()];
   const Node* producer = parent_->graph_.producer(outer.id());
+  const bool may_be_trained =
+      is_float(info.type.dtype) && parent_->knowledge_[outer.id()].dependence.weights;
+  const bool may_copy = is_small(info.type) && !may_be_trained;
   Value inner;
   if (info.constant) {
     inner = add_constant(info.constant, info.name);
   } else if (producer != nullptr && producer->as<op::Sizes>() != nullptr) {
     inner = add(producer->op, {});
-  } else if (auto known = is_small(info.type) ? parent_->try_evaluate(outer) : std::nullopt) {
+  } else if (auto known = may_copy ? parent_->try_evaluate(outer) : std::nullopt) {
     inner = add_constant(constant_from(std::move(*known)));
   } else {
     inner = add_input({}, info.type);

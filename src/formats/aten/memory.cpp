@@ -48,6 +48,12 @@ Memory::Id Memory::add_view(Id parent, Value value, Recipe recipe) {
   return entries_.size() - 1;
 }
 
+Memory::Id Memory::add_alias(Id parent, Value value, Recipe recipe) {
+  const Id id = add_view(parent, value, std::move(recipe));
+  entries_[id].is_alias = true;
+  return id;
+}
+
 Value Memory::read(Id tensor) {
   const uint64_t writes = entries_[owner(tensor)].writes;
   std::vector<Id> stale;
@@ -61,10 +67,15 @@ Value Memory::read(Id tensor) {
 }
 
 void Memory::write(Id tensor, Value value) {
-  read(tensor);
-  ++entries_[owner(tensor)].writes;
+  for (Id id = tensor; id != owner(tensor); id = entries_[id].parent) read(id);
+  const uint64_t writes = ++entries_[owner(tensor)].writes;
   for (Id id = tensor; id != owner(tensor); id = entries_[id].parent) {
-    const Entry& entry = entries_[id];
+    Entry& entry = entries_[id];
+    if (entry.is_alias) {
+      entry.value = value;
+      entry.writes = writes;
+      continue;
+    }
     const Value parent = entries_[entry.parent].value;
     Value changed = undo_moves(parent, entry.value, value);
     if (!changed) changed = with_places(parent, entry.recipe(places_in(parent)), value);

@@ -17,6 +17,9 @@ class Memory {
 
   Id add(Value value);
   Id add_view(Id parent, Value value, Recipe recipe);
+  // A view of all elements in their places, which only a trainer tells from its parent: a detach or
+  // an idle dropout. What is written to it is not put through the recipe a second time.
+  Id add_alias(Id parent, Value value, Recipe recipe);
   Id owner(Id tensor) const { return entries_[tensor].owner; }
 
   Value read(Id tensor);
@@ -29,6 +32,7 @@ class Memory {
     Id parent = 0;
     Recipe recipe;
     uint64_t writes = 0;  // To the owner, when `value` was made.
+    bool is_alias = false;
   };
   std::deque<Entry> entries_;
 };

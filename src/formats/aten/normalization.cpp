@@ -1,6 +1,7 @@
 // Normalizations. Their scales and biases are plain arithmetic, which passes fold and fuse.
 
 #include "formats/aten/algebra.h"
+#include "graph/decompose.h"
 
 namespace twite::aten {
 namespace {
@@ -63,17 +64,29 @@ Results group_norm(const Call& call) {
           make::squeeze(inverse_deviation(call, moments.variance), axes)};
 }
 
-Results norm_by_running_statistics(const Call& call) {
+// What is absent is a constant, so that a trainer finds nothing there to change.
+std::vector<Value> batch_norm_operands(const Call& call) {
   const Value x = as_real(call.tensor("input", 2));
-  const auto parameter = [&](const char* name) {
-    return per_channel(call.value(name, x.dtype()), x);
+  const auto list = [&](const char* name, double absent) {
+    if (call.has(name)) return lowering::list_by_channel(call.tensor(name), x);
+    const Value same = filled(x, absent, {x.size(1)});
+    const auto known = call.builder().try_evaluate(same);
+    return known ? make::constant(call.builder(), *known) : same;
   };
-  Value factor = inverse_deviation(call, parameter("running_var"));
-  if (call.has("weight")) factor = factor * parameter("weight");
-  const Value shift = parameter("running_mean") * factor;
-  const Value y = x * factor + (call.has("bias") ? parameter("bias") - shift : -shift);
+  return {x, list("weight", 1), list("bias", 0), list("running_mean", 0), list("running_var", 1)};
+}
+
+op::BatchNorm batch_norm_of(const Call& call, bool from_batch) {
+  expect(from_batch || (call.has("running_mean") && call.has("running_var")),
+         "it has no running statistics");
+  return {1, static_cast<float>(call.real("eps")), static_cast<float>(call.real("momentum")),
+          from_batch};
+}
+
+Results norm_by_running_statistics(const Call& call) {
+  const Value y = call.builder().add(batch_norm_of(call, false), batch_norm_operands(call));
   if (call.result_count() <= 1) return {y};
-  return {y, filled(x, 0, {0}), filled(x, 0, {0})};
+  return {y, filled(y, 0, {0}), filled(y, 0, {0})};
 }
 
 // Only the functional form gives the new running statistics. In training, the result does not
@@ -89,7 +102,7 @@ Results batch_norm(const Call& call) {
   const Value x = as_real(call.tensor("input", 2));
   Dims axes{0};
   for (int64_t axis : axes_from(2, x)) axes.push_back(axis);
-  Results results{scale_and_shift(call, normalized(call, x, axes), true)};
+  Results results{call.builder().add(batch_norm_of(call, true), batch_norm_operands(call))};
   if (call.result_count() <= 1) return results;
   const auto [mean, variance] = moments_of(x, axes);
   results.insert(results.end(), {flat(mean), flat(inverse_deviation(call, variance))});
@@ -105,7 +118,10 @@ Results batch_norm(const Call& call) {
 }
 
 Results instance_norm(const Call& call) {
-  if (!call.flag("use_input_stats")) return norm_by_running_statistics(call);
+  // In pieces, since in training it would not take a batch's statistics.
+  if (!call.flag("use_input_stats")) {
+    return decompose(batch_norm_of(call, false), batch_norm_operands(call));
+  }
   const Value x = call.tensor("input", 3);
   return {scale_and_shift(call, normalized(call, x, axes_from(2, x)), true)};
 }

@@ -81,22 +81,27 @@ Results dropout(const Call& call) {
   const Value x = call.self();
   const double share = call.real("p");
   expect(share >= 0 && share <= 1, "its probability is ", share);
-  if (share == 0 || (call.has("train") && !call.flag("train"))) {
-    if (!call.wants(1)) return {x};
-    return {x, make::broadcast(make::scalar(call.builder(), DType::kBool, 1), x.shape())};
+  op::Dropout layer{static_cast<float>(share)};
+  if (Channels) layer.shared_axes = axes_from(2, x);
+  const bool trains = share != 0 && (!call.has("train") || call.flag("train"));
+  const Value key = trains ? call.random_key() : Value();
+  Results results{x};
+  if (trains) {
+    results[0] = call.builder().add(layer, {x, key});
+  } else if (share != 0 && is_float(x.dtype())) {
+    results[0] = call.builder().add(layer, {x});
   }
-  Shape shape = x.shape();
-  for (size_t axis = 2; Channels && axis < shape.size(); ++axis) shape[axis] = 1;
-  const Value kept = at_most(share, unit_draws(call, shape));
-  Results results{x * choose(kept, make::scalar_like(x, share == 1 ? 0 : 1 / (1 - share)), 0)};
-  if (call.wants(1)) results.push_back(kept);
+  if (call.wants(1)) results.push_back(lowering::dropout_mask(layer, x, key));
   return results;
 }
+
+// It is another function in training, so a trainer must not take it for a plain dropout.
+Results idle_alpha_dropout(const Call& call) { return {call.self()}; }
 
 constexpr Effect kDraws = Effect::kRandom;
 
 constexpr Operator kRandomOperators[] = {
-    {"alpha_dropout feature_alpha_dropout", dropout<false>, "input p train==False",
+    {"alpha_dropout feature_alpha_dropout", idle_alpha_dropout, "input p train==False",
      Effect::kSelfIfUnchanged},
     {"bernoulli", draw_bernoulli, "self generator==None", kDraws},
     {"bernoulli.p bernoulli.Tensor", draw_bernoulli, "self p=0.5 generator==None", kDraws},

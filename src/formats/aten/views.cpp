@@ -54,6 +54,11 @@ Value cut(Value x, const Stretch& stretch) {
 
 Results same_view(const Call& call) { return {call.self()}; }
 
+Results detached_view(const Call& call) {
+  const Value x = call.self();
+  return {is_float(x.dtype()) ? call.builder().add(op::Detach{}, {x}) : x};
+}
+
 Results reshape_view(const Call& call) {
   const Value x = call.self();
   const Shape shape = call.sizes(call.has("size") ? "size" : "shape");
@@ -283,8 +288,8 @@ constexpr Effect kShares = Effect::kView;
 constexpr Effect kMayShare = Effect::kViewIfStridesAllow;
 
 constexpr Operator kViewRows[] = {
-    {"alias detach lift_fresh positive real conj resolve_conj resolve_neg", same_view, "self",
-     kShares},
+    {"detach", detached_view, "self", kShares},
+    {"alias lift_fresh positive real conj resolve_conj resolve_neg", same_view, "self", kShares},
     {"view _unsafe_view", reshape_view, "self size", kShares},
     {"view_as", reshape_as_view, "self other", kShares},
     {"reshape", reshape_view, "self shape", kMayShare},

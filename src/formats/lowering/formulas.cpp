@@ -58,9 +58,20 @@ Dims axes_from(int first, Value x) {
 }
 
 Value per_channel(Value list, Value x) {
-  x.builder().require_equal(product(list.shape()), x.size(1),
+  return make::along_axis(list_by_channel(list, x), 1, x.rank());
+}
+
+Value list_by_channel(Value list, Value x) {
+  const Size count = product(list.shape());
+  x.builder().require_equal(count, x.size(1),
                             "a scale, bias or statistic does not have one value for each channel");
-  return make::along_axis(list, 1, x.rank());
+  return make::reshape(list, {count});
+}
+
+Value dropout_mask(const op::Dropout& dropout, Value x, Value key) {
+  Builder& builder = x.builder();
+  const Value ones = make::broadcast(make::scalar(builder, DType::kF32, 1), x.shape());
+  return make::cast(key ? builder.add(dropout, {ones, key}) : ones, DType::kBool);
 }
 
 }  // namespace twite::lowering

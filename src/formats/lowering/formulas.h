@@ -34,5 +34,10 @@ Dims axes_from(int first, Value x);
 
 // A list with a value for each channel, shaped to broadcast over x [batch, channels, spatial...].
 Value per_channel(Value list, Value x);
+// The same as [channels]. One of that shape stays the value that it is.
+Value list_by_channel(Value list, Value x);
+
+// Which elements a dropout of x keeps, as bool. `key` may be absent.
+Value dropout_mask(const op::Dropout& dropout, Value x, Value key);
 
 }  // namespace twite::lowering

@@ -49,9 +49,6 @@ class Call {
   bool wants(size_t output) const {
     return output < output_count() && !node_.outputs[output].empty();
   }
-  const std::string& output_name() const {
-    return output_count() > 0 ? node_.outputs[0] : node_.name;
-  }
 
   // ---- Attributes. Without a fallback, one is required.
 

@@ -51,27 +51,40 @@ Results multinomial(const Call& call) {
   return {make::cast(classes, call.dtype("dtype", DType::kI32))};
 }
 
-bool may_train(const Call& call) {
-  if (!call.optional_input(2)) return false;
-  const auto mode = call.builder().try_evaluate(call.scalar_input(2));
-  return !mode || mode->to_floats()[0] != 0;
+// An input of Dropout, unless only the run will tell it.
+std::optional<double> known_setting(const Call& call, size_t index, double absent) {
+  if (!call.optional_input(index)) return absent;
+  const auto tensor = call.builder().try_evaluate(call.scalar_input(index));
+  return tensor ? std::optional(tensor->to_floats()[0]) : std::nullopt;
+}
+
+Value dropout_key(const Call& call) {
+  return call.scope().random_key(call.has("seed") ? std::optional(call.integer("seed"))
+                                                  : std::nullopt);
 }
 
 Results dropout(const Call& call) {
-  Builder& builder = call.builder();
   const Value x = call.input(0);
-  if (!may_train(call)) {
-    if (!call.wants(1)) return {x};
-    const Value kept = make::scalar(builder, call.opset() < 10 ? x.dtype() : DType::kBool, 1);
-    return {x, make::broadcast(kept, x.shape())};
+  const auto dropped = known_setting(call, 1, call.real("ratio", 0.5F));
+  const auto trains = known_setting(call, 2, 0);
+  const bool is_layer = is_float(x.dtype()) && dropped > 0.0 && dropped < 1.0;
+  if (trains == 0.0 || (trains && is_layer)) {
+    const op::Dropout layer{static_cast<float>(dropped.value_or(0))};
+    const Value key = trains == 0.0 ? Value() : dropout_key(call);
+    Results results{x};
+    if (is_layer) {
+      results[0] = key ? call.builder().add(layer, {x, key}) : call.builder().add(layer, {x});
+    }
+    if (!call.wants(1)) return results;
+    return {results[0],
+            make::cast(dropout_mask(layer, x, key), call.opset() < 10 ? x.dtype() : DType::kBool)};
   }
   const Value wide = widened(x);
   const Value one = make::scalar_like(wide, 1);
   const Value ratio = call.optional_input(1) ? make::cast(call.scalar_input(1), wide.dtype())
                                              : make::scalar_like(wide, 0.5);
   const Value share = make::select(call.scalar_input(2), one - ratio, one);
-  const auto seed = call.has("seed") ? std::optional(call.integer("seed")) : std::nullopt;
-  const Value kept = bernoulli(call.scope().random_key(seed), make::broadcast(share, x.shape()));
+  const Value kept = bernoulli(dropout_key(call), make::broadcast(share, x.shape()));
   return {make::cast(make::select(kept, wide / share, make::scalar_like(wide, 0)), x.dtype()),
           kept};
 }

@@ -13,35 +13,35 @@ Value normalize(const Call& call, Value x, const Dims& axes, bool center = true)
 
 Results batch_normalization(const Call& call) {
   const Value input = call.input(0, 1);
-  const Value x = input.rank() == 1 ? make::unsqueeze(input, {1}) : input;
-  const DType wide = widened(x).dtype();
-  // Without `spatial`, each pixel may have its own parameters.
-  const auto parameter = [&](size_t index) {
-    const Value list = make::cast(call.input(index), wide);
-    if (call.flag("spatial", true) || list.rank() == 1) return per_channel(list, x);
-    expect(list.rank() + 1 == x.rank(), "a parameter is ", list.type(),
-           ", but without `spatial` it needs the input's shape less the batch");
-    return make::with_rank(list, x.rank());
-  };
-  Moments moments{parameter(3), parameter(4)};
-  Results results(1);
-  if (call.flag("training_mode")) {
-    Dims axes = axes_from(2, x);
-    axes.push_back(0);
-    const Moments batch = moments_of(widened(x), axes);
-    const double momentum = call.real("momentum", 0.9F);
-    const auto running = [&](Value before, Value now, Value like) {
-      const Value updated = before * momentum + now * (1 - momentum);
-      return make::cast(make::reshape(updated, like.shape()), like.dtype());
-    };
-    results.push_back(running(moments.mean, batch.mean, call.input(3)));
-    results.push_back(running(moments.variance, batch.variance, call.input(4)));
-    moments = batch;
+  Value x = widened(input.rank() == 1 ? make::unsqueeze(input, {1}) : input);
+  // Without `spatial`, each pixel may have its own parameters, and so is a channel.
+  if (!call.flag("spatial", true) && call.input(1).rank() != 1) {
+    const Shape shape = x.shape();
+    for (const Value list : call.inputs(1)) {
+      expect(list.rank() + 1 == x.rank(), "a parameter is ", list.type(),
+             ", but without `spatial` it needs the input's shape less the batch");
+    }
+    x = make::reshape(x, {shape[0], product(std::span(shape).subspan(1))});
   }
-  const Value factor =
-      parameter(1) / make::map(moments.variance + epsilon_of(call), UnaryFn::kSqrt);
-  const Value y = widened(x) * factor + (parameter(2) - moments.mean * factor);
-  results[0] = make::reshape(make::cast(y, x.dtype()), input.shape());
+  std::vector<Value> operands{x};
+  for (size_t index = 1; index <= 4; ++index) {
+    operands.push_back(list_by_channel(call.input(index), x));
+  }
+  const float kept = call.real("momentum", 0.9F);
+  const op::BatchNorm norm{1, epsilon_of(call), 1 - kept, call.flag("training_mode")};
+  const Value y = call.builder().add(norm, operands);
+  Results results{make::reshape(make::cast(y, input.dtype()), input.shape())};
+  if (!norm.from_batch) return results;
+  Dims axes = axes_from(2, x);
+  axes.push_back(0);
+  const Moments batch = moments_of(x, axes);
+  const auto running = [&](Value before, Value now) {
+    const Value updated =
+        make::cast(before, x.dtype()) * kept + make::reshape(now, before.shape()) * (1.0 - kept);
+    return make::cast(updated, before.dtype());
+  };
+  results.push_back(running(call.input(3), batch.mean));
+  results.push_back(running(call.input(4), batch.variance));
   return results;
 }
 

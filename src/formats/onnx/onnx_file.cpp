@@ -61,8 +61,8 @@ class OnnxFile final : public ModelFile {
       random.emplace(
           builder.add_input(lowering::kRandomStreamName, lowering::random_stream_type()));
     }
-    const std::vector<Value> results =
-        lower_model(model_, builder, inputs, random ? &*random : nullptr, options.cancellation);
+    const std::vector<Value> results = lower_model(
+        model_, survey_.labels, builder, inputs, random ? &*random : nullptr, options.cancellation);
     for (size_t i = 0; i < results.size(); ++i) {
       const Spec& spec = survey_.description.outputs[i];
       if (spec.dtype != DType::kUnknown && spec.dtype != results[i].dtype()) {

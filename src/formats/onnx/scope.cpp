@@ -12,6 +12,7 @@ namespace twite::onnx {
 // What all the scopes of one import share.
 struct Progress {
   const ModelProto& model;
+  const Labels& labels;
   Cancellation cancellation;
   int64_t steps = 0;
 };
@@ -58,9 +59,10 @@ class Refusals {
 
 }  // namespace
 
-Results lower_model(const ModelProto& model, Builder& builder, std::span<const Value> inputs,
-                    RandomStream* random, const Cancellation& cancellation) {
-  Progress progress{model, cancellation};
+Results lower_model(const ModelProto& model, const Labels& labels, Builder& builder,
+                    std::span<const Value> inputs, RandomStream* random,
+                    const Cancellation& cancellation) {
+  Progress progress{model, labels, cancellation};
   return Scope(progress, builder, model.opset, random).lower(model.graph, inputs);
 }
 
@@ -73,6 +75,11 @@ Value Scope::find(std::string_view name, Builder& user) const {
     return !value || &value.builder() == &user ? value : user.capture(value);
   }
   fail(Code::kInvalidModel, "nothing defines the value ", quote(name));
+}
+
+Value Scope::add_tensor(const ConstantPtr& tensor) const {
+  const auto label = progress_.labels.find(tensor.get());
+  return builder_.add_constant(tensor, label == progress_.labels.end() ? "" : label->second);
 }
 
 Value Scope::random_key(std::optional<int64_t> seed) const {
@@ -113,7 +120,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
   spend(std::ssize(graph.nodes) + std::ssize(graph.initializers) + 1);
   for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i].name] = inputs[i];
   for (const TensorProto& tensor : graph.initializers) {
-    if (tensor.constant) values_[tensor.name] = builder_.add_constant(tensor.constant, tensor.name);
+    if (tensor.constant) values_[tensor.name] = add_tensor(tensor.constant);
   }
 
   const OriginPtr outer_origin = builder_.origin();

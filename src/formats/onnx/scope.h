@@ -11,9 +11,14 @@
 
 namespace twite::onnx {
 
+// The names that the file's tensors have in the graph, each its own. A float has one only if it is
+// among the description's weights.
+using Labels = std::unordered_map<const Constant*, std::string>;
+
 // Adds the model's nodes to `builder`, and gives its outputs. `random` is null if no node may draw.
-Results lower_model(const ModelProto& model, Builder& builder, std::span<const Value> inputs,
-                    lowering::RandomStream* random, const Cancellation& cancellation);
+Results lower_model(const ModelProto& model, const Labels& labels, Builder& builder,
+                    std::span<const Value> inputs, lowering::RandomStream* random,
+                    const Cancellation& cancellation);
 
 // A node's attributes, with references to those of a function's call resolved.
 using Attributes = std::map<std::string_view, const Attribute*>;
@@ -37,6 +42,8 @@ class Scope {
   // loop needs the number of its `trip`, so that it draws anew each time.
   Results lower_subgraph(const GraphProto& graph, Builder& target, std::span<const Value> inputs,
                          Value trip = {}) const;
+
+  Value add_tensor(const ConstantPtr& tensor) const;  // Under its label.
 
   // A new key for lowering/random.h.
   Value random_key(std::optional<int64_t> seed) const;

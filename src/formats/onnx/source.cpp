@@ -25,8 +25,8 @@ Tensor listed_constant(const Call& call) {
 Results constant(const Call& call) {
   expect(call.attribute_count() == 1, "it has ", call.attribute_count(), " values, but needs one");
   const char* name = call.has("value") ? "value" : "sparse_value";
-  ConstantPtr value = call.has(name) ? call.tensor(name) : constant_from(listed_constant(call));
-  return {call.builder().add_constant(std::move(value), call.output_name())};
+  if (call.has(name)) return {call.scope().add_tensor(call.tensor(name))};
+  return {make::constant(call.builder(), listed_constant(call))};
 }
 
 Results constant_of_shape(const Call& call) {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/lowering/random.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/roles.h"
 
 namespace twite::onnx {
 namespace {
@@ -67,6 +68,9 @@ class Surveyor {
     list_values("output ", model_.graph.outputs, description.outputs);
     if (draws_)
       description.states.push_back({OwnState::Kind::kRandom, lowering::kRandomStreamName});
+    Roles roles = find_roles(model_);
+    description.weights = std::move(roles.weights);
+    survey_.labels = std::move(roles.labels);
     list_operators();
     list_opset();
     return std::move(survey_);

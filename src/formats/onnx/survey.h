@@ -3,12 +3,13 @@
 #pragma once
 
 #include "formats/model_file.h"
-#include "formats/onnx/proto.h"
+#include "formats/onnx/scope.h"
 
 namespace twite::onnx {
 
 struct Survey {
   Description description;
+  Labels labels;
   std::vector<std::string> obstacles;  // A line for each. The model can be imported if none.
 };
 

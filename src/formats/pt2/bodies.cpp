@@ -93,8 +93,23 @@ class BodyReader {
       operands.push_back(operand(inputs[i]["arg"], false));
     }
     inner.name_all(inner.graph_["inputs"].items(), operands);
-    name_all(node["outputs"].items(), inner.read_steps(steps));
+    std::vector<Operand> results = inner.read_steps(steps);
+    if (!autocast && !inputs[0]["arg"].only_member().flag()) {
+      for (Operand& result : results) detach(result, steps);
+    }
+    name_all(node["outputs"].items(), results);
     return true;
+  }
+
+  // Only what leaves a no_grad block is detached, so that passes still fuse what is inside.
+  void detach(Operand& result, std::vector<Step>& steps) {
+    if (!result.value) return;
+    const Record record = records_[*result.value];
+    if (record.kind != Record::Kind::kTensor || !is_float(record.dtype)) return;
+    const Operand detached{.value = records_.size()};
+    records_.push_back(record);
+    steps.push_back({record.name, "detach", {{.value = result.value}}, {detached}});
+    result = detached;
   }
 
   void name_all(const std::vector<Json>& arguments, const std::vector<Operand>& operands) {

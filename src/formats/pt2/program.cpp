@@ -101,6 +101,7 @@ void read_input_roles(const std::vector<Json>& specs, const Archive& archive, Pr
            "export the model with plain tensors in its place");
     } else if (role.key() != "token" && operand.value) {
       Weight weight{*operand.value, role[role.key() + "_name"].text()};
+      weight.is_parameter = role.key() == "parameter";
       in_context([&] { return str("weight ", quote(weight.name)); }, [&] { archive.find(weight); });
       program.weights.push_back(std::move(weight));
     }

@@ -1,5 +1,5 @@
-// An exported program as plain data. Values go by number, and the graphs of wrappers that do not
-// matter to inference, such as torch.no_grad, are merged into the graph that calls them.
+// An exported program as plain data. Values go by number, and the graphs of wrappers are merged
+// into the graph that calls them. Of torch.no_grad, a detach of each result remains.
 #pragma once
 
 #include <map>
@@ -58,6 +58,7 @@ struct Weight {
   ConstantPtr constant;
   std::string storage;             // Weights that share memory have the same.
   std::optional<Operand> updated;  // What the graph gives as its next value, in Core ATen.
+  bool is_parameter = false;
 };
 
 // One of the caller's inputs or outputs.

@@ -44,6 +44,7 @@ class Surveyor {
               use.count == 1 ? " node): " : " nodes): ", description.operators.back().unsupported));
     }
     list_weights();
+    name_weights();
     const Symbols symbols = declared_symbols(program_);
     for (const Leaf& leaf : program_.inputs) description.inputs.push_back(spec_of(leaf, symbols));
     for (const Leaf& leaf : program_.outputs) {
@@ -100,6 +101,7 @@ class Surveyor {
       const std::string why = aten::refusal(parameters, input.name, i,
                                             input.value || input.items ? nullptr : &input.constant);
       if (!why.empty()) use.refusals.insert(why);
+      if (input.value && input.name.starts_with("running_")) statistics_.insert(*input.value);
     }
     survey_.random = survey_.random || resolved.effect == aten::Effect::kRandom;
     if (!first) return;
@@ -138,6 +140,32 @@ class Surveyor {
     }
     if (survey_.random) {
       description.states.push_back({OwnState::Kind::kRandom, lowering::kRandomStreamName});
+    }
+  }
+
+  // Tied weights go by their first name, as in PyTorch. One that changes goes by its own.
+  void name_weights() {
+    const std::vector<Weight>& weights = program_.weights;
+    std::map<std::pair<std::string_view, uint64_t>, size_t> firsts;
+    const auto first_like = [&](size_t i) {
+      const ConstantPtr& constant = weights[i].constant;
+      if (!constant || constant->count() == 0) return i;
+      return firsts.try_emplace({weights[i].storage, constant->fingerprint()}, i).first->second;
+    };
+    for (const size_t i : survey_.changing) first_like(i);
+    std::vector<NamedWeight::Role> roles(weights.size(), NamedWeight::Role::kConstant);
+    for (size_t i = 0; i < weights.size(); ++i) {
+      NamedWeight::Role& role = roles[survey_.originals.emplace_back(first_like(i))];
+      if (statistics_.contains(weights[i].value)) {
+        role = NamedWeight::Role::kStatistic;
+      } else if (weights[i].is_parameter && role == NamedWeight::Role::kConstant) {
+        role = NamedWeight::Role::kParameter;
+      }
+    }
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const ConstantPtr& constant = weights[i].constant;
+      if (survey_.originals[i] != i || !constant || !is_float(constant->dtype())) continue;
+      survey_.description.weights.push_back({weights[i].name, constant, roles[i]});
     }
   }
 
@@ -188,6 +216,7 @@ class Surveyor {
   std::vector<ValueNumber> owners_;  // By value: whose memory it is.
   std::vector<bool> measured_;
   std::set<ValueNumber> written_;
+  std::set<ValueNumber> statistics_;
 };
 
 }  // namespace

@@ -32,8 +32,12 @@ class Walk {
     const Description& description = survey_.description;
     const std::vector<Value> inputs =
         add_inputs(builder, program_, description.inputs, options_.facts, symbols_);
+    std::vector<Value> weights;
     for (const Weight& weight : program_.weights) {
-      own(weight.value, builder.add_constant(weight.constant, weight.name));
+      weights.push_back(builder.add_constant(weight.constant, weight.name));
+    }
+    for (size_t i = 0; i < weights.size(); ++i) {
+      own(program_.weights[i].value, weights[survey_.originals[i]]);
     }
     for (const size_t index : survey_.changing) {
       const Weight& weight = program_.weights[index];
@@ -195,15 +199,25 @@ class Walk {
         const Type type = memory_.read(*parent).type();
         memory_.write(*parent, make::broadcast(make::cast(results[i], type.dtype), type.shape));
         slots_[*output.value].tensor = parent;
-      } else if (resolved.effect == Effect::kSelfIfUnchanged) {
-        slots_[*output.value].tensor = parent;
       } else {
-        slots_[*output.value].tensor =
-            memory_.add_view(*parent, results[i], [call, resolved, i](Value source) {
-              return resolved.row->lower(call.with("self", {source})).at(i);
-            });
+        const auto recipe = [call, resolved, i](Value source) {
+          return resolved.row->lower(call.with("self", {source})).at(i);
+        };
+        slots_[*output.value].tensor = share(*parent, resolved, results[i], recipe);
       }
     }
+  }
+
+  aten::Memory::Id share(aten::Memory::Id parent, const aten::Resolved& resolved, Value result,
+                         aten::Memory::Recipe recipe) {
+    const bool is_new = result != memory_.read(parent);
+    const Node* node = result.builder().graph().producer(result.id());
+    if (is_new && node != nullptr && (node->as<op::Detach>() || node->as<op::Dropout>())) {
+      const Op op = node->op;
+      return memory_.add_alias(parent, result, [op](Value x) { return x.builder().add(op, {x}); });
+    }
+    if (resolved.effect == Effect::kSelfIfUnchanged) return parent;
+    return memory_.add_view(parent, result, std::move(recipe));
   }
 
   // as_strided counts in the memory under its argument, and not in the argument.
