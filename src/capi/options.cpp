@@ -1,10 +1,8 @@
 // Cancel tokens, and the options for loading and for running.
 
-#include <algorithm>
 #include <cmath>
 
-#include "capi/guard.h"
-#include "capi/handles.h"
+#include "capi/settings.h"
 #include "passes/passes.h"
 
 using namespace twite;
@@ -15,32 +13,8 @@ namespace {
 static_assert(static_cast<int>(BackendKind::kAuto) == TWITE_BACKEND_AUTO);
 static_assert(static_cast<int>(Precision::kBF16) == TWITE_PRECISION_BF16);
 
-template <class Names>
-int32_t place_of(const char* name, const Names& names, const char* kind) {
-  const auto found = std::find(names.begin(), names.end(), need_text(name, "name"));
-  if (found == names.end()) {
-    fail(Code::kInvalidArgument, "unknown ", kind, ' ', quote(name),
-         "; the choices are: ", join(names, ", "));
-  }
-  return static_cast<int32_t>(found - names.begin());
-}
-
-template <class Enum, class Names>
-Enum checked_enum(int32_t value, const Names& names, const char* kind) {
-  if (value < 0 || value >= std::ssize(names)) {
-    fail(Code::kInvalidArgument, value, " is not a ", kind, "; the values are 0 to ",
-         names.size() - 1, ": ", join(names, ", "));
-  }
-  return static_cast<Enum>(value);
-}
-
 twite_status set_option(twite_options* options, FunctionRef<void(ModelOptions&)> set) {
   return guard([&] { set(need(options, "options").model); });
-}
-
-template <class Options>
-twite_status set_token(Options* options, const twite_cancel_token* token) {
-  return guard([&] { need(options, "options").token = token == nullptr ? nullptr : token->token; });
 }
 
 }  // namespace
@@ -91,11 +65,7 @@ void twite_options_destroy(twite_options* options) { delete options; }
 
 twite_status twite_options_set_threads(twite_options* options, int32_t threads) {
   return set_option(options, [&](ModelOptions& model) {
-    if (threads < 0 || threads > kMaxThreads) {
-      fail(Code::kInvalidArgument, "threads must be from 1 to ", kMaxThreads,
-           ", or 0 for one on each big core, but got ", threads);
-    }
-    model.threads = threads;
+    model.threads = checked_threads(threads, "one on each big core");
   });
 }
 

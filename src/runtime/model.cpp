@@ -6,20 +6,6 @@
 namespace twite {
 namespace {
 
-// Files often declare no shape for an output, or a wrong one. The graph knows.
-void describe_outputs(const Graph& graph, std::vector<Spec>& outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Type& type = graph.type(graph.outputs[i].value);
-    std::vector<Spec::Axis> axes;
-    for (const Size& size : type.shape) {
-      const auto constant = size.constant();
-      axes.push_back({constant.value_or(-1), constant ? "" : str(size)});
-    }
-    outputs[i].dtype = type.dtype;
-    outputs[i].shape = std::move(axes);
-  }
-}
-
 // Some failures, such as those of reading, name the file themselves.
 template <class Body>
 auto naming(const std::string& source_name, const Body& body) {
@@ -111,8 +97,10 @@ Model::Model(ModelSource source, const CancelToken* token)
       latest_(plain_.get()) {
   if (source_.options.lazy) return;
   naming(source_.name, [&] { plain_->variants.prepare(threads_, {token}); });
-  if (const auto& graph = plain_->variants.imported())
-    describe_outputs(*graph, description_.outputs);
+  const std::optional<Graph>& graph = plain_->variants.imported();
+  for (size_t i = 0; graph && i < description_.outputs.size(); ++i) {
+    describe_as(graph->type(graph->outputs[i].value), description_.outputs[i]);
+  }
 }
 
 Model::~Model() {
@@ -121,19 +109,10 @@ Model::~Model() {
   call_ended_.wait(lock, [&] { return calls_ == 0; });
 }
 
-Report Model::placement_of(const Variant* variant) const {
-  Report report;
-  report.compiled = variant != nullptr;
-  if (variant != nullptr) report.steps = list_steps(variant->program);
-  report.backend = plain_->variants.backend().backend->name();
-  report.fallback = plain_->variants.backend().fallback;
-  report.weight_bytes = source_.weights->bytes();
-  return report;
-}
-
 Report Model::placement() const {
   const Call call(*this);
-  return placement_of(latest_.load()->variants.latest().get());
+  const Variants& variants = latest_.load()->variants;
+  return variants.placement_of(variants.latest().get());
 }
 
 std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) const {
@@ -231,7 +210,7 @@ void Model::execute(Mode& mode, Context& context, State& state, TensorList& outp
       known = context.variant->known;
       latest_ = &mode;
       state.lay_out(context.variant->outer_axes, context.inputs);
-      if (profile != nullptr) *profile = placement_of(context.variant.get());
+      if (profile != nullptr) *profile = mode.variants.placement_of(context.variant.get());
       Team team(threads_, cancellation);
       context.execution->run(context.inputs, sink, team, profile);
       return;

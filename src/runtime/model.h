@@ -54,7 +54,6 @@ class Model {
   Mode& mode_of(const State& state) const;
   void execute(Mode& mode, Context& context, State& state, TensorList& outputs,
                const Cancellation& cancellation, Report* profile) const;
-  Report placement_of(const Variant* variant) const;
 
   const ModelSource source_;
   const int threads_;

@@ -100,6 +100,16 @@ bool fits(const Spec& spec, const TensorView& tensor) {
          (!spec.shape || std::ranges::equal(*spec.shape, tensor.shape, admits));
 }
 
+void describe_as(const Type& type, Spec& spec) {
+  std::vector<Spec::Axis> axes;
+  for (const Size& size : type.shape) {
+    const auto constant = size.constant();
+    axes.push_back({constant.value_or(-1), constant ? "" : str(size)});
+  }
+  spec.dtype = type.dtype;
+  spec.shape = std::move(axes);
+}
+
 std::string type_text(const Spec& spec) {
   if (!spec.shape) return str(spec.dtype, " of any shape");
   std::vector<std::string> axes;

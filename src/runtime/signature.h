@@ -18,6 +18,9 @@ std::string join_some(std::vector<std::string> items, std::string_view separator
 // Whether the tensor has the spec's type, rank and fixed sizes, and sizes in its ranges.
 bool fits(const Spec& spec, const TensorView& tensor);
 
+// Files often declare no shape for an output, or a wrong one. This sets what the graph knows.
+void describe_as(const Type& type, Spec& spec);
+
 // "int64 [steps, batch]"
 std::string type_text(const Spec& spec);
 

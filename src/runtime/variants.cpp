@@ -175,6 +175,16 @@ VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known,
   return variant;
 }
 
+Report Variants::placement_of(const Variant* variant) const {
+  Report report;
+  report.compiled = variant != nullptr;
+  if (variant != nullptr) report.steps = list_steps(variant->program);
+  report.backend = backend_.backend->name();
+  report.fallback = backend_.fallback;
+  report.weight_bytes = weights_.bytes();
+  return report;
+}
+
 VariantPtr Variants::latest() const {
   const std::lock_guard lock(mutex_);
   return latest_;

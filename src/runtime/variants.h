@@ -15,6 +15,7 @@
 #include "formats/model_file.h"
 #include "runtime/options.h"
 #include "runtime/program.h"
+#include "runtime/report.h"
 #include "runtime/tensor_view.h"
 
 namespace twite {
@@ -56,7 +57,7 @@ class Variants {
   // The general graph as it was imported, if there is one. Not while prepare() runs.
   const std::optional<Graph>& imported() const { return imported_; }
 
-  const BackendChoice& backend() const { return backend_; }
+  Report placement_of(const Variant* variant) const;  // Null stands for one not yet compiled.
 
  private:
   class Turn;

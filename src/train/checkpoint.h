@@ -21,7 +21,7 @@ void write_checkpoint(const std::string& path, const CheckpointKind& kind,
 void read_checkpoint(const std::string& path, const CheckpointKind& kind,
                      FunctionRef<void(const safetensors::File&)> take);
 
-// Numbers are kept in the metadata, exactly.
+// Numbers are kept in the metadata, exactly. A real one must be finite.
 void put_integer(safetensors::Contents& contents, const std::string& key, int64_t value);
 void put_real(safetensors::Contents& contents, const std::string& key, double value);
 

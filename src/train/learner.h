@@ -34,11 +34,20 @@ class Learner {
   // One step. It gives the loss.
   double learn(Plan& plan, std::span<const TensorView> inputs, const CallOptions& call = {});
 
+  // What that step would compute. The gradients are laid out as the subject's trained slots are,
+  // and valid until the next call.
+  struct Gradients {
+    double loss = 0;
+    const std::byte* data = nullptr;
+  };
+  Gradients gradients(Plan& plan, std::span<const TensorView> inputs, const CallOptions& call = {});
+
   // All that training changes in the model, as one block. Valid until the next step.
   std::span<const std::byte> weights() const;
   void set_weights(std::span<const std::byte> weights);  // A copy of those.
 
   int64_t steps() const;
+  uint64_t seed() const;
   double learning_rate() const;  // The next update's.
   void set_learning_rate(double rate);
 

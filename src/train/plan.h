@@ -2,6 +2,7 @@
 // the gradients. The weights are inputs of its graph, so it never has to be compiled again.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <span>
@@ -39,8 +40,20 @@ class Plan {
   // Of the latest run, and valid until the next. Over the pieces of a batch, a scalar is the mean.
   const TensorView& result(size_t index) const;
 
+  // What one run reads and writes, as a Learner lays it out. The last two are only for learning.
+  struct Memory {
+    const std::byte* trained = nullptr;
+    const std::byte* carried = nullptr;
+    std::array<int64_t, 2> key{};
+    std::byte* next_carried = nullptr;
+    std::byte* gradients = nullptr;
+  };
+
+  // For the Learner: runs one of a batch's pieces. They come in order.
+  void run(std::span<const TensorView> inputs, int64_t piece, int64_t pieces, const Memory& memory,
+           const CallOptions& call);
+
  private:
-  friend class Learner;
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

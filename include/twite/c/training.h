@@ -35,8 +35,8 @@ enum {
 TWITE_API twite_status twite_loss_from_name(const char* name, twite_loss* loss);
 TWITE_API twite_status twite_layer_mode_from_name(const char* name, twite_layer_mode* mode);
 
-/* The defaults are cross-entropy on the first output, and Adam at a constant rate of 0.001 on all
- * of the model's parameters. */
+/* The defaults are cross-entropy on the first float output, and Adam at a constant rate of 0.001 on
+ * all of the model's parameters. */
 typedef struct twite_trainer_options twite_trainer_options;
 
 TWITE_API twite_status twite_trainer_options_create(twite_trainer_options** options);
@@ -147,10 +147,10 @@ TWITE_API twite_status twite_trainer_set_learning_rate(twite_trainer* trainer, d
 
 /* Learns from one batch, and gives its loss from before the update. `targets` holds one tensor, of
  * any name and of any type that holds the numbers, or is NULL for TWITE_LOSS_OUTPUT. Labels have
- * the output's shape without the classes, and other targets the output's; axes of size 1 may be
- * left out or added. A model whose batch size was fixed at export takes any multiple of it, piece
- * by piece. `options` and `loss` may be NULL; the options' token and profile apply. A step with the
- * sizes of the one before allocates nothing. */
+ * the output's shape without the classes, and other targets the output's; last axes of size 1 may
+ * be left out or added. A model whose batch size was fixed at export takes any multiple of it,
+ * piece by piece. `options` and `loss` may be NULL; the options' token and profile apply. A step
+ * with the sizes of the one before allocates nothing. */
 TWITE_API twite_status twite_trainer_step(twite_trainer* trainer, const twite_tensors* inputs,
                                           const twite_tensors* targets,
                                           const twite_run_options* options, double* loss);

@@ -12,6 +12,7 @@ class CpuBackend final : public Backend {
   CpuBackend(Isa isa, const cpu::Kernels& kernels) : isa_(isa), kernels_(kernels) {}
 
   Isa isa() const { return isa_; }
+  const cpu::Kernels& kernels() const { return kernels_; }
   const char* name() const override { return "cpu"; }
 
   bool takes_whole(const Graph& graph, const Node& node) const override {
@@ -42,9 +43,7 @@ class CpuBackend final : public Backend {
   const cpu::Kernels& kernels_;
 };
 
-}  // namespace
-
-const Backend& cpu_backend(Isa isa) {
+const CpuBackend& backend_for(Isa isa) {
   // Never destroyed: another thread may still be running a model when the process exits.
   static const CpuBackend* const kBackends[] = {
 #if defined(__x86_64__)
@@ -62,5 +61,11 @@ const Backend& cpu_backend(Isa isa) {
   }
   fail(Code::kUnsupported, "this processor or this build has no ", isa_name(isa), " kernels");
 }
+
+}  // namespace
+
+const Backend& cpu_backend(Isa isa) { return backend_for(isa); }
+
+const cpu::Kernels& cpu::kernels_of(Isa isa) { return backend_for(isa).kernels(); }
 
 }  // namespace twite

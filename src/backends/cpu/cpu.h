@@ -10,4 +10,9 @@ namespace twite {
 // `isa` must be built and supported.
 const Backend& cpu_backend(Isa isa);
 
+namespace cpu {
+struct Kernels;
+const Kernels& kernels_of(Isa isa);
+}  // namespace cpu
+
 }  // namespace twite

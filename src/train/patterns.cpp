@@ -1,0 +1,100 @@
+#include "train/patterns.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace twite::train {
+namespace {
+
+bool matches(std::string_view pattern, std::string_view name) {
+  // At a mismatch, only the latest star has to take in one more character.
+  size_t star = std::string_view::npos;
+  size_t taken = 0;
+  size_t p = 0;
+  for (size_t n = 0; n < name.size();) {
+    if (p < pattern.size() && pattern[p] == '*') {
+      star = p++;
+      taken = n;
+    } else if (p < pattern.size() && pattern[p] == '?') {
+      ++p, ++n;
+      while (n < name.size() && (static_cast<unsigned char>(name[n]) & 0xC0) == 0x80) ++n;
+    } else if (p < pattern.size() && pattern[p] == name[n]) {
+      ++p, ++n;
+    } else if (star != std::string_view::npos) {
+      p = star + 1;
+      n = ++taken;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+}
+
+bool is_parameter(const NamedWeight& weight) {
+  return weight.role == NamedWeight::Role::kParameter;
+}
+
+// Statistics, and what the model itself overwrites, follow the data and not a gradient.
+std::vector<const NamedWeight*> candidates_in(const Description& description) {
+  std::vector<const NamedWeight*> candidates;
+  for (const NamedWeight& weight : description.weights) {
+    const bool changes = std::ranges::count(description.states, weight.name, &OwnState::name) != 0;
+    if (weight.role == NamedWeight::Role::kStatistic || changes) continue;
+    if (weight.constant->count() > 0) candidates.push_back(&weight);
+  }
+  return candidates;
+}
+
+[[noreturn]] void fail_unmatched(const std::string& pattern,
+                                 std::span<const NamedWeight* const> candidates) {
+  std::vector<std::string> names;
+  bool begins_one = false;
+  for (const NamedWeight* weight : candidates) {
+    if (!is_parameter(*weight)) continue;
+    names.push_back(printable(weight->name));
+    begins_one = begins_one || (!pattern.empty() && weight->name.starts_with(pattern));
+  }
+  // Those who fine-tune look for the last layers.
+  constexpr size_t kShown = 12;
+  if (names.size() > 2 * kShown) {
+    names[kShown] = str("(", names.size() - 2 * kShown, " more)");
+    names.erase(names.begin() + kShown + 1, names.end() - kShown);
+  }
+  fail(Code::kInvalidArgument, "the pattern ", quote(pattern), " matches no weight",
+       begins_one ? str("; did you mean ", quote(pattern + '*'), '?') : "",
+       "\n  the model's parameters are: ", names.empty() ? "none" : join(names, ", "));
+}
+
+}  // namespace
+
+std::vector<Choice> choose_weights(const Description& description,
+                                   std::span<const std::string> patterns) {
+  const std::vector<const NamedWeight*> candidates = candidates_in(description);
+  const bool from_all = patterns.empty() || patterns[0].starts_with('!');
+  std::vector<Choice> choices;
+  for (const NamedWeight* weight : candidates) {
+    choices.push_back({from_all && is_parameter(*weight) ? weight : nullptr});
+  }
+  for (size_t place = 0; place < patterns.size(); ++place) {
+    const bool takes_out = patterns[place].starts_with('!');
+    const auto pattern = std::string_view(patterns[place]).substr(takes_out ? 1 : 0);
+    bool matched = false;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const NamedWeight& weight = *candidates[i];
+      const bool picked =
+          weight.name == pattern || (is_parameter(weight) && matches(pattern, weight.name));
+      if (picked) choices[i] = {takes_out ? nullptr : &weight, place};
+      matched = matched || picked;
+    }
+    if (!matched) fail_unmatched(patterns[place], candidates);
+  }
+  std::erase_if(choices, [](const Choice& choice) { return choice.weight == nullptr; });
+  if (choices.empty()) {
+    fail(Code::kInvalidArgument, patterns.empty() ? "the model has no float parameters to train"
+                                                  : "the patterns leave no weight to train");
+  }
+  return choices;
+}
+
+}  // namespace twite::train
