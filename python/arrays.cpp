@@ -2,6 +2,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include <string_view>
+
 #include "native.h"
 
 namespace twite_python {
@@ -40,23 +42,81 @@ nb::dlpack::dtype array_type(const twite::TensorView& tensor) {
   }
 }
 
+// Not a subclass, which may mean something else by its memory.
+bool is_plain_array(nb::handle object) {
+  // Not a guarded static, whose lock an import could hold while it gives up the GIL.
+  static PyObject* array_class = nullptr;
+  if (!array_class)
+    array_class = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
+  return object.type().ptr() == array_class;
+}
+
+// NumPy's format is one letter for aligned numbers in the machine's byte order.
+twite::DType dtype_in(const Py_buffer& view) {
+  using enum twite::DType;
+  const std::string_view format = view.format;
+  const auto by_size = [&](twite::DType one, twite::DType two, twite::DType four,
+                           twite::DType eight) {
+    if (view.itemsize <= 2) return view.itemsize == 1 ? one : two;
+    return view.itemsize == 4 ? four : eight;
+  };
+  if (format.size() != 1) return kUnknown;
+  if (format.find_first_of("efd") == 0) return by_size(kUnknown, kFloat16, kFloat32, kFloat64);
+  if (format.find_first_of("bhilq") == 0) return by_size(kInt8, kInt16, kInt32, kInt64);
+  if (format.find_first_of("BHILQ") == 0) return by_size(kUint8, kUint16, kUint32, kUint64);
+  return format == "?" ? kBool : kUnknown;
+}
+
 }  // namespace
 
-Inputs::Inputs(const nb::dict& arrays) {
+Inputs::Inputs(nb::handle given, nb::handle bind) {
+  if (given.is_none() || add_all_if_ready(given)) return;
+  tensors_.clear();
+  buffers_.clear();
+  add_bound(nb::cast<nb::dict>(bind(given)));
+}
+
+bool Inputs::add_all_if_ready(nb::handle given) {
+  if (!PyDict_CheckExact(given.ptr())) return add_if_ready("", given);
+  bool ready = true;
+  for (const auto [name, array] : nb::borrow<nb::dict>(given)) {
+    ready = ready && PyUnicode_CheckExact(name.ptr()) && add_if_ready(from_name(name), array);
+  }
+  return ready;
+}
+
+bool Inputs::add_if_ready(const std::string& name, nb::handle array) {
+  if (!is_plain_array(array)) return false;
+  try {
+    buffers_.emplace_back(array, PyBUF_STRIDES | PyBUF_FORMAT);
+  } catch (const nb::python_error&) {
+    return false;  // Its type has no format, as bfloat16 has none.
+  }
+  const Py_buffer& view = buffers_.back().view();
+  const twite::DType dtype = dtype_in(view);
+  if (dtype == twite::DType::kUnknown || PyBuffer_IsContiguous(&view, 'C') == 0) return false;
+  add_array(name, dtype, view);
+  return true;
+}
+
+void Inputs::add_bound(const nb::dict& arrays) {
   for (const auto [name, typed] : arrays) {
-    if (!nb::isinstance<nb::tuple>(typed)) {
-      add_value(from_name(name), typed);
-      continue;
-    }
-    const auto dtype = static_cast<twite::DType>(nb::cast<twite_dtype>(typed[0]));
-    const Py_buffer& view = buffers_.emplace_back(nb::object(typed[1])).view();
-    const std::vector<int64_t> shape(view.shape, view.shape + view.ndim);
-    const auto bytes = static_cast<size_t>(view.len);
-    if (reinterpret_cast<uintptr_t>(view.buf) % static_cast<size_t>(view.itemsize) == 0) {
-      tensors_.lend(from_name(name), dtype, shape, view.buf, bytes);
+    if (nb::isinstance<nb::tuple>(typed)) {
+      const auto dtype = static_cast<twite::DType>(nb::cast<twite_dtype>(typed[0]));
+      add_array(from_name(name), dtype, buffers_.emplace_back(nb::object(typed[1])).view());
     } else {
-      tensors_.set(from_name(name), dtype, shape, view.buf, bytes);
+      add_value(from_name(name), typed);
     }
+  }
+}
+
+void Inputs::add_array(const std::string& name, twite::DType dtype, const Py_buffer& view) {
+  const std::vector<int64_t> shape(view.shape, view.shape + view.ndim);
+  const auto bytes = static_cast<size_t>(view.len);
+  if (reinterpret_cast<uintptr_t>(view.buf) % static_cast<size_t>(view.itemsize) == 0) {
+    tensors_.lend(name, dtype, shape, view.buf, bytes);
+  } else {
+    tensors_.set(name, dtype, shape, view.buf, bytes);
   }
 }
 

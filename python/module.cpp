@@ -53,4 +53,5 @@ NB_MODULE(_native, module) {
 
   define_models(module);
   define_networks(module);
+  define_trainers(module);
 }

@@ -21,6 +21,7 @@ namespace nb = nanobind;
 // Each adds its classes to the module.
 void define_models(nb::module_& module);
 void define_networks(nb::module_& module);
+void define_trainers(nb::module_& module);
 
 // ---- Text --------------------------------------------------------------------------------------
 
@@ -53,8 +54,8 @@ nb::tuple describe_report(const twite::Report& report);
 // Holds an array's memory in place.
 class Buffer {
  public:
-  explicit Buffer(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  explicit Buffer(nb::handle array, int flags = PyBUF_C_CONTIGUOUS) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, flags) != 0) throw nb::python_error();
   }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -70,11 +71,19 @@ class Buffer {
 class Inputs {
  public:
   // From what Binder.bind gives.
-  explicit Inputs(const nb::dict& arrays);
+  explicit Inputs(const nb::dict& arrays) { add_bound(arrays); }
+
+  // From what a caller passed. An array that is ready, or a flat dict of such, is taken as it is,
+  // which saves a microsecond for each. Anything else goes through `bind` first.
+  Inputs(nb::handle given, nb::handle bind);
 
   const twite::Tensors& tensors() const { return tensors_; }
 
  private:
+  bool add_if_ready(const std::string& name, nb::handle array);
+  bool add_all_if_ready(nb::handle given);
+  void add_bound(const nb::dict& arrays);
+  void add_array(const std::string& name, twite::DType dtype, const Py_buffer& view);
   void add_value(const std::string& name, nb::handle value);
 
   std::list<Buffer> buffers_;

@@ -24,14 +24,23 @@ from ._errors import (
 )
 from ._model import Model, inspect, isa, load, set_memory_limit, supported_operators
 from ._network import Network
+from ._optimizers import SGD, Adam, AdamW, CosineSchedule, LinearSchedule, StepSchedule
+from ._progress import Epoch, Evaluation, Progress
 from ._state import State
+from ._trainer import Trainer
 
 __version__: str = _native.version()
 
 __all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
     "CancelToken",
     "CancelledError",
+    "CosineSchedule",
+    "Epoch",
     "Error",
+    "Evaluation",
     "FileError",
     "InternalError",
     "InvalidArgumentError",
@@ -39,17 +48,21 @@ __all__ = [
     "InvalidInputError",
     "InvalidModelError",
     "LimitExceededError",
+    "LinearSchedule",
     "Model",
     "ModelInfo",
     "Network",
     "NotFiniteError",
     "OperatorUse",
     "OutOfMemoryError",
+    "Progress",
     "Report",
     "Spec",
     "State",
     "Step",
+    "StepSchedule",
     "TimedOutError",
+    "Trainer",
     "UnsupportedError",
     "inspect",
     "isa",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._descriptions import Spec
-from ._errors import InvalidInputError
+from ._errors import InvalidArgumentError, InvalidInputError
 
 Value = bool | int | float | str | None
 Arrays = dict[str, tuple[int, NDArray[Any]] | Value]
@@ -63,15 +63,12 @@ class Binder:
                     self._add(arrays, f"{name}.{key}" if name else str(key), item, depth + 1)
                 return
             value = self._to_array(name, value)
-        code = _CODE_BY_DTYPE.get(value.dtype)
-        if code is None:
-            code = _CODE_BY_NAME.get(value.dtype.name)
-            if code is None and name in self._fixed:
-                raise _error(name, f"its value was fixed at export, but got {value.dtype} values")
-            if code is None:
-                raise _error(name, f"expected an array of numbers, but got {value.dtype} values")
-            value = value.astype(value.dtype.newbyteorder("="), copy=False)
-        self._put(arrays, name, (code, np.asarray(value, order="C")))
+        typed = _typed(value)
+        if typed is None and name in self._fixed:
+            raise _error(name, f"its value was fixed at export, but got {value.dtype} values")
+        if typed is None:
+            raise _error(name, f"expected an array of numbers, but got {value.dtype} values")
+        self._put(arrays, name, typed)
 
     @staticmethod
     def _put(arrays: Arrays, name: str, item: Any) -> None:
@@ -91,6 +88,50 @@ class Binder:
         if dtype is None or array.dtype.kind not in "biuf" or not _is_plain_python(value):
             return array
         return _convert(name, array, dtype)
+
+
+def bind_targets(targets: object) -> Arrays:
+    """A trainer's targets, in whatever type they have: the library converts them."""
+    if isinstance(targets, Mapping):
+        return {str(name): _numbers("the targets", item) for name, item in targets.items()}
+    return {"": _numbers("the targets", targets)}
+
+
+def bind_weights(weights: object) -> Arrays:
+    """New values for a trainer's weights. Python's own floats become float32."""
+    if not isinstance(weights, Mapping):
+        raise InvalidArgumentError(
+            f"weights must map names to arrays, not {type(weights).__name__}"
+        )
+    arrays: Arrays = {}
+    for name, value in weights.items():
+        code, array = _numbers(f'weight "{name}"', value)
+        if _is_plain_python(value):
+            code, array = _CODE_BY_NAME["float32"], _convert(name, array, np.dtype(np.float32))
+        arrays[str(name)] = code, array
+    return arrays
+
+
+def _numbers(subject: str, value: object) -> tuple[int, NDArray[Any]]:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InvalidInputError(f"{subject}: cannot make an array: {error}") from error
+    typed = _typed(array)
+    if typed is None:
+        raise InvalidInputError(f"{subject}: expected numbers, but got {array.dtype} values")
+    return typed
+
+
+def _typed(array: NDArray[Any]) -> tuple[int, NDArray[Any]] | None:
+    """The library's type code and the array as it reads one, or None if it has no such type."""
+    code = _CODE_BY_DTYPE.get(array.dtype)
+    if code is None:
+        code = _CODE_BY_NAME.get(array.dtype.name)
+        if code is None:
+            return None
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return code, np.asarray(array, order="C")
 
 
 def _is_value(value: object) -> bool:
