@@ -1,1 +1,1 @@
-"""Twite's benchmarks, beside ONNX Runtime. Run `make bench ARGS=--help`."""
+"""Twite's benchmarks, beside ONNX Runtime and PyTorch. Run `make bench ARGS=--help`."""

@@ -1,6 +1,6 @@
-"""Measures Twite beside ONNX Runtime, and prints Markdown. A speed ratio above 1 is Twite's lead.
+"""Measures Twite beside its peers, and prints Markdown. A speed ratio above 1 is Twite's lead.
 
-TWITE_ISA caps Twite's instruction set and the peak that it is held against, but not ONNX Runtime's.
+TWITE_ISA caps Twite's instruction set and the peak that it is held against, but not the peers'.
 """
 
 import argparse
@@ -11,9 +11,12 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from bench import training
 from bench.process import ROOT, WorkerError
-from bench.sections import SECTIONS, Settings, measure_peak
+from bench.sections import SECTIONS as INFERENCE
+from bench.sections import Settings, measure_peak
 
+SECTIONS = INFERENCE | training.SECTIONS
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 
 
@@ -37,6 +40,9 @@ def parse_arguments() -> tuple[list[str], Settings]:
     add("--threads", nargs="+", type=positive, default=[1, 2])
     add("--rounds", type=positive, default=15, help="turns that each runtime gets (default: 15)")
     add("--build", type=Path, default=ROOT / "build/release", help="the build folder to measure")
+    add("--networks", nargs="+", choices=training.NETWORKS, default=training.NETWORKS)
+    add("--torch", type=Path, default=ROOT / "build/torch/bin/python", help="a Python with PyTorch")
+    add("--cpu-time", action="store_true", help="time training by CPU time, on a busy machine")
     arguments = parser.parse_args()
 
     folder = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"), "models")
@@ -46,12 +52,26 @@ def parse_arguments() -> tuple[list[str], Settings]:
     }
     peak_program = arguments.build / "bin/twite_peak"
     texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
-    for path in [peak_program, *models.values(), *texts * ("transformers" in arguments.sections)]:
+    needed = [peak_program, *texts * ("transformers" in arguments.sections)]
+    if INFERENCE.keys() & arguments.sections:
+        needed += models.values()
+    if training.SECTIONS.keys() & arguments.sections:
+        needed.append(arguments.torch)
+    for path in needed:
         if not path.exists():
             parser.error(f"{path} is missing; `make bench` builds and exports what is needed")
     sys.path.insert(0, str(arguments.build.resolve() / "python"))  # The workers inherit it.
     return arguments.sections, Settings(
-        models, arguments.threads, arguments.rounds, peak_program, *texts
+        models,
+        arguments.threads,
+        arguments.rounds,
+        peak_program,
+        texts[0],
+        texts[1],
+        networks=arguments.networks,
+        cache=folder.parent,
+        torch_python=arguments.torch.absolute(),
+        clock="process_time" if arguments.cpu_time else "perf_counter",
     )
 
 

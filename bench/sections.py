@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,6 +37,10 @@ class Settings:
     peak_program: Path
     encoder: Path
     decoder: Path
+    networks: list[str]
+    cache: Path
+    torch_python: Path
+    clock: str  # A function of `time`.
 
 
 def print_row(cells: Iterable[object]) -> None:
@@ -171,6 +176,18 @@ def transformers(settings: Settings) -> None:
     print(f"\nAt {tokens} tokens, a call with a new length takes {extra:+.1%} over a repeated one.")
 
 
+def print_steps(title: str, steps: list[dict[str, Any]], peak: float) -> None:
+    """A profile, held against `peak` FLOP/s."""
+    total = {key: sum(step[key] for step in steps) for key in ("seconds", "multiply_adds")}
+    print_head(title, "Step", "Kernel", "Output", "ms", "Share of time", "MMACs", "Share of peak")
+    for step in [*steps, {"name": "Total", "kernel": "", "output": "", **total}]:
+        seconds, work = step["seconds"], step["multiply_adds"]
+        labels = [step[key] for key in ("name", "kernel", "output")]
+        times = [f"{1e3 * seconds:.4f}", f"{seconds / total['seconds']:.1%}"]
+        rate = [f"{work / 1e6:.1f}", f"{2 * work / seconds / peak:.0%}"] if work else ["", ""]
+        print_row(labels + times + rate)
+
+
 def layers(settings: Settings) -> None:
     threads = min(settings.threads)
     for name, path in settings.models.items():
@@ -178,18 +195,8 @@ def layers(settings: Settings) -> None:
         with worker(RUNTIMES[0], path, threads) as call:
             steps = call("profile", PROFILE_REPEATS)["steps"]
         peak = 1e9 * threads * max(before, measure_peak(settings.peak_program)[1])
-        total = {key: sum(step[key] for step in steps) for key in ("seconds", "multiply_adds")}
-        print_head(
-            f"Layers of {name}, best of {PROFILE_REPEATS} runs, threads={threads}",
-            *("Step", "Kernel", "Output", "ms", "Share of time", "MMACs", "Share of peak"),
-        )
-        steps.append({"name": "Total", "kernel": "", "output": "", **total})
-        for step in steps:
-            seconds, work = step["seconds"], step["multiply_adds"]
-            labels = [step[key] for key in ("name", "kernel", "output")]
-            times = [f"{1e3 * seconds:.3f}", f"{seconds / total['seconds']:.1%}"]
-            rate = [f"{work / 1e6:.1f}", f"{2 * work / seconds / peak:.0%}"] if work else ["", ""]
-            print_row(labels + times + rate)
+        title = f"Layers of {name}, best of {PROFILE_REPEATS} runs, threads={threads}"
+        print_steps(title, steps, peak)
 
 
 SECTIONS = {

@@ -123,24 +123,25 @@ class Subject:
         return memory_bytes("VmHWM") - self.resident_before
 
     def profile(self, repeats: int) -> dict[str, Any]:
-        """Twite's report, with each step's best time."""
-        reports = [self.model.profile(self.inputs) for _ in range(repeats)]
-        steps = [
-            {key: getattr(same[0], key) for key in ("name", "kernel", "output", "multiply_adds")}
-            | {"seconds": min(step.seconds for step in same)}
-            for same in zip(*(report.steps for report in reports), strict=True)
-        ]
-        sizes = ("weight_bytes", "arena_bytes", "peak_live_bytes")
-        return {"steps": steps} | {key: getattr(reports[0], key) for key in sizes}
+        return best_of([self.model.profile(self.inputs) for _ in range(repeats)])
 
 
-def main() -> None:
-    runtime, path, threads = sys.argv[1:]
-    subject = Subject(runtime, path, int(threads))
+def best_of(reports: list[Any]) -> dict[str, Any]:
+    """Twite's report, with each step's best time."""
+    steps = [
+        {key: getattr(same[0], key) for key in ("name", "kernel", "output", "multiply_adds")}
+        | {"seconds": min(step.seconds for step in same)}
+        for same in zip(*(report.steps for report in reports), strict=True)
+    ]
+    sizes = ("weight_bytes", "arena_bytes", "peak_live_bytes")
+    return {"steps": steps} | {key: getattr(reports[0], key) for key in sizes}
+
+
+def serve(subject: object) -> None:
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(subject, method)(*arguments)), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    serve(Subject(sys.argv[1], sys.argv[2], int(sys.argv[3])))

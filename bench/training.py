@@ -1,0 +1,79 @@
+"""The sections on training, whose peers run in PyTorch's own environment."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from bench.process import ROOT, WorkerError, process
+from bench.sections import (
+    MB,
+    PROFILE_REPEATS,
+    TURN_SECONDS,
+    Settings,
+    alternate,
+    measure_peak,
+    print_head,
+    print_row,
+    print_steps,
+)
+
+NETWORKS = ["4-64-64-2", "784-256-128-10", "lenet5", "mobilenet_v2"]
+
+
+def exported(settings: Settings) -> list[Path]:
+    paths = [settings.cache / "training" / f"{name}.pt2" for name in settings.networks]
+    if missing := [path.stem for path in paths if not path.exists()]:
+        folder = paths[0].parent.resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        command = [str(settings.torch_python), "-m", "bench.networks", str(folder), *missing]
+        if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode != 0:
+            raise WorkerError(f"PyTorch could not export {', '.join(missing)}")
+    return paths
+
+
+def learner(
+    runtime: str, path: Path, settings: Settings
+) -> AbstractContextManager[Callable[..., Any]]:
+    python = None if runtime == "twite" else settings.torch_python
+    arguments = ["bench.learner", runtime, str(path), settings.clock]
+    return process(arguments, f"{runtime} failed on {path.name}", "first_loss", python)
+
+
+def training(settings: Settings) -> None:
+    paths = exported(settings)
+    print_head(
+        "One step of Adam on cross-entropy, 1 thread",
+        *("Network", "Twite, best ms", "PyTorch, best ms", "Speed ratio", "Middle half"),
+        *("Twite's share of peak", "Twite's peak MB", "PyTorch's peak MB", "First losses"),
+    )
+    for path in paths:
+        with learner("twite", path, settings) as ours, learner("pytorch", path, settings) as peer:
+            turns = [partial(call, "times", TURN_SECONDS) for call in (ours, peer)]
+            times = alternate(turns, settings.rounds)
+            memory = [f"{call('peak_bytes') / MB:.1f}" for call in (ours, peer)]
+            losses = " and ".join(f"{call('first_loss'):.4f}" for call in (ours, peer))
+            work = sum(step["multiply_adds"] for step in ours("profile", 1)["steps"])
+        ratios = [median(b) / median(a) for a, b in zip(*times, strict=True)]
+        low, middle, high = np.percentile(ratios, [25, 50, 75])
+        best = [min(map(min, rounds)) for rounds in times]
+        share = 2 * work / best[0] / (1e9 * measure_peak(settings.peak_program)[1])
+        speed = [f"{middle:.2f}x", f"{low:.2f} to {high:.2f}", f"{share:.0%}"]
+        print_row([path.stem, *(f"{1e3 * time:.4g}" for time in best), *speed, *memory, losses])
+
+
+def training_layers(settings: Settings) -> None:
+    for path in exported(settings):
+        with learner("twite", path, settings) as call:
+            steps = call("profile", PROFILE_REPEATS)["steps"]
+        title = f"Parts of a training step of {path.stem}, best of {PROFILE_REPEATS}, 1 thread"
+        print_steps(title, steps, 1e9 * measure_peak(settings.peak_program)[1])
+
+
+SECTIONS = {section.__name__: section for section in (training, training_layers)}
