@@ -52,9 +52,10 @@ constexpr RoleUse kRoleUses[] = {
 // These only move or convert their first input, or for Concat all.
 constexpr const char* kMoves =
     "Cast CastLike Concat DequantizeLinear Dropout Expand Flatten Gather Identity Pad "
-    "QuantizeLinear Reshape Resize Slice Split Squeeze Tile Transpose Unsqueeze";
+    "QuantizeLinear Reshape Resize ScatterND Slice Split Squeeze Tile Transpose Unsqueeze";
 // Weights stay weights through these, as in weight normalization. Through a cosine they do not.
-constexpr const char* kReparametrizations = "Abs Add Div Exp Mul Neg Sigmoid Softplus Sub Sum Tanh";
+constexpr const char* kReparametrizations =
+    "Abs Add Clip Div Exp Mul Neg Sigmoid Softplus Sub Sum Tanh";
 constexpr const char* kMatrixProducts = "Einsum FusedGemm FusedMatMul Gemm MatMul TransposeMatMul";
 constexpr const char* kDecisions =
     "ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero";
@@ -255,7 +256,8 @@ class RoleFinder {
     for (const size_t flow : operands) {
       if (!is_fixed(flow)) continue;
       judge(flow, kBesideData);
-      if (kind == Kind::kRaw || (has_scores && !flows_[flow].is_looked_up)) continue;
+      const bool is_mask = has_scores && op != "Mul" && !flows_[flow].is_looked_up;
+      if (kind == Kind::kRaw || is_mask) continue;
       if (adds || op == "Concat") judge(flow, kAddend);
       if (op == "Mul") judge(flow, kind == Kind::kNormalized ? kAddend : kFactor);
       if (adds && kind == Kind::kProduct) judge(flow, kOfLayer);

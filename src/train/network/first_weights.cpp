@@ -14,8 +14,8 @@ ConstantPtr generated_weight(const Dims& shape, Next next) {
 
 }  // namespace
 
-ConstantPtr uniform_weight(const Dims& shape, int64_t inputs, Draws draws) {
-  const double bound = 1 / std::sqrt(static_cast<double>(inputs));
+ConstantPtr uniform_weight(const Dims& shape, int64_t inputs, Draws draws, double gain) {
+  const double bound = gain / std::sqrt(static_cast<double>(inputs));
   return generated_weight(shape, [&] { return (2 * draws.unit() - 1) * bound; });
 }
 

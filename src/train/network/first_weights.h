@@ -7,8 +7,9 @@
 
 namespace twite::train {
 
-// Within 1 / sqrt(inputs) of 0, as PyTorch starts a dense layer or a convolution.
-ConstantPtr uniform_weight(const Dims& shape, int64_t inputs, Draws draws);
+// Within gain / sqrt(inputs) of 0. With a gain of 1, PyTorch starts a dense layer or a convolution
+// so.
+ConstantPtr uniform_weight(const Dims& shape, int64_t inputs, Draws draws, double gain = 1);
 
 // Close to the standard normal distribution.
 ConstantPtr normal_weight(const Dims& shape, Draws draws);

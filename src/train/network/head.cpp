@@ -10,6 +10,10 @@
 namespace twite::train {
 namespace {
 
+// A head starts with all classes about equally likely. Trained features are large, and a few
+// examples never undo the opinions that weights of the usual size would have about them.
+constexpr double kHeadGain = 0.01;
+
 // The names of the constants in a graph and its regions.
 std::set<std::string> constant_names(const Graph& graph) {
   std::set<std::string> names;
@@ -88,12 +92,13 @@ class HeadedFile final : public ModelFile {
       before = try_import(trial);
     }
     if (!before) {
-      fail(Code::kUnsupported, "its layers are known only once it has inputs; export it with the ",
-           "shapes of its inputs declared");
+      fail(Code::kUnsupported,
+           "which layers it has depends on its inputs, so no head can be put on it; ",
+           "export it with fixed shapes and settings");
     }
     const Graph after = attach(*before, trial, [&](const Dims& shape, int64_t inputs) {
-      weight_.constant = uniform_weight(shape, inputs, Draws(options.seed, 0));
-      bias_.constant = uniform_weight({classes}, inputs, Draws(options.seed, 1));
+      weight_.constant = uniform_weight(shape, inputs, Draws(options.seed, 0), kHeadGain);
+      bias_.constant = uniform_weight({classes}, inputs, Draws(options.seed, 1), kHeadGain);
     });
     Spec output = output_spec(after.outputs[0].name, after.type(after.outputs[0].value));
     if (!trial.facts.empty()) output.shape.reset();
