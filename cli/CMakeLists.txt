@@ -7,9 +7,12 @@ twite_header_library(json HEADER nlohmann/json.hpp INCLUDE json/include
 twite_header_library(stb HEADER stb_image.h
   URL https://raw.githubusercontent.com/nothings/stb/f58f558c120e9b32c217290b80bad1a0729fbb2c/stb_image.h
   SHA256 594c2fe35d49488b4382dbfaec8f98366defca819d916ac95becf3e75f4200b3)
+twite_zlib_library(
+  URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+  SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
 
-set(libraries twite_cli11 twite_json twite_stb)
-set(debian_packages libcli11-dev nlohmann-json3-dev libstb-dev)
+set(libraries twite_cli11 twite_json twite_stb twite_zlib)
+set(debian_packages libcli11-dev nlohmann-json3-dev libstb-dev zlib1g-dev)
 set(missing "")
 foreach(library package IN ZIP_LISTS libraries debian_packages)
   if(NOT TARGET ${library})
@@ -21,13 +24,20 @@ if(missing)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp data/*.cpp train/*.cpp)
+file(GLOB argument_sources CONFIGURE_DEPENDS arguments/*.cpp)
 add_executable(twite_cli ${sources})
-twite_unite(twite_cli)
+add_library(twite_cli_arguments OBJECT ${argument_sources})
+foreach(target twite_cli twite_cli_arguments)
+  twite_unite(${target})
+  target_include_directories(${target} PRIVATE .)
+  target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
+  target_link_libraries(${target} PRIVATE twite_static ${libraries})
+endforeach()
+target_link_libraries(twite_cli PRIVATE twite_cli_arguments)
 set_target_properties(twite_cli PROPERTIES OUTPUT_NAME twite)
-target_compile_definitions(twite_cli PRIVATE _FILE_OFFSET_BITS=64)
-target_link_libraries(twite_cli PRIVATE twite_static ${libraries})
 twite_link_self_contained(twite_cli)
 
 # These hold the large header-only libraries and no hot code: for size, they build much sooner.
-set_source_files_properties(main.cpp inspect.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+target_compile_options(twite_cli_arguments PRIVATE $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(inspect.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+
+#include "text.h"
 
 namespace twite::cli {
 
@@ -13,5 +16,15 @@ struct Failure : std::runtime_error {
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// Does `work`, and puts the file's name before any failure.
+template <typename Work>
+auto about_file(const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const Failure& failure) {
+    throw Failure(quote(path) + ": " + failure.what());
+  }
+}
 
 }  // namespace twite::cli

@@ -1,5 +1,6 @@
 // twite inspect: what a model's file says, whether or not Twite can run it.
 
+#include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
@@ -18,7 +19,12 @@ Json to_json(const std::optional<std::string>& text) { return text ? Json(*text)
 Json value_to_json(const FixedValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag;
   if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
-  if (const auto* number = std::get_if<double>(&value)) return *number;
+  if (const auto* number = std::get_if<double>(&value)) {
+    // JSON has no such numbers, and null is None. Python and JavaScript both read these words.
+    if (std::isnan(*number)) return "NaN";
+    if (std::isinf(*number)) return *number > 0 ? "Infinity" : "-Infinity";
+    return *number;
+  }
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   return {};
 }
@@ -90,14 +96,6 @@ void print_section(const char* title, const Rows& rows) {
   if (rows.empty()) return;
   std::printf("\n%s\n", title);
   print_table(rows);
-}
-
-// Some exporters keep all the labels or a licence in one value. --json has it whole.
-std::string shorten(const std::string& text) {
-  size_t end = 100;
-  if (text.size() <= end) return text;
-  while (end > 0 && (static_cast<uint8_t>(text[end]) & 0xC0) == 0x80) --end;
-  return text.substr(0, end) + "...";
 }
 
 void print_info(const ModelInfo& info) {

@@ -140,17 +140,6 @@ DType parse_type(std::string_view descr) {
   return type->dtype;
 }
 
-void check_size(const Array& array) {
-  uint64_t needed = std::ranges::count(array.shape, 0) > 0 ? 0 : bits_of(array.dtype) / 8;
-  for (const int64_t size : array.shape) {
-    if (__builtin_mul_overflow(needed, static_cast<uint64_t>(size), &needed)) needed = UINT64_MAX;
-  }
-  if (needed == array.bytes.size()) return;
-  throw Failure(format("it is %s: its %zu bytes of data do not make %s",
-                       needed > array.bytes.size() ? "cut short" : "longer than one array",
-                       array.bytes.size(), describe(array.dtype, array.shape).c_str()));
-}
-
 // Walks the column-major source in order, and steps the row-major position along with it.
 std::string to_row_major(const Array& array, size_t item) {
   const size_t rank = array.shape.size();
@@ -197,11 +186,8 @@ Array parse_npy(std::string bytes) {
   Array array{dtype, header.shape, std::move(bytes)};
   check_size(array);
 
-  const size_t item = bits_of(dtype) / 8;
-  for (size_t at = 0; big_endian && at < array.bytes.size(); at += item) {
-    std::reverse(&array.bytes[at], &array.bytes[at] + item);
-  }
-  if (header.fortran_order) array.bytes = to_row_major(array, item);
+  if (big_endian) swap_byte_order(array);
+  if (header.fortran_order) array.bytes = to_row_major(array, bits_of(dtype) / 8);
   return array;
 }
 

@@ -91,50 +91,6 @@ Box find_box(Size photo, Size size, const PhotoOptions& options) {
           static_cast<float>(top + height)};
 }
 
-struct Normalization {
-  std::vector<double> range, mean, deviation;
-};
-
-Normalization find_normalization(const Spec& input, const Layout& layout,
-                                 const PhotoOptions& options) {
-  Normalization found{options.range, options.mean, options.deviation};
-  if (layout.channels == 1 &&
-      (found.mean.size() > 1 || found.deviation.size() > 1 || options.bgr)) {
-    refuse(input, "which is grey: pass one --mean and one --std, and no --bgr or --normalize");
-  }
-  const std::vector<double> bytes = {0, 255};
-  if (input.dtype == DType::kUint8) {
-    if ((!found.range.empty() && found.range != bytes) || !found.mean.empty() ||
-        !found.deviation.empty()) {
-      refuse(input, "the pixels as they are: leave out --normalize, --range, --mean and --std");
-    }
-    found.range = bytes;
-  } else if (!is_float(input.dtype)) {
-    refuse(input, "and a photo becomes floats or uint8: pass a .npy file");
-  }
-  if (found.range.empty()) {
-    // Nobody subtracts 127.5 from values that end at 1.
-    const auto above_one = [](double value) { return value > 1; };
-    const bool in_bytes = std::ranges::any_of(found.mean, above_one) ||
-                          std::ranges::any_of(found.deviation, above_one);
-    found.range = in_bytes ? bytes : std::vector<double>{0, 1};
-  }
-  return found;
-}
-
-// The element for each of a channel's 256 levels.
-std::string make_levels(DType dtype, const Normalization& how, size_t channel) {
-  const auto pick = [&](const std::vector<double>& values, double otherwise) {
-    return values.empty() ? otherwise : values[channel % values.size()];
-  };
-  std::string levels;
-  for (int level = 0; level < 256; ++level) {
-    const double value = how.range[0] + (how.range[1] - how.range[0]) * level / 255;
-    levels += encode_element(dtype, (value - pick(how.mean, 0)) / pick(how.deviation, 1));
-  }
-  return levels;
-}
-
 Array to_array(const Image& image, DType dtype, const Layout& layout, const Normalization& how,
                bool bgr) {
   Array array{dtype, {image.size.height, image.size.width}, {}};
@@ -148,7 +104,7 @@ Array to_array(const Image& image, DType dtype, const Layout& layout, const Norm
   const auto channels = static_cast<size_t>(image.channels);
   const size_t area = image.pixels.size() / channels;
   for (size_t c = 0; c < channels; ++c) {
-    const std::string levels = make_levels(dtype, how, c);
+    const std::string levels = how.levels(dtype, c);
     const size_t source = bgr ? channels - 1 - c : c;
     for (size_t i = 0; i < area; ++i) {
       const size_t to = layout.channels_first ? c * area + i : i * channels + c;
@@ -179,10 +135,21 @@ std::string list_steps(const Photo& photo, const Image& result, const Box& box,
                            result.size.height));
   }
   steps.emplace_back(result.channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB");
-  steps.push_back(format("range %g to %g", how.range[0], how.range[1]));
-  if (!how.mean.empty()) steps.push_back("mean " + list_numbers(how.mean));
-  if (!how.deviation.empty()) steps.push_back("std " + list_numbers(how.deviation));
+  steps.push_back(how.steps());
   return join(steps, ", ");
+}
+
+PreparedPhoto prepare(const Photo& photo, const Spec& input, const PhotoOptions& options,
+                      bool normalize) {
+  const Layout layout = find_layout(input, options);
+  const Normalization how = find_normalization(input, layout.channels, options);
+  const Size size = find_size(input, layout, photo.image.size, options.size);
+  const Box box = find_box(photo.image.size, size, options);
+  const Image image = layout.channels == 1 ? resize(to_grey(photo.image), size, box)
+                                           : resize(photo.image, size, box);
+  return {normalize ? to_array(image, input.dtype, layout, how, options.bgr)
+                    : to_array(image, DType::kUint8, layout, {{0, 255}}, options.bgr),
+          list_steps(photo, image, box, how, options), layout.channels_first};
 }
 
 }  // namespace
@@ -201,15 +168,65 @@ void apply_preset(const std::string& name, PhotoOptions& options) {
   }
 }
 
+size_t Normalization::channels() const {
+  return std::max({mean.size(), deviation.size(), size_t{1}});
+}
+
+double Normalization::apply(double level, size_t channel) const {
+  const auto pick = [&](const std::vector<double>& values, double otherwise) {
+    return values.empty() ? otherwise : values[channel % values.size()];
+  };
+  const double value = range[0] + (range[1] - range[0]) * level / 255;
+  return (value - pick(mean, 0)) / pick(deviation, 1);
+}
+
+std::string Normalization::levels(DType dtype, size_t channel) const {
+  std::string elements;
+  for (int level = 0; level < 256; ++level)
+    elements += encode_element(dtype, apply(level, channel));
+  return elements;
+}
+
+std::string Normalization::steps() const {
+  return format("range %g to %g", range[0], range[1]) +
+         (mean.empty() ? "" : ", mean " + list_numbers(mean)) +
+         (deviation.empty() ? "" : ", std " + list_numbers(deviation));
+}
+
+Normalization find_normalization(const Spec& input, int64_t channels, const PhotoOptions& options) {
+  Normalization found{options.range, options.mean, options.deviation};
+  if (channels == 1 && (found.mean.size() > 1 || found.deviation.size() > 1 || options.bgr)) {
+    refuse(input, "which is grey: pass one --mean and one --std, and no --bgr or --normalize");
+  }
+  const std::vector<double> bytes = {0, 255};
+  if (input.dtype == DType::kUint8) {
+    if ((!found.range.empty() && found.range != bytes) || !found.mean.empty() ||
+        !found.deviation.empty()) {
+      refuse(input, "the pixels as they are: leave out --normalize, --range, --mean and --std");
+    }
+    found.range = bytes;
+  } else if (!is_float(input.dtype)) {
+    refuse(input, "and a photo becomes floats or uint8: pass a .npy file");
+  }
+  if (found.range.empty()) {
+    // Nobody subtracts 127.5 from values that end at 1.
+    const auto above_one = [](double value) { return value > 1; };
+    const bool in_bytes = std::ranges::any_of(found.mean, above_one) ||
+                          std::ranges::any_of(found.deviation, above_one);
+    found.range = in_bytes ? bytes : std::vector<double>{0, 1};
+  }
+  return found;
+}
+
 PreparedPhoto prepare_photo(const Photo& photo, const Spec& input, const PhotoOptions& options) {
-  const Layout layout = find_layout(input, options);
-  const Normalization how = find_normalization(input, layout, options);
-  const Size size = find_size(input, layout, photo.image.size, options.size);
-  const Box box = find_box(photo.image.size, size, options);
-  const Image image = layout.channels == 1 ? resize(to_grey(photo.image), size, box)
-                                           : resize(photo.image, size, box);
-  return {to_array(image, input.dtype, layout, how, options.bgr),
-          list_steps(photo, image, box, how, options)};
+  return prepare(photo, input, options, true);
+}
+
+PreparedPhoto prepare_pixels(const Photo& photo, Spec input, const PhotoOptions& options) {
+  if (input.shape.size() == 4 && input.shape[0] > 1) input.shape[0] = 1;
+  PreparedPhoto pixels = prepare(photo, input, options, false);
+  if (pixels.array.shape.size() == 3) pixels.array.shape.insert(pixels.array.shape.begin(), 1);
+  return pixels;
 }
 
 }  // namespace twite::cli

@@ -26,11 +26,27 @@ struct PhotoOptions {
 
 void apply_preset(const std::string& name, PhotoOptions& options);
 
+// What becomes of a pixel's level, from 0 to 255.
+struct Normalization {
+  std::vector<double> range, mean, deviation;
+
+  size_t channels() const;
+  double apply(double level, size_t channel) const;
+  // The element for each of a channel's 256 levels.
+  std::string levels(DType dtype, size_t channel) const;
+  std::string steps() const;
+};
+
+Normalization find_normalization(const Spec& input, int64_t channels, const PhotoOptions& options);
+
 struct PreparedPhoto {
   Array array;
   std::string steps;  // What was done, for a person.
+  bool channels_first = true;
 };
 
 PreparedPhoto prepare_photo(const Photo& photo, const Spec& input, const PhotoOptions& options);
+// The same as a batch of one, whatever the input's, and as uint8: the normalization is yet to come.
+PreparedPhoto prepare_pixels(const Photo& photo, Spec input, const PhotoOptions& options);
 
 }  // namespace twite::cli

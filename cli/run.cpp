@@ -79,6 +79,11 @@ void add_input(const InputFile& file, const PhotoOptions& options, Inputs& input
     set_fixed_value(*file.spec, file.path, inputs.tensors);
     return;
   }
+  std::error_code error;
+  if (file.spec && !std::filesystem::is_regular_file(file.path, error) &&
+      set_scalar(*file.spec, file.path, inputs.tensors)) {
+    return;
+  }
   std::string bytes = read_file(file.path, is_input);
   Array array{DType::kUint8, {0}, {}};
   try {

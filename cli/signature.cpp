@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 
+#include "array.h"
+#include "failure.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -87,6 +90,31 @@ void set_fixed_value(const Spec& spec, const std::string& text, Tensors& inputs)
   } else if (stop == end) {
     inputs.set_float(spec.name, number);
   }
+}
+
+bool set_scalar(const Spec& spec, const std::string& text, Tensors& inputs) {
+  if (!spec.has_shape || !spec.shape.empty() || bits_of(spec.dtype) < 8) return false;
+  const std::string word = lower_case(text);
+  const std::string digits = word == "true" ? "1" : word == "false" ? "0" : text;
+  const char* end = digits.data() + digits.size();
+  char* stop = nullptr;
+  const double number = std::strtod(digits.c_str(), &stop);
+  if (digits.empty() || stop != end) return false;
+
+  int64_t integer = 0;
+  const auto whole = std::from_chars(digits.data(), end, integer);
+  if (spec.dtype == DType::kInt64 && whole.ec == std::errc() && whole.ptr == end) {
+    inputs.set(spec.name, spec.dtype, spec.shape, &integer,
+               sizeof integer);  // A double would round.
+    return true;
+  }
+  if (!can_hold(spec.dtype, number) && !(is_float(spec.dtype) && std::isinf(number))) {
+    throw Failure("input " + quote(spec.name) + " takes " + name_of(spec.dtype) +
+                  ", which cannot hold " + text);
+  }
+  const std::string bytes = encode_element(spec.dtype, number);
+  inputs.set(spec.name, spec.dtype, spec.shape, bytes.data(), bytes.size());
+  return true;
 }
 
 }  // namespace twite::cli

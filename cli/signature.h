@@ -17,4 +17,7 @@ std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs
 // For an input that was fixed at export. The text is None, True, False, a number or a string.
 void set_fixed_value(const Spec& spec, const std::string& text, Tensors& inputs);
 
+// For an input that is one number, if the text is a number, True or False. Returns whether it was.
+bool set_scalar(const Spec& spec, const std::string& text, Tensors& inputs);
+
 }  // namespace twite::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
+#include <utility>
 
 namespace twite::cli {
 namespace {
@@ -33,6 +34,38 @@ Character first_character(std::string_view text) {
 bool is_control(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
+}
+
+bool is_blank(char32_t code) {
+  return code == ' ' || (code >= '\t' && code <= '\r') || code == 0 || code == 0xA0 ||
+         (code >= 0x2000 && code <= 0x200B) || code == 0x202F || code == 0x3000 || code == 0xFEFF;
+}
+
+// Joins a combining accent to the letter at the end of `text`, if it is a common pair.
+bool put_accent(char32_t code, std::string& text) {
+  struct Accent {
+    char32_t code;
+    std::string_view letters;
+    std::u32string_view joined;
+  };
+  static constexpr Accent kAccents[] = {
+      {0x300, "AEIOUaeiou", U"ÀÈÌÒÙàèìòù"},
+      {0x301, "ACEINOSUYZaceinosuyz", U"ÁĆÉÍŃÓŚÚÝŹáćéíńóśúýź"},
+      {0x302, "AEIOUaeiou", U"ÂÊÎÔÛâêîôû"},
+      {0x303, "ANOano", U"ÃÑÕãñõ"},
+      {0x308, "AEIOUaeiouy", U"ÄËÏÖÜäëïöüÿ"},
+      {0x30A, "AUau", U"ÅŮåů"},
+      {0x30C, "CDENRSTZcdenrstz", U"ČĎĚŇŘŠŤŽčďěňřšťž"},
+      {0x327, "CScs", U"ÇŞçş"},
+  };
+  if (code < kAccents[0].code || text.empty()) return false;
+  const Accent* accent = std::ranges::find(kAccents, code, &Accent::code);
+  if (accent == std::end(kAccents)) return false;
+  const size_t letter = accent->letters.find(text.back());
+  if (letter == std::string_view::npos) return false;
+  text.pop_back();
+  append_utf8(accent->joined[letter], text);
+  return true;
 }
 
 std::string escape(std::string_view text, bool keep_lines) {
@@ -85,6 +118,62 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::string shorten(const std::string& text) {
+  size_t end = 100;
+  if (text.size() <= end) return text;
+  while (end > 0 && (static_cast<uint8_t>(text[end]) & 0xC0) == 0x80) --end;
+  return text.substr(0, end) + "...";
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+std::string abridge(std::vector<std::string> parts) {
+  constexpr ptrdiff_t kShown = 10;
+  if (std::ssize(parts) > kShown + 2) {
+    parts[kShown] = format("%zu more", parts.size() - kShown - 1);
+    parts.erase(parts.begin() + kShown + 1, parts.end() - 1);
+  }
+  return join(parts, ", ");
+}
+
+std::string count_of(size_t count, const char* noun) {
+  return format("%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+void append_utf8(char32_t code, std::string& text) {
+  constexpr char32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
+  int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(kLeads[more] | code >> 6 * more);
+  while (more-- > 0) text += static_cast<char>(0x80 | (code >> 6 * more & 0x3F));
+}
+
+std::string clean_name(std::string_view text) {
+  std::string name;
+  bool gap = false;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    const size_t bytes = std::max<size_t>(next.bytes, 1);
+    if (next.bytes > 0 && is_blank(next.code)) {
+      gap = !name.empty();
+    } else if (gap || !put_accent(next.code, name)) {
+      if (std::exchange(gap, false)) name += ' ';
+      name += text.substr(0, bytes);
+    }
+    text.remove_prefix(bytes);
+  }
+  return name;
+}
+
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     const size_t bytes = first_character(text).bytes;
@@ -98,10 +187,14 @@ std::string printable(std::string_view text) { return escape(text, false); }
 std::string printable_lines(std::string_view text) { return escape(text, true); }
 std::string quote(std::string_view text) { return '"' + printable(text) + '"'; }
 
-std::string describe(DType dtype, ShapeRef shape) {
+std::string describe(const std::vector<int64_t>& shape) {
   std::vector<std::string> sizes;
   for (const int64_t size : shape) sizes.push_back(std::to_string(size));
-  return name_of(dtype) + (" [" + join(sizes, ", ") + "]");
+  return '[' + join(sizes, ", ") + ']';
+}
+
+std::string describe(DType dtype, ShapeRef shape) {
+  return name_of(dtype) + (' ' + describe(shape.to_vector()));
 }
 
 std::string describe(const Spec& spec) {

@@ -12,8 +12,20 @@ namespace twite::cli {
 [[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lower_case(std::string text);
+std::vector<std::string> split(const std::string& text, char separator);
+
+// The start of a long text, and the ends of a long list.
+std::string shorten(const std::string& text);
+std::string abridge(std::vector<std::string> parts);
+// "1 row", "2 rows".
+std::string count_of(size_t count, const char* noun);
 
 bool is_utf8(std::string_view text);
+void append_utf8(char32_t code, std::string& text);
+
+// One spelling for names that look alike: no space at the ends, one plain space for any gap, and
+// the common accented letters as single characters, where macOS keeps two.
+std::string clean_name(std::string_view text);
 
 // Spells control characters and bytes that are not UTF-8 as \x1b.
 std::string printable(std::string_view text);
@@ -22,7 +34,8 @@ std::string printable_lines(std::string_view text);
 // The same, in double quotes.
 std::string quote(std::string_view text);
 
-// "float32 [1, 3]", and "float32 [batch, 3]".
+// "[1, 3]", "float32 [1, 3]", and "float32 [batch, 3]".
+std::string describe(const std::vector<int64_t>& shape);
 std::string describe(DType dtype, ShapeRef shape);
 std::string describe(const Spec& spec);
 

@@ -12,6 +12,7 @@ import twite
 from numpy.testing import assert_array_equal
 
 from builders import difference, identity, make_model, node, unsupported, value
+from pt2_writer import Program, archive
 
 SCORES = np.array([[0.25, 0.5, 0.125]], np.float32)
 
@@ -253,3 +254,34 @@ def test_1000_labels_serve_1001_classes(classify):
 )
 def test_labels_that_would_misname_are_refused(classify, labels, message):
     assert message in classify(labels=labels, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "shown"),
+    [
+        (np.int64, "5", "5"),
+        (np.int64, "-9007199254740993", "-9007199254740993"),
+        (np.int32, "-7", "-7"),
+        (np.float32, "0.5", "0.5"),
+        (np.bool_, "True", "1"),
+    ],
+)
+def test_takes_a_number_for_an_input_that_is_one(shell, save, dtype, text, shown):
+    assert rows(shell("run", save(identity([], dtype)), "-i", f"x={text}")) == [shown]
+
+
+@pytest.mark.parametrize("text", ["2.5", "300", "-1"])
+def test_refuses_a_number_that_the_input_cannot_hold(shell, save, text):
+    result = shell("run", save(identity([], np.uint8)), "-i", f"x={text}", status=1)
+    assert f"cannot hold {text}" in result.stderr
+
+
+@pytest.mark.parametrize("word", ["Infinity", "-Infinity", "NaN"])
+def test_json_spells_a_fixed_value_that_is_not_finite(shell, tmp_path, word):
+    program = Program()
+    program.input("x", [2])
+    program.fixed("limit", float(word))
+    members = program.members(program.call("relu.default", [2], self="x"))
+    members["models/model.json"] = members["models/model.json"].replace(word, f'"{word}"')
+    (tmp_path / "net.pt2").write_bytes(archive(members))
+    assert json.loads(shell("inspect", "net.pt2", "--json").stdout)["inputs"][1]["fixed"] == word

@@ -1,0 +1,40 @@
+#include "arguments/dispatch.h"
+
+#include "arguments/parsing.h"
+
+namespace twite::cli {
+
+void dispatch(int argc, char** argv) {
+  CLI::App app("Twite opens a model file, and runs or trains it.", "twite");
+  app.set_version_flag("--version", "twite " + version());
+  app.require_subcommand(0, 1);
+  const Command commands[] = {add_inspect(app), add_run(app), add_train(app)};
+  const std::string names = "inspect, run or train";
+  const auto find_chosen = [&]() -> const Command* {
+    for (const Command& command : commands) {
+      if (command.parser->parsed()) return &command;
+    }
+    return nullptr;
+  };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return;
+  } catch (const CLI::ExtrasError& error) {
+    const std::vector<std::string> extras = app.remaining(true);
+    const Command* chosen = find_chosen();
+    if (extras.empty() || extras[0].starts_with('-') || (chosen && !chosen->stray_hint)) {
+      throw UsageError(error.what());
+    }
+    throw UsageError(chosen ? "unexpected " + quote(extras[0]) + ": " + chosen->stray_hint
+                            : "unknown command " + quote(extras[0]) + ": use " + names);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  const Command* chosen = find_chosen();
+  if (!chosen) throw UsageError("name a command: " + names);
+  chosen->run();
+}
+
+}  // namespace twite::cli

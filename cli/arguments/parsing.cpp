@@ -1,0 +1,128 @@
+#include "arguments/parsing.h"
+
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+namespace twite::cli {
+namespace {
+
+Size parse_size(const std::string& text) {
+  constexpr int kMostPixels = 16384;
+  const size_t cross = text.find('x');
+  const int width = parse_integer(text.substr(0, cross), 1, kMostPixels);
+  if (cross == std::string::npos) return {width, width};
+  return {width, parse_integer(text.substr(cross + 1), 1, kMostPixels)};
+}
+
+}  // namespace
+
+CLI::Option* add_value(CLI::App& command, const std::string& name, const std::string& value_name,
+                       const std::string& help, const Take& take) {
+  const auto checked = [name, take](const std::string& text) {
+    try {
+      take(text);
+    } catch (const std::runtime_error& error) {
+      throw UsageError(name + " " + quote(text) + ": " + error.what());
+    }
+  };
+  return command.add_option_function<std::string>(name, checked, help)->type_name(value_name);
+}
+
+CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value_name,
+                      const std::string& help, std::vector<std::string>& values) {
+  return command.add_option(name, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+uint64_t parse_seed(const std::string& text) {
+  uint64_t seed = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, seed);
+  if (error != std::errc() || stop != end) throw UsageError("expected a whole number, 0 or more");
+  return seed;
+}
+
+int parse_integer(const std::string& text, int least, int most) {
+  int value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end || value < least || value > most) {
+    throw UsageError(format("expected a whole number from %d to %d", least, most));
+  }
+  return value;
+}
+
+std::vector<double> parse_numbers(const std::string& text, std::initializer_list<size_t> counts,
+                                  const char* expected) {
+  std::vector<double> numbers;
+  for (const char* next = text.c_str();;) {
+    char* stop = nullptr;
+    numbers.push_back(std::strtod(next, &stop));
+    if (stop == next || !std::isfinite(numbers.back()) || (*stop != ',' && *stop != '\0')) break;
+    if (*stop == '\0' && std::count(counts.begin(), counts.end(), numbers.size()) > 0) {
+      return numbers;
+    }
+    next = *stop == ',' ? stop + 1 : stop;
+  }
+  throw UsageError(std::string("expected ") + expected);
+}
+
+CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options) {
+  add_value(command, "--threads", "N", "Threads to use (default: one for each big core)",
+            [&](auto& text) { options.threads = parse_integer(text, 0, 1024); });
+  add_value(command, "--backend", "B", "cpu (default), vulkan, nnapi, reference or auto",
+            [&](auto& text) { options.backend = backend_from_name(text); });
+  add_value(command, "--precision", "P", "The least to accept: f32 (default), f16 or bf16",
+            [&](auto& text) { options.precision = precision_from_name(text); });
+  command.add_flag("--strict", options.strict, "Fail where work would fall back to the CPU");
+  add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",
+            [&](auto& text) { options.data_folder = text; });
+  add_list(command, "--disable-optimization", "NAME", "Turn one off, to isolate a fault",
+           options.disable_optimizations);
+  return command.add_option("MODEL", model, "The model's file")->type_name("");
+}
+
+void add_photo_options(CLI::App& command, PhotoOptions& photo) {
+  constexpr const char* kPerChannel = "one number, or three with commas between them";
+  const auto add = [&](const char* name, const char* value_name, const char* help,
+                       const Take& take) {
+    return add_value(command, name, value_name, help, take)->group("Photos");
+  };
+  CLI::Option* preset =
+      add("--normalize", "PRESET", "imagenet (as torchvision) or caffe (BGR, less the mean)",
+          [&](auto& text) { apply_preset(text, photo); });
+  add("--range", "LOW,HIGH", "What black and white become (default: 0,1)", [&](auto& text) {
+    photo.range = parse_numbers(text, {2}, "two numbers, such as 0,255 or -1,1");
+  })->excludes(preset);
+  add("--mean", "M[,M,M]", "Subtracted next, in the model's channel order", [&](auto& text) {
+    photo.mean = parse_numbers(text, {1, 3}, kPerChannel);
+  })->excludes(preset);
+  add("--std", "S[,S,S]", "Divided by last", [&](auto& text) {
+    photo.deviation = parse_numbers(text, {1, 3}, kPerChannel);
+    for (const double value : photo.deviation) {
+      if (value <= 0) throw UsageError("expected numbers above 0");
+    }
+  })->excludes(preset);
+  command.add_flag_callback(
+             "--bgr", [&] { photo.bgr = true; }, "Blue first, as in OpenCV")
+      ->group("Photos");
+  add("--fit", "HOW", "stretch (default), or crop to the centre", [&](auto& text) {
+    photo.crop = parse_choice<bool>(text, {{"stretch", false}, {"crop", true}});
+  });
+  add("--crop-fraction", "F", "Crop, and keep this part of each side (torchvision: 0.875)",
+      [&](auto& text) {
+        photo.crop_fraction = parse_numbers(text, {1}, "one number")[0];
+        if (*photo.crop_fraction < 0.01 || *photo.crop_fraction > 1) {
+          throw UsageError("expected a number from 0.01 to 1");
+        }
+        if (!photo.crop.value_or(true)) throw UsageError("it contradicts --fit stretch");
+        photo.crop = true;
+      });
+  add("--size", "WxH", "For a model that takes any size (default: the photo's)",
+      [&](auto& text) { photo.size = parse_size(text); });
+  add("--layout", "L", "nchw or nhwc, where the input's shape does not tell", [&](auto& text) {
+    photo.channels_first = parse_choice<bool>(text, {{"nchw", true}, {"nhwc", false}});
+  });
+}
+
+}  // namespace twite::cli

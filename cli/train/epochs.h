@@ -1,0 +1,28 @@
+// The loop over the epochs, and what it shows.
+#pragma once
+
+#include <string>
+
+#include "train/examples.h"
+
+namespace twite::cli {
+
+struct Course {
+  Examples training;
+  std::optional<Examples> validation;
+  int64_t epochs = 0;
+  size_t batch_size = 0;
+  uint64_t seed = 0;
+
+  size_t batches() const { return (training.chosen.size() + batch_size - 1) / batch_size; }
+};
+
+// From now on Ctrl-C, SIGTERM and a hang-up cancel this token, and a closed pipe ends nothing.
+const CancelToken& catch_interrupts();
+
+// Goes on from wherever the trainer is, so a restored one ends as if it had never stopped. Saves to
+// `checkpoint` now and then.
+void run_epochs(Trainer& trainer, const Course& course, const std::string& checkpoint,
+                const CancelToken& token);
+
+}  // namespace twite::cli
