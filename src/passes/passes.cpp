@@ -34,8 +34,11 @@ constexpr Pass kPipeline[] = {
     {"raise_normalizations", rules::raise_normalizations},
     {"raise_activations", rules::raise_activations},
     {"fold_batch_norm", rules::fold_batch_norm},
+    {"fold_into_variables", rules::fold_into_variables},
+    {"fuse_standardize", rules::fuse_standardize},
     {"fuse_epilogues", rules::fuse_epilogues, false},
     {"fuse_chains", rules::fuse_chains, false},
+    {"repeat_standardize", rules::repeat_standardize, false},
 };
 
 bool contains(const std::vector<std::string>& names, const char* name) {

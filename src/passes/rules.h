@@ -19,7 +19,10 @@ Rule raise_normalizations();
 Rule sink_transposes();
 Rule drop_unit_transposes();
 Rule fold_batch_norm();
+Rule fold_into_variables();
 Rule fuse_epilogues();
 Rule fuse_chains();
+Rule fuse_standardize();
+Rule repeat_standardize();
 
 }  // namespace twite::rules

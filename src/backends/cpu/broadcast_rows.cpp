@@ -2,34 +2,41 @@
 
 namespace twite::cpu {
 
-BroadcastRows::BroadcastRows(const BindContext& context, bool merge) {
+std::vector<BroadcastAxis> broadcast_axes(const BindContext& context, bool merge_last) {
   const Dims& shape = context.outputs[0];
-  Offsets dense{1, 1, 1};
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    if (shape[axis] == 1) continue;
-    Outer outer{shape[axis]};
-    Offsets steps{};
-    for (size_t i = 0; i < context.inputs.size(); ++i) {
-      steps[i] = context.inputs[i][axis] == 1 ? 0 : 1;
-      outer.strides[i] = steps[i] * dense[i];
-      dense[i] *= context.inputs[i][axis];
+  std::vector<BroadcastAxis> axes;
+  std::array<int64_t, op::Chain::kMaxOperands> dense;
+  dense.fill(1);
+  for (int i = shape.size() - 1; i >= 0; --i) {
+    if (shape[i] == 1) continue;
+    BroadcastAxis axis{shape[i]};
+    bool alike = axes.size() > (merge_last ? 0 : 1);
+    for (size_t j = 0; j < context.inputs.size(); ++j) {
+      axis.strides[j] = context.inputs[j][i] == 1 ? 0 : dense[j];
+      dense[j] *= context.inputs[j][i];
+      alike = alike && (axis.strides[j] == 0) == (axes.back().strides[j] == 0);
     }
-    if (columns_ == 1 || (merge && outer_rank_ == 0 && steps == steps_)) {
-      columns_ *= shape[axis];
-      steps_ = steps;
+    if (alike) {
+      axes.back().size *= axis.size;
     } else {
-      outer_[outer_rank_++] = outer;
+      axes.push_back(axis);
     }
   }
-  split_ = split_work(element_count(shape) / columns_, columns_, context.threads);
+  if (axes.size() < 2) axes.resize(2);
+  return axes;
 }
+
+BroadcastRows::BroadcastRows(const BindContext& context, bool merge)
+    : axes_(broadcast_axes(context, merge)),
+      split_(
+          split_work(element_count(context.outputs[0]) / columns(), columns(), context.threads)) {}
 
 BroadcastRows::Offsets BroadcastRows::offsets_of(int64_t row) const {
   Offsets offsets{};
-  for (int axis = 0; axis < outer_rank_; ++axis) {
-    const int64_t index = row % outer_[axis].size;
-    row /= outer_[axis].size;
-    for (size_t i = 0; i < kMostOperands; ++i) offsets[i] += index * outer_[axis].strides[i];
+  for (size_t axis = 1; axis < axes_.size(); ++axis) {
+    const int64_t index = row % axes_[axis].size;
+    row /= axes_[axis].size;
+    for (size_t i = 0; i < kMostOperands; ++i) offsets[i] += index * axes_[axis].strides[i];
   }
   return offsets;
 }

@@ -1,10 +1,22 @@
 // A walk over the rows of a result, and of the operands that broadcast to it.
 #pragma once
 
+#include <array>
+#include <vector>
+
 #include "backends/backend.h"
 #include "backends/cpu/work.h"
 
 namespace twite::cpu {
+
+struct BroadcastAxis {
+  int64_t size = 1;
+  std::array<int64_t, op::Chain::kMaxOperands> strides{};  // 0 where an operand is broadcast.
+};
+
+// The result's axes, innermost first, merged where every operand treats them alike. There are at
+// least two. Without `merge_last`, the innermost takes in no other.
+std::vector<BroadcastAxis> broadcast_axes(const BindContext& context, bool merge_last);
 
 class BroadcastRows {
  public:
@@ -14,29 +26,22 @@ class BroadcastRows {
   // With `merge`, a row takes in all the last axes that the operands treat alike.
   BroadcastRows(const BindContext& context, bool merge);
 
-  int64_t columns() const { return columns_; }
-  const Offsets& steps() const { return steps_; }  // Along a row: 1, or 0 where it is broadcast.
+  int64_t columns() const { return axes_[0].size; }
+  // Along a row: 1, or 0 where it is broadcast.
+  Offsets steps() const { return {axes_[0].strides[0], axes_[0].strides[1], axes_[0].strides[2]}; }
 
   // Calls body(the operands' offsets, the result's offset) for each row.
   template <class Body>
   void run(Team& team, const Body& body) const {
     split_.run(team, [&](int64_t begin, int64_t end, int /*worker*/) {
-      for (int64_t row = begin; row < end; ++row) body(offsets_of(row), row * columns_);
+      for (int64_t row = begin; row < end; ++row) body(offsets_of(row), row * columns());
     });
   }
 
  private:
-  struct Outer {
-    int64_t size = 1;
-    Offsets strides{};
-  };
-
   Offsets offsets_of(int64_t row) const;
 
-  int64_t columns_ = 1;
-  Offsets steps_{};
-  std::array<Outer, kMaxRank> outer_;  // Innermost first.
-  int outer_rank_ = 0;
+  std::vector<BroadcastAxis> axes_;
   Split split_;
 };
 

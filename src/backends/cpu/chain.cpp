@@ -3,6 +3,7 @@
 // that share it, so that every kernel sees only plain runs, however few the channels.
 #include <array>
 
+#include "backends/cpu/broadcast_rows.h"
 #include "backends/cpu/functions.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
@@ -19,35 +20,6 @@ struct Program {
   op::Chain chain;
 };
 
-struct Axis {
-  int64_t size = 1;
-  std::array<int64_t, kMaxOperands> strides{};  // 0 where an operand is broadcast.
-};
-
-// The result's axes, innermost first, merged where every operand treats them alike. At least two.
-std::vector<Axis> merge_axes(std::span<const Dims> operands, const Dims& shape) {
-  std::vector<Axis> axes;
-  std::array<int64_t, kMaxOperands> dense;
-  dense.fill(1);
-  for (int i = shape.size() - 1; i >= 0; --i) {
-    if (shape[i] == 1) continue;
-    Axis axis{shape[i]};
-    bool alike = !axes.empty();
-    for (size_t j = 0; j < operands.size(); ++j) {
-      axis.strides[j] = operands[j][i] == 1 ? 0 : dense[j];
-      dense[j] *= operands[j][i];
-      alike = alike && (axis.strides[j] == 0) == (axes.back().strides[j] == 0);
-    }
-    if (alike) {
-      axes.back().size *= axis.size;
-    } else {
-      axes.push_back(axis);
-    }
-  }
-  if (axes.size() < 2) axes.resize(2);
-  return axes;
-}
-
 // Fixed-length runs, which compilers vectorize even at -O2.
 void fill_run(float* target, int64_t count, float value) {
   constexpr int kRun = 8;
@@ -63,7 +35,7 @@ class ChainStep final : public Step {
   ChainStep(const Program& program, const BindContext& context)
       : program_(program),
         operands_(static_cast<int>(context.inputs.size())),
-        axes_(merge_axes(context.inputs, context.outputs[0])),
+        axes_(broadcast_axes(context, true)),
         block_columns_(std::min(axes_[0].size, kBlock)),
         block_rows_(std::min(axes_[1].size, kBlock / block_columns_)) {
     const auto links = static_cast<int64_t>(program.chain.links.size());
@@ -161,7 +133,7 @@ class ChainStep final : public Step {
 
   const Program& program_;
   int operands_;
-  std::vector<Axis> axes_;
+  std::vector<BroadcastAxis> axes_;
   int64_t block_columns_;
   int64_t block_rows_;
   int64_t block_ = 0;

@@ -1,28 +1,15 @@
 // Convolution and its transpose, as products.
-//
-// A transposed convolution with stride s is s plain ones along each axis. Each of these phases has
-// every s-th output, and the taps that reach it, so nothing is multiplied by an inserted zero.
-#include <numeric>
-
 #include "backends/cpu/depthwise.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/phases.h"
 #include "backends/cpu/product.h"
 #include "backends/cpu/unpacked_conv.h"
 
 namespace twite::cpu {
 namespace {
 
-// More phases than this are left to the scalar kernel.
-constexpr int64_t kMostPhases = 4096;
-
-// Along one axis: the outputs o with (o + pad) % stride == remainder, and their taps, last first.
-struct PhaseAxis {
-  int64_t remainder = 0;
-  std::vector<int64_t> taps;
-};
-
 struct Phase {
-  std::vector<PhaseAxis> axes;  // None in a plain convolution.
+  WindowPhase window;
   WeightOrder order;
   std::shared_ptr<const Buffer> packed;
 };
@@ -42,40 +29,8 @@ struct Convolution {
   }
 };
 
-Phase transposed_phase(const Window& window, int64_t index) {
-  Phase phase{.order = {.by_input = true, .stored_taps = element_count(window.kernel)}};
-  for (int i = 0; i < window.rank(); ++i) {
-    PhaseAxis& axis = phase.axes.emplace_back();
-    axis.remainder = index % window.stride[i];
-    index /= window.stride[i];
-    for (int64_t k = window.kernel[i] - 1; k >= 0; --k) {
-      if (k * window.dilation[i] % window.stride[i] == axis.remainder) axis.taps.push_back(k);
-    }
-    std::vector<int64_t> taps;
-    for (int64_t outer : phase.order.taps) {
-      for (int64_t k : axis.taps) taps.push_back(outer * window.kernel[i] + k);
-    }
-    phase.order.taps = std::move(taps);
-  }
-  return phase;
-}
-
-// Turns the whole convolution's geometry into the phase's.
-Geometry phase_geometry(Geometry geometry, const Phase& phase) {
-  for (size_t i = 0; i < phase.axes.size(); ++i) {
-    const PhaseAxis& own = phase.axes[i];
-    Geometry::Axis& axis = geometry.axes[3 - phase.axes.size() + i];
-    const int64_t stride = axis.stride;
-    axis.first = floor_mod(own.remainder - axis.pad, stride);
-    axis.step = stride;
-    axis.output = std::max<int64_t>(ceil_div(axis.extent - axis.first, stride), 0);
-    axis.kernel = std::ssize(own.taps);
-    axis.stride = 1;
-    if (own.taps.empty()) continue;
-    axis.pad = (own.taps[0] * axis.dilation - axis.first - axis.pad) / stride;
-    axis.dilation /= std::gcd(axis.dilation, stride);
-  }
-  return geometry;
+Phase phase_of(const Window& whole, const WindowPhase& part, bool transposed) {
+  return {part, {transposed, element_count(whole.kernel), part.taps}};
 }
 
 class ConvStep final : public Step {
@@ -83,7 +38,7 @@ class ConvStep final : public Step {
   ConvStep(const Convolution& conv, const BindContext& context) : conv_(conv) {
     const Geometry whole = window_geometry(conv.window, context);
     for (const Phase& phase : conv.phases) {
-      const Geometry geometry = phase_geometry(whole, phase);
+      const Geometry geometry = phase.window.geometry(whole);
       if (geometry.pixels() == 0) continue;
       // The phases run one after another, so they share the scratch.
       ScratchLayout scratch;
@@ -139,25 +94,20 @@ KernelPtr compile(const op::Conv& op, const Request& request) {
   if (!request.on_float32()) return nullptr;
   if (KernelPtr depthwise = compile_depthwise(op, request)) return depthwise;
   if (KernelPtr unpacked = compile_unpacked(op, request)) return unpacked;
-  Phase all{.order = {.stored_taps = element_count(op.window.kernel)}};
-  all.order.taps.resize(checked_cast<size_t>(all.order.stored_taps));
-  std::iota(all.order.taps.begin(), all.order.taps.end(), 0);
+  Phase all = phase_of(op.window, whole_phase(op.window), false);
   return finish(op.groups > 1 ? "grouped " : "direct ",
                 {request.kernels, op.window, op.groups, op.epilogue, {std::move(all)}}, request);
 }
 
 KernelPtr compile(const op::ConvTranspose& op, const Request& request) {
-  const Dims& strides = op.window.stride;
-  const auto too_many = [](int64_t phases) { return phases > kMostPhases; };
-  if (!request.on_float32() || std::any_of(strides.begin(), strides.end(), too_many) ||
-      too_many(element_count(strides))) {
-    return nullptr;
-  }
+  if (!request.on_float32()) return nullptr;
+  if (KernelPtr depthwise = compile_depthwise(op, request)) return depthwise;
   if (KernelPtr unpacked = compile_unpacked(op, request)) return unpacked;
   Convolution conv{request.kernels, op.window, op.groups, op.epilogue};
-  for (int64_t i = 0; i < element_count(strides); ++i) {
-    conv.phases.push_back(transposed_phase(op.window, i));
+  for (const WindowPhase& phase : transposed_phases(op.window)) {
+    conv.phases.push_back(phase_of(op.window, phase, true));
   }
+  if (conv.phases.empty()) return nullptr;
   return finish("phased ", std::move(conv), request);
 }
 

@@ -5,6 +5,7 @@
 // weights' order. A pointwise convolution is a plain matrix, and gets that order at once.
 #include <optional>
 
+#include "backends/cpu/depthwise.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/padded_image.h"
 #include "backends/cpu/strided_copy.h"
@@ -94,6 +95,7 @@ class WeightGradientStep final : public Step {
 
 KernelPtr compile(const op::ConvWeightGradient& op, const Request& request) {
   if (!request.on_float32()) return nullptr;
+  if (KernelPtr depthwise = compile_depthwise(op, request)) return depthwise;
   return make_kernel<WeightGradientStep>(
       str(op.groups > 1 ? "grouped " : "direct ", join(op.window.kernel, "x"), ' ', request.tier),
       WeightGradient{request.kernels, op});

@@ -1,7 +1,7 @@
 #include "backends/cpu/depthwise.h"
 
 #include "backends/cpu/epilogue.h"
-#include "backends/cpu/geometry.h"
+#include "backends/cpu/phases.h"
 
 namespace twite::cpu {
 namespace {
@@ -9,133 +9,186 @@ namespace {
 // A longer row is done in pieces, so that its table stays small.
 constexpr int64_t kMostPixels = 224;
 
-int64_t packed_floats(const Kernels& kernels, int64_t channels, int64_t taps) {
-  return checked_mul(round_up(channels, kernels.lanes), taps);
-}
-
-// From [channel][tap] to the blocks of DepthwiseArgs.
-void pack(const Kernels& kernels, int64_t channels, int64_t taps, const float* weights,
-          float* packed) {
-  for (int64_t first = 0; first < channels;) {
-    const bool whole = channels - first >= kernels.depthwise_block;
-    const int64_t block = whole ? kernels.depthwise_block : kernels.lanes;
-    const int64_t begin = std::max<int64_t>(std::min(first, channels - block), 0);
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t c = begin; c < begin + block; ++c) {
-        *packed++ = c < channels ? weights[c * taps + tap] : 0;
-      }
-    }
-    first += block;
-  }
-}
+struct DepthwisePhase {
+  WindowPhase window;
+  int64_t offset = 0;  // Of its packed weights.
+};
 
 struct Depthwise {
   const Kernels& kernels;
-  op::Conv op;
-  DepthwiseKernel kernel;
+  Window window;
+  int64_t channels;
+  Epilogue epilogue;
+  std::vector<DepthwisePhase> phases;
   std::shared_ptr<const Buffer> packed;
+
+  // Each tap belongs to one phase.
+  int64_t packed_floats() const {
+    return checked_mul(round_up(channels, kernels.lanes), element_count(window.kernel));
+  }
+
+  // From [channel][tap] to the blocks of DepthwiseArgs, for one phase after another.
+  void pack(const float* weights, float* to) const {
+    const int64_t taps = element_count(window.kernel);
+    for (const DepthwisePhase& phase : phases) {
+      for (int64_t first = 0; first < channels;) {
+        const bool whole = channels - first >= kernels.depthwise_block;
+        const int64_t block = whole ? kernels.depthwise_block : kernels.lanes;
+        const int64_t begin = std::max<int64_t>(std::min(first, channels - block), 0);
+        for (const int64_t tap : phase.window.taps) {
+          for (int64_t c = begin; c < begin + block; ++c) {
+            *to++ = c < channels ? weights[c * taps + tap] : 0;
+          }
+        }
+        first += block;
+      }
+    }
+  }
 };
 
 class DepthwiseStep final : public Step {
  public:
   DepthwiseStep(const Depthwise& depthwise, const BindContext& context)
-      : depthwise_(depthwise),
-        geometry_(window_geometry(depthwise.op.window, context)),
-        walk_(geometry_),
-        zeros_(to_size(geometry_.channels)),
-        pieces_{geometry_.width().output, ceil_div(geometry_.width().output, kMostPixels)} {
-    // A kernel that slides along the row itself wants each input column once.
-    if (depthwise.kernel.width > 1) {
-      Geometry::Axis& width = walk_.axes[2];
-      width.output = entries(width.output);
-      width.kernel = width.stride = 1;
+      : depthwise_(depthwise), zeros_(to_size(depthwise.channels)) {
+    const Geometry whole = window_geometry(depthwise.window, context);
+    int64_t pieces = 0;
+    int64_t cost = 0;
+    int64_t entries = 0;
+    for (const DepthwisePhase& phase : depthwise.phases) {
+      const Geometry geometry = phase.window.geometry(whole);
+      if (geometry.pixels() == 0) continue;
+      const DepthwiseWalk walk(depthwise.kernels, geometry);
+      pieces = std::max(pieces, walk.pieces());
+      entries = std::max(entries, walk.table_entries());
+      cost = checked_add(
+          cost, checked_mul(walk.longest_piece() * depthwise.channels, geometry.taps() / 4 + 1));
+      parts_.push_back({geometry, walk, phase.offset});
     }
-    const int64_t longest = pieces_.end(0);
-    const int64_t cost = checked_mul(longest * geometry_.channels, geometry_.taps() / 4 + 1);
-    split_ = split_work(geometry_.rows() * pieces_.tasks, cost, context.threads);
-    table_ =
-        scratch_.add<const float*>(checked_mul(walk_.taps(), entries(longest)), context.threads);
-    if (!depthwise.packed) {
-      packed_ = scratch_.add<float>(
-          packed_floats(depthwise.kernels, geometry_.channels, geometry_.taps()));
-    }
+    split_ = split_work(pieces, cost, context.threads);
+    table_ = scratch_.add<const float*>(entries, context.threads);
+    if (!depthwise.packed) packed_ = scratch_.add<float>(depthwise.packed_floats());
   }
 
   size_t scratch_bytes() const override { return scratch_.bytes(); }
 
   void run(const RunContext& context) const override {
-    const int64_t channels = geometry_.channels;
+    const int64_t channels = depthwise_.channels;
     float* weights =
         depthwise_.packed ? depthwise_.packed->as<float>() : packed_.in(context.scratch);
-    if (!depthwise_.packed) {
-      pack(depthwise_.kernels, channels, geometry_.taps(), context.input<float>(1), weights);
-    }
-    const Destination destination = Destination::of(depthwise_.op.epilogue, context);
+    if (!depthwise_.packed) depthwise_.pack(context.input<float>(1), weights);
+    const Destination destination = Destination::of(depthwise_.epilogue, context);
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
       const float** table = table_.in(context.scratch, worker);
       for (int64_t item = begin; item < end; ++item) {
-        const int64_t row = item / pieces_.tasks;
-        const int64_t x = pieces_.begin(item % pieces_.tasks);
-        const int64_t pixels = pieces_.end(item % pieces_.tasks) - x;
-        const int64_t offset = (row * geometry_.width().output + x) * channels;
-        fill_table(walk_, context.input<float>(0), zeros_.data(),
-                   row * walk_.width().output + x * depthwise_.kernel.step, entries(pixels), table);
-        depthwise_.kernel.run({.table = table,
-                               .table_stride = to_size(entries(pixels)),
-                               .rows = to_size(walk_.taps()),
-                               .pixels = to_size(pixels),
-                               .channels = to_size(channels),
-                               .weights = weights,
-                               .finish = destination.finish(offset, channels, 0)});
-        destination.activate(depthwise_.kernels, offset, channels, pixels, channels);
+        // The phases take turns, since they read the same rows and write between each other.
+        for (const Part& part : parts_) {
+          if (item >= part.walk.pieces()) continue;
+          const DepthwiseWalk::Piece piece =
+              part.walk.prepare(item, context.input<float>(0), zeros_.data(), table);
+          const int64_t offset = part.geometry.place(piece.first) * channels;
+          const int64_t stride = part.geometry.width().step * channels;
+          part.walk.kernel().run({.table = table,
+                                  .table_stride = piece.table_stride,
+                                  .rows = part.walk.table_rows(),
+                                  .pixels = to_size(piece.pixels),
+                                  .channels = to_size(channels),
+                                  .weights = weights + part.offset,
+                                  .finish = destination.finish(offset, stride, 0)});
+          destination.activate(depthwise_.kernels, offset, stride, piece.pixels, channels);
+        }
       }
     });
   }
 
  private:
-  // The length of one row of the table.
-  int64_t entries(int64_t pixels) const {
-    return (pixels - 1) * depthwise_.kernel.step + depthwise_.kernel.width;
-  }
+  struct Part {
+    Geometry geometry;
+    DepthwiseWalk walk;
+    int64_t offset;
+  };
 
   const Depthwise& depthwise_;
-  Geometry geometry_;
-  Geometry walk_;  // What the table is filled from.
+  std::vector<Part> parts_;
   std::vector<float> zeros_;
-  Split pieces_;  // Of one row.
   Split split_;
   ScratchLayout scratch_;
   ScratchSlot<const float*> table_;
   ScratchSlot<float> packed_;
 };
 
-}  // namespace
-
-KernelPtr compile_depthwise(const op::Conv& op, const Request& request) {
+// A convolution and its transpose both have weights of [channels, 1, kernel...].
+bool has_depthwise_weights(int64_t groups, const Request& request) {
   const Shape& shape = request.operand(1).shape;
-  if (op.groups == 1 || shape[0] != op.groups || shape[1] != 1) return nullptr;
+  return groups > 1 && shape[0] == groups && shape[1] == 1;
+}
 
+KernelPtr depthwise_in_phases(Depthwise depthwise, std::vector<WindowPhase> phases,
+                              const Request& request) {
+  if (phases.empty()) return nullptr;
   const Kernels& kernels = request.kernels;
-  const Window& window = op.window;
-  Depthwise depthwise{kernels, op, kernels.depthwise[0]};
-  for (const DepthwiseKernel& kernel : kernels.depthwise) {
-    if (kernel.width == window.kernel.back() && kernel.step == window.stride.back() &&
-        window.dilation.back() == 1) {
-      depthwise.kernel = kernel;
-    }
+  // Together they are the order of the packed weights.
+  std::vector<int64_t> order{kernels.lanes, kernels.depthwise_block};
+  int64_t offset = 0;
+  for (WindowPhase& phase : phases) {
+    order.insert(order.end(), phase.taps.begin(), phase.taps.end());
+    order.push_back(-1);
+    const int64_t floats =
+        checked_mul(round_up(depthwise.channels, kernels.lanes), std::ssize(phase.taps));
+    depthwise.phases.push_back({std::move(phase), offset});
+    offset = checked_add(offset, floats);
   }
   if (const Constant* weights = request.constant(1)) {
-    const int64_t taps = element_count(window.kernel);
     depthwise.packed = request.context.weights.get(
-        *weights, {kernels.lanes, kernels.depthwise_block},
-        byte_size(DType::kF32, packed_floats(kernels, op.groups, taps)), [&](std::byte* packed) {
-          pack(kernels, op.groups, taps, weights->load().as<float>(),
-               static_cast<float*>(static_cast<void*>(packed)));
+        *weights, std::move(order), byte_size(DType::kF32, depthwise.packed_floats()),
+        [&](std::byte* packed) {
+          depthwise.pack(weights->load().as<float>(),
+                         static_cast<float*>(static_cast<void*>(packed)));
         });
   }
   const int held = depthwise.packed ? 1 : -1;
-  return make_kernel<DepthwiseStep>(str("depthwise ", join(window.kernel, "x"), ' ', request.tier),
-                                    std::move(depthwise), held);
+  std::string name = str("depthwise ", join(depthwise.window.kernel, "x"), ' ', request.tier);
+  return make_kernel<DepthwiseStep>(std::move(name), std::move(depthwise), held);
+}
+
+}  // namespace
+
+DepthwiseWalk::DepthwiseWalk(const Kernels& kernels, const Geometry& geometry)
+    : kernel_(kernels.depthwise),
+      walk_(geometry),
+      of_row_{geometry.width().output, ceil_div(geometry.width().output, kMostPixels)} {
+  Geometry::Axis& width = walk_.axes[2];
+  for (const DepthwiseKernel& kernel : kernels.depthwise) {
+    if (kernel.width == width.kernel && kernel.step == width.stride && width.dilation == 1) {
+      kernel_ = &kernel;
+    }
+  }
+  // A kernel that slides along the row itself wants each input column once.
+  if (kernel_->width > 1) {
+    width.output = entries(width.output);
+    width.kernel = width.stride = 1;
+  }
+}
+
+DepthwiseWalk::Piece DepthwiseWalk::prepare(int64_t piece, const float* image, const float* zeros,
+                                            const float** table) const {
+  const int64_t row = piece / of_row_.tasks;
+  const int64_t x = of_row_.begin(piece % of_row_.tasks);
+  const int64_t pixels = of_row_.end(piece % of_row_.tasks) - x;
+  fill_table(walk_, image, zeros, row * walk_.width().output + x * kernel_->step, entries(pixels),
+             table);
+  return {row * of_row_.items + x, pixels, to_size(entries(pixels))};
+}
+
+KernelPtr compile_depthwise(const op::Conv& op, const Request& request) {
+  if (!has_depthwise_weights(op.groups, request)) return nullptr;
+  return depthwise_in_phases({request.kernels, op.window, op.groups, op.epilogue},
+                             {whole_phase(op.window)}, request);
+}
+
+KernelPtr compile_depthwise(const op::ConvTranspose& op, const Request& request) {
+  if (!has_depthwise_weights(op.groups, request)) return nullptr;
+  return depthwise_in_phases({request.kernels, op.window, op.groups, op.epilogue},
+                             transposed_phases(op.window), request);
 }
 
 }  // namespace twite::cpu

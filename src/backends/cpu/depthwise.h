@@ -1,11 +1,46 @@
-// Convolution with one input and one output channel in each group.
+// Convolution with one input and one output channel in each group, and its gradients.
 #pragma once
 
+#include "backends/cpu/geometry.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/work.h"
 
 namespace twite::cpu {
 
-// Null unless the node is such a convolution.
+// Each is null unless the node, which is on float32, is of that kind.
 KernelPtr compile_depthwise(const op::Conv& op, const Request& request);
+KernelPtr compile_depthwise(const op::ConvTranspose& op, const Request& request);
+KernelPtr compile_depthwise(const op::ConvWeightGradient& op, const Request& request);
+
+// The kernel that slides along the rows of a window, and the tables that it follows. Its work comes
+// in pieces, each a part of one row of outputs.
+class DepthwiseWalk {
+ public:
+  struct Piece {
+    int64_t first = 0;  // Among the geometry's output pixels.
+    int64_t pixels = 0;
+    size_t table_stride = 0;
+  };
+
+  // The geometry has outputs.
+  DepthwiseWalk(const Kernels& kernels, const Geometry& geometry);
+
+  const DepthwiseKernel& kernel() const { return *kernel_; }
+  int64_t pieces() const { return walk_.rows() * of_row_.tasks; }
+  int64_t longest_piece() const { return of_row_.end(0); }
+  size_t table_rows() const { return to_size(walk_.taps()); }
+  int64_t table_entries() const { return checked_mul(walk_.taps(), entries(longest_piece())); }
+
+  // Fills the table for one piece. `zeros` is a pixel of padding.
+  Piece prepare(int64_t piece, const float* image, const float* zeros, const float** table) const;
+
+ private:
+  // The length of one row of the table.
+  int64_t entries(int64_t pixels) const { return (pixels - 1) * kernel_->step + kernel_->width; }
+
+  const DepthwiseKernel* kernel_;
+  Geometry walk_;  // What the table is filled from.
+  Split of_row_;
+};
 
 }  // namespace twite::cpu

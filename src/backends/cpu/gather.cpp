@@ -1,6 +1,7 @@
-// Gather of whole slices.
+// Gather, and the Scatter that adds, which is its gradient.
 #include <cstring>
 
+#include "backends/cpu/functions.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
 #include "base/error.h"
@@ -9,30 +10,91 @@ namespace twite::cpu {
 namespace {
 
 struct Gathering {
-  int axis;
+  const Kernels& kernels;
+  op::Gather op;
   size_t element_bytes;
   bool wide_indices;
-  bool from_end;
+};
+
+// The runs of x's elements that a Gather reads: whole slices, or with `elementwise` lone elements.
+class Picks {
+ public:
+  Picks(const Gathering& gathering, const BindContext& context)
+      : gathering_(gathering),
+        size_(context.inputs[0][gathering.op.axis]),
+        indices_(element_count(context.inputs[1])) {
+    const Dims& shape = context.inputs[0];
+    const int axis = gathering.op.axis;
+    if (gathering.op.elementwise) {
+      shape_ = context.inputs[1];
+      strides_ = dense_strides(shape);
+      stride_ = std::exchange(strides_[axis], 0);
+    } else {
+      length_ = element_count(shape, axis + 1, shape.size());
+      shape_ = {element_count(shape, 0, axis), indices_};
+      strides_ = {size_, 0};
+    }
+  }
+
+  int64_t count() const { return element_count(shape_); }
+  int64_t length() const { return length_; }
+  Split split(int threads) const {
+    constexpr int64_t kLookUpCost = 4;
+    return split_work(count(), length_ + kLookUpCost, threads);
+  }
+
+  // Calls body(its place among the picks, its place in x) for some picks. Places count runs.
+  template <class Body>
+  void visit(const RunContext& context, int64_t begin, int64_t end, const Body& body) const {
+    const int64_t columns = shape_.back();
+    const int64_t step = strides_.back();
+    for (int64_t pick = begin; pick < end;) {
+      int64_t from = 0;
+      int64_t rest = pick;
+      for (int axis = shape_.size() - 1; axis >= 0; rest /= shape_[axis--]) {
+        from += rest % shape_[axis] * strides_[axis];
+      }
+      const int64_t stop = std::min(end, pick - pick % columns + columns);
+      for (int64_t i = pick % indices_; pick < stop; ++pick, ++i, from += step) {
+        body(pick, from + index_at(context, i) * stride_);
+      }
+    }
+  }
+
+ private:
+  int64_t index_at(const RunContext& context, int64_t i) const {
+    const int64_t index =
+        gathering_.wide_indices ? context.input<int64_t>(1)[i] : context.input<int32_t>(1)[i];
+    if (index >= 0 && index < size_) return index;
+    if (!gathering_.op.from_end) {
+      fail(Code::kInvalidInput, "index ", index, " is outside the table, which has ", size_,
+           " entries");
+    }
+    if (index < -size_ || index >= size_) {
+      fail(Code::kInvalidInput, "index ", index, " is outside an axis of size ", size_);
+    }
+    return index + size_;
+  }
+
+  const Gathering& gathering_;
+  int64_t size_;
+  int64_t indices_;
+  int64_t length_ = 1;
+  Dims shape_;          // Of the picks.
+  Dims strides_;        // In x, along each of those axes,
+  int64_t stride_ = 1;  // and along the one that is indexed.
 };
 
 class GatherStep final : public Step {
  public:
   GatherStep(const Gathering& gathering, const BindContext& context)
-      : wide_indices_(gathering.wide_indices),
-        from_end_(gathering.from_end),
-        size_(context.inputs[0][gathering.axis]),
-        indices_(element_count(context.inputs[1])) {
-    const Dims& shape = context.inputs[0];
-    const int64_t slice = element_count(shape, gathering.axis + 1, shape.size());
-    slice_bytes_ = to_size(slice) * gathering.element_bytes;
-    constexpr int64_t kLookUpCost = 4;
-    split_ = split_work(element_count(shape, 0, gathering.axis) * indices_, slice + kLookUpCost,
-                        context.threads);
-  }
+      : picks_(gathering, context),
+        run_bytes_(to_size(picks_.length()) * gathering.element_bytes),
+        split_(picks_.split(context.threads)) {}
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
-      if (slice_bytes_ == 4) {
+      if (run_bytes_ == 4) {
         copy<4>(context, begin, end);
       } else {
         copy<0>(context, begin, end);
@@ -41,49 +103,76 @@ class GatherStep final : public Step {
   }
 
  private:
-  // `Bytes` is 0 for slices of any size.
+  // `Bytes` is 0 for runs of any size.
   template <size_t Bytes>
   void copy(const RunContext& context, int64_t begin, int64_t end) const {
-    const size_t bytes = Bytes != 0 ? Bytes : slice_bytes_;
-    int64_t first = begin / indices_ * size_;
-    int64_t i = begin % indices_;
-    for (int64_t slice = begin; slice < end; ++slice) {
-      const int64_t index =
-          wide_indices_ ? context.input<int64_t>(1)[i] : context.input<int32_t>(1)[i];
-      if (!from_end_ && (index < 0 || index >= size_)) {
-        fail(Code::kInvalidInput, "index ", index, " is outside the table, which has ", size_,
-             " entries");
-      }
-      if (index < -size_ || index >= size_) {
-        fail(Code::kInvalidInput, "index ", index, " is outside an axis of size ", size_);
-      }
-      std::memcpy(context.output<std::byte>() + to_size(slice) * bytes,
-                  context.input<std::byte>(0) +
-                      to_size(first + (index < 0 ? index + size_ : index)) * bytes,
-                  bytes);
-      if (++i == indices_) {
-        i = 0;
-        first += size_;
-      }
+    const size_t bytes = Bytes != 0 ? Bytes : run_bytes_;
+    const std::byte* x = context.input<std::byte>(0);
+    std::byte* y = context.output<std::byte>();
+    picks_.visit(context, begin, end, [&](int64_t to, int64_t from) {
+      std::memcpy(y + to_size(to) * bytes, x + to_size(from) * bytes, bytes);
+    });
+  }
+
+  Picks picks_;
+  size_t run_bytes_;
+  Split split_;
+};
+
+// Updates may meet in one place, so one thread adds them all, in their order.
+class ScatterAddStep final : public Step {
+ public:
+  ScatterAddStep(const Gathering& gathering, const BindContext& context)
+      : kernels_(gathering.kernels),
+        picks_(gathering, context),
+        copies_(split_work(element_count(context.outputs[0]), 1, context.threads)),
+        updates_(picks_.split(1)) {}
+
+  void run(const RunContext& context) const override {
+    float* y = context.output<float>();
+    copies_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
+      std::copy_n(context.input<float>(0) + begin, end - begin, y + begin);
+    });
+    const float* updates = context.input<float>(2);
+    const int64_t length = picks_.length();
+    for (int64_t task = 0; task < updates_.tasks; ++task) {
+      context.team.poll();
+      picks_.visit(
+          context, updates_.begin(task), updates_.end(task), [&](int64_t from, int64_t to) {
+            float* run = y + to * length;
+            if (length == 1) {
+              *run += updates[from];
+            } else {
+              apply(kernels_, BinaryFn::kAdd, run, updates + from * length, run, to_size(length));
+            }
+          });
     }
   }
 
-  bool wide_indices_;
-  bool from_end_;
-  int64_t size_;
-  int64_t indices_;
-  size_t slice_bytes_ = 0;
-  Split split_;
+ private:
+  const Kernels& kernels_;
+  Picks picks_;
+  Split copies_;
+  Split updates_;
 };
+
+Gathering gathering_of(const op::Gather& op, const Request& request) {
+  return {request.kernels, op, byte_size(request.operand(0).dtype, 1),
+          request.operand(1).dtype == DType::kI64};
+}
 
 }  // namespace
 
 KernelPtr compile(const op::Gather& op, const Request& request) {
-  const DType dtype = request.operand(0).dtype;
-  if (op.elementwise || dtype_bits(dtype) < 8) return nullptr;
-  return make_kernel<GatherStep>(
-      "slice copy", Gathering{op.axis, byte_size(dtype, 1), request.operand(1).dtype == DType::kI64,
-                              op.from_end});
+  if (dtype_bits(request.operand(0).dtype) < 8) return nullptr;
+  return make_kernel<GatherStep>(op.elementwise ? "element copy" : "slice copy",
+                                 gathering_of(op, request));
+}
+
+KernelPtr compile(const op::Scatter& op, const Request& request) {
+  if (!request.on_float32() || op.combine != op::Scatter::Combine::kAdd) return nullptr;
+  return make_kernel<ScatterAddStep>(str("sums ", request.tier),
+                                     gathering_of({op.axis, op.elementwise}, request));
 }
 
 }  // namespace twite::cpu

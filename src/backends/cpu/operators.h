@@ -48,12 +48,23 @@ bool takes_whole(const op::Rotary& op, const Type& x);
 bool takes_whole(const op::Softmax& op, const Type& x);
 bool takes_whole(const op::Normalize& op, const Type& x);
 
+KernelPtr compile(const op::Moments& op, const Request& request);
+KernelPtr compile(const op::Standardize& op, const Request& request);
+KernelPtr compile(const op::StandardizeSums& op, const Request& request);
+KernelPtr compile(const op::StandardizeGradient& op, const Request& request);
+bool takes_whole(const op::Moments& op, const Type& x);
+bool takes_whole(const op::Standardize& op, const Type& x);
+bool takes_whole(const op::StandardizeSums& op, const Type& x);
+bool takes_whole(const op::StandardizeGradient& op, const Type& x);
+
 KernelPtr compile(const op::Transpose& op, const Request& request);
 KernelPtr compile(const op::Broadcast& op, const Request& request);
 KernelPtr compile(const op::Slice& op, const Request& request);
 KernelPtr compile(const op::Concat& op, const Request& request);
 KernelPtr compile(const op::Pad& op, const Request& request);
 KernelPtr compile(const op::Gather& op, const Request& request);
+KernelPtr compile(const op::Scatter& op, const Request& request);
+KernelPtr compile(const op::Random& op, const Request& request);
 
 // A kernel that is only a `State`, from which StepType(state, bind context) makes its steps.
 template <class StepType, class State>

@@ -36,6 +36,11 @@ TEST_P(Cpu, HasItsOwnKernelsForVisionModels) {
       {op::Concat{3}, {x, x}},
       {op::Pad{op::Pad::Mode::kReflect, pads, pads}, {x}},
       {op::Gather{3}, {x, ints({2}, {7, 0})}},
+      {op::Gather{3, true}, {x, ints({1, 1, 1, 2}, {7, 0})}},
+      {op::Scatter{3, false, op::Scatter::Combine::kAdd},
+       {x, ints({2}, {7, 0}), random_.floats({1, 6, 6, 2})}},
+      {op::Random{{4}}, {ints({2}, {7, 0})}},
+      {op::ConvWeightGradient{square(3, 1), 8}, {x, x}},
   };
   Team team(1);
   WeightCache cache;

@@ -121,6 +121,50 @@ TEST_P(Cpu, GatherAlongAnyAxis) {
         identical);
 }
 
+TEST_P(Cpu, GatherAndScatterOfElementsInACorner) {
+  const Tensor x = random_.floats({9, 70, 80});
+  for (int axis = 0; axis < 3; ++axis) {
+    const Tensor picks = random_.tensor(DType::kI64, {7, 61, 53}, -9, 8);
+    check(op::Gather{axis, true}, {x, picks}, identical);
+    check(op::Scatter{axis, true, op::Scatter::Combine::kAdd},
+          {x, picks, random_.floats(picks.shape())}, identical);
+  }
+}
+
+// Both backends round each sum, and add in the same order.
+TEST_P(Cpu, ScatterAddsAlongAnyAxis) {
+  for (int i = 0; i < 50; ++i) {
+    Dims shape = awkward_shape(1 + i % 4);
+    const op::Gather gather{static_cast<int>(random_.integer(0, shape.size() - 1)), i % 3 == 0};
+    shape[gather.axis] = std::max<int64_t>(shape[gather.axis], 1);
+    Dims picks = gather.elementwise ? shape : awkward_shape(random_.pick({0, 1, 2}), 20);
+    if (gather.elementwise) picks[gather.axis] = awkward(9);
+    const auto size = static_cast<double>(shape[gather.axis]);
+    const DType index_type = random_.pick({DType::kI32, DType::kI64});
+    std::vector<Operand> operands{random_.floats(shape),
+                                  random_.tensor(index_type, picks, -size, size - 1)};
+    operands.emplace_back(random_.floats(shape_of(gather, operands)));
+    check(op::Scatter{gather.axis, gather.elementwise, op::Scatter::Combine::kAdd}, operands,
+          identical);
+  }
+}
+
+TEST_P(Cpu, ScatterRefusesABadIndex) {
+  for (const int64_t index : {int64_t{3}, int64_t{-4}, INT64_MIN}) {
+    const Program program =
+        one_node(op::Scatter{0, true, op::Scatter::Combine::kAdd},
+                 {random_.floats({3}), ints({2}, {0, index}), random_.floats({2})});
+    expect_failure(Code::kInvalidInput, str(index),
+                   [&] { interpret(program.graph, program.inputs, cpu_backend(GetParam()), 2); });
+  }
+}
+
+TEST_P(Cpu, RandomHasTheReferenceBits) {
+  for (const Shape& shape : {Shape{}, Shape{3, 5}, Shape{20011}}) {
+    check(op::Random{shape}, {random_.tensor(DType::kI64, {2}, -1e18, 1e18)}, identical);
+  }
+}
+
 TEST_P(Cpu, GatherRefusesABadIndex) {
   for (const int64_t index : {int64_t{3}, int64_t{-4}, INT64_MIN, int64_t{1} << 32}) {
     const Program program =

@@ -78,6 +78,15 @@ TWITE_INLINE Vec log(Vec x) {
   return if_less(x, splat(kInfinity), if_less(zero(), x, result, special), x);
 }
 
+// For positive x, exp(x) - 1 is (1 - exp(-x)) exp(x), in which nothing cancels.
+TWITE_INLINE Vec expm1(Vec x) {
+  return with_sign(expm1_negative(-abs(x)) * exp(at_least(x, zero())), x);
+}
+
+TWITE_INLINE Vec log1p(Vec x) {
+  return if_less(abs(x), splat(0.5F), log1p_near_zero(x), log(x + splat(1)));
+}
+
 TWITE_INLINE Vec sigmoid(Vec x) {
   const Vec e = exp_negative(-abs(x));
   return if_less(x, zero(), e, splat(1)) * reciprocal(e + splat(1));

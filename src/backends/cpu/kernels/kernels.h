@@ -72,12 +72,49 @@ struct DepthwiseArgs {
   const float* weights;
   Finish finish;
 };
+// The gradient of those weights:
+//   sums[r][k][c] += sum over pixel p of table[r][p * step + k][c] * gradient[p][c]
+// The sums are laid out as the weights, except that every block is one vector.
+struct CorrelateArgs {
+  const float* const* table;
+  size_t table_stride;
+  size_t rows;
+  size_t pixels;
+  size_t channels;
+  const float* gradient;
+  float* sums;
+};
 struct DepthwiseKernel {
   int width;
   int step;
   void (*run)(const DepthwiseArgs&);
+  void (*correlate)(const CorrelateArgs&);
 };
-inline constexpr int kDepthwiseKernels = 6;
+inline constexpr int kDepthwiseKernels = 7;
+
+// Of x [rows][columns], with a value for each column in `center` to `offset`. Let d = x - center,
+// and g = gradient where d * factor + bias lies between low and high, and otherwise 0.
+struct StandardizeArgs {
+  const float* x;
+  const float* gradient;
+  size_t rows;
+  size_t columns;
+  const float* center;
+  const float* factor;
+  const float* bias;
+  const float* slope;
+  const float* offset;
+  float low;
+  float high;
+  float* out;
+  size_t sums_stride;  // Unless it is 0, `out` is two rows of sums, this far apart.
+};
+using StandardizeKernel = void (*)(const StandardizeArgs&);
+struct StandardizeKernels {
+  StandardizeKernel forward;   // out = clamp(d * factor + bias, low, high)
+  StandardizeKernel sums;      // Adds up g, and g * d.
+  StandardizeKernel gradient;  // out = g * factor + d * slope + offset
+};
 
 // out[p][c] = the maximum, or scale[p] times the sum, over tap t of table[t][p][c].
 struct PoolArgs {
@@ -190,6 +227,10 @@ struct Kernels {
   // y[r][c] = (x[r][c] - center[c]) * scale[c]
   void (*scale_columns)(const float* x, size_t rows, size_t columns, const float* center,
                         const float* scale, float* y);
+
+  StandardizeKernel sum_deviations;  // Adds up d, and d * d.
+  StandardizeKernels standardize;    // These ignore `low` and `high`.
+  StandardizeKernels standardize_clamped;
 
   // Turns x into exp(x - its column's largest), and sums each column. `columns` is whole vectors. A
   // column that is all -infinity becomes zeros.

@@ -3,10 +3,12 @@
 
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/depthwise_gradient.h"
 #include "backends/cpu/kernels/dot.h"
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/kernels/folds.h"
 #include "backends/cpu/kernels/panels.h"
+#include "backends/cpu/kernels/standardize.h"
 #include "backends/cpu/kernels/update.h"
 #include "backends/cpu/kernels/windows.h"
 
@@ -27,15 +29,16 @@ constexpr void add_dots(Kernels& table) {
 }
 
 template <int Width, int Step>
-inline constexpr DepthwiseKernel kDepthwise{Width, Step, depthwise<Width, Step>};
+inline constexpr DepthwiseKernel kDepthwise{Width, Step, depthwise<Width, Step>,
+                                            correlate<Width, Step>};
 
 constexpr Kernels make_table() {
   Kernels table{
       .lanes = kLanes,
       .panel_of_rows = panel_of_rows,
       .panel_of_columns = panel_of_columns,
-      .depthwise = {kDepthwise<1, 1>, kDepthwise<3, 1>, kDepthwise<3, 2>, kDepthwise<5, 1>,
-                    kDepthwise<5, 2>, kDepthwise<7, 1>},
+      .depthwise = {kDepthwise<1, 1>, kDepthwise<2, 1>, kDepthwise<3, 1>, kDepthwise<3, 2>,
+                    kDepthwise<5, 1>, kDepthwise<5, 2>, kDepthwise<7, 1>},
       .depthwise_block = kDepthwiseVectors * kLanes,
       .max_pool = pool<true>,
       .sum_pool = pool<false>,
@@ -50,6 +53,9 @@ constexpr Kernels make_table() {
       .softmax_rows = softmax_rows,
       .normalize_rows = normalize_rows,
       .scale_columns = scale_columns,
+      .sum_deviations = sum_deviations,
+      .standardize = kStandardize<false>,
+      .standardize_clamped = kStandardize<true>,
       .exp_columns = exp_columns,
       .row_products = row_products,
       .column_products = column_products,
