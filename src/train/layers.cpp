@@ -69,7 +69,18 @@ class LayerModes {
     return builder.add(op, {operands[0], key});
   }
 
-  Value standardize(const Graph& graph, const Node& node, Operands operands) const {
+  // An exporter may merge weights that happen to be equal, as those of new layers are.
+  void claim_statistic(const std::string& name, const std::string& scale, NormOperand which) {
+    const Slot* slot = subject_->find(name);
+    const std::pair owner{scale, which};
+    const bool own = owners_.try_emplace(name, owner).first->second == owner;
+    if (own && slot != nullptr && slot->kind != Slot::Kind::kTrained) return;
+    fail(Code::kUnsupported, "batch norm cannot be in training mode, since its running statistics ",
+         name.empty() ? "are computed" : str("share ", quote(name), " with something else"),
+         "; set its mode to frozen");
+  }
+
+  Value standardize(const Graph& graph, const Node& node, Operands operands) {
     const op::BatchNorm& op = *node.as<op::BatchNorm>();
     Builder& builder = operands[kX].builder();
     const DType dtype = operands[kX].dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
@@ -86,7 +97,8 @@ class LayerModes {
 
     for (const NormOperand which : {kMean, kVariance}) {
       const std::string& name = name_of(graph, node.inputs[which]);
-      if (name.empty()) continue;
+      if (!keeps_statistics(graph, node)) continue;
+      claim_statistic(name, name_of(graph, node.inputs[kScale]), which);
       Value share = make::scalar(builder, dtype, op.momentum);
       if (which == kVariance) {  // The running variance is the unbiased one.
         const Value values = make::cast(make::size(builder, count), dtype);
@@ -103,6 +115,7 @@ class LayerModes {
   size_t key_;
   Statistics* statistics_;
   Draws keys_;
+  std::map<std::string, std::pair<std::string, NormOperand>> owners_;  // By statistic.
 };
 
 }  // namespace
