@@ -52,6 +52,7 @@ NB_MODULE(_native, module) {
       .def("cancelled", &Canceller::cancelled);
 
   define_models(module);
+  define_agents(module);
   define_networks(module);
   define_trainers(module);
 }

@@ -19,6 +19,7 @@ namespace twite_python {
 namespace nb = nanobind;
 
 // Each adds its classes to the module.
+void define_agents(nb::module_& module);
 void define_models(nb::module_& module);
 void define_networks(nb::module_& module);
 void define_trainers(nb::module_& module);

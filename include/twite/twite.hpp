@@ -5,6 +5,7 @@
 #ifndef TWITE_TWITE_HPP
 #define TWITE_TWITE_HPP
 
+#include "cpp/agent.hpp"
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
 #include "cpp/model.hpp"

@@ -5,6 +5,7 @@ outputs = model.run({"image": array})
 """
 
 from . import _native
+from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, OperatorUse, Report, Spec, Step
 from ._errors import (
@@ -27,6 +28,7 @@ from ._network import Network
 from ._optimizers import SGD, Adam, AdamW, CosineSchedule, LinearSchedule, StepSchedule
 from ._progress import Epoch, Evaluation, Progress
 from ._state import State
+from ._steps import Outcome
 from ._trainer import Trainer
 
 __version__: str = _native.version()
@@ -35,9 +37,13 @@ __all__ = [
     "SGD",
     "Adam",
     "AdamW",
+    "Agent",
+    "CancelToken",
     "CancelToken",
     "CancelledError",
+    "CancelledError",
     "CosineSchedule",
+    "DqnAgent",
     "Epoch",
     "Error",
     "Evaluation",
@@ -47,6 +53,7 @@ __all__ = [
     "InvalidCheckpointError",
     "InvalidInputError",
     "InvalidModelError",
+    "LearnProgress",
     "LimitExceededError",
     "LinearSchedule",
     "Model",
@@ -55,12 +62,14 @@ __all__ = [
     "NotFiniteError",
     "OperatorUse",
     "OutOfMemoryError",
+    "Outcome",
     "Progress",
     "Report",
     "Spec",
     "State",
     "Step",
     "StepSchedule",
+    "TabularAgent",
     "TimedOutError",
     "Trainer",
     "UnsupportedError",
