@@ -58,7 +58,8 @@ std::unique_ptr<Agent> make_agent(const Make& make) {
   return agent;
 }
 
-std::unique_ptr<Agent> create_agent(bool tabular, int64_t size, int64_t actions, const nb::dict& given) {
+std::unique_ptr<Agent> create_agent(bool tabular, int64_t size, int64_t actions,
+                                    const nb::dict& given) {
   const twite::AgentOptions options = to_agent_options(given);
   return make_agent([&] {
     return tabular ? twite::Agent::tabular(size, actions, options)

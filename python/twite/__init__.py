@@ -39,8 +39,6 @@ __all__ = [
     "AdamW",
     "Agent",
     "CancelToken",
-    "CancelToken",
-    "CancelledError",
     "CancelledError",
     "CosineSchedule",
     "DqnAgent",

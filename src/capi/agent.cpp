@@ -26,7 +26,8 @@ twite_status create_agent(rl::Kind kind, const twite_agent_options* options, twi
 }
 
 template <class T>
-twite_status get_status(const twite_agent* agent, T rl::Status::* field, T* value, const char* name) {
+twite_status get_status(const twite_agent* agent, T rl::Status::* field, T* value,
+                        const char* name) {
   return guard([&] {
     result(value, name);
     *value = need(agent, "agent").agent->status().*field;
@@ -135,7 +136,8 @@ twite_status twite_agent_snapshot(const twite_agent* agent, twite_model** model)
 }
 
 twite_status twite_agent_export(const twite_agent* agent, const char* path) {
-  return guard([&] { need(agent, "agent").agent->export_to(std::string(need_text(path, "path"))); });
+  return guard(
+      [&] { need(agent, "agent").agent->export_to(std::string(need_text(path, "path"))); });
 }
 
 twite_status twite_agent_save(const twite_agent* agent, const char* path, int32_t with_replay) {

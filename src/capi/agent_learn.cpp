@@ -71,13 +71,10 @@ twite_status twite_agent_learn(twite_agent* agent, twite_reset_callback reset,
     const twite_learn_options chosen = options ? *options : twite_learn_options();
     const auto report = [&](const rl::Progress& now) {
       if (chosen.callback == nullptr) return true;
-      const twite_learn_progress progress = {now.steps,
-                                             now.agent.episodes,
-                                             now.episode_steps,
-                                             now.episode_return,
-                                             now.ends_episode ? 1 : 0,
-                                             now.agent.exploration,
-                                             now.agent.loss};
+      const twite_learn_progress progress = {
+          now.steps,          now.agent.episodes,       now.episode_steps,
+          now.episode_return, now.ends_episode ? 1 : 0, now.agent.exploration,
+          now.agent.loss};
       return chosen.callback(&progress, chosen.user_data) == 0;
     };
     learner.learn(world, steps, report, chosen.token.get());

@@ -24,7 +24,8 @@ twite_status twite_agent_options_set_seed(twite_agent_options* options, uint64_t
   return guard([&] { need(options, "options").choices.set_seed(seed); });
 }
 
-twite_status twite_agent_options_set_hidden(twite_agent_options* options, const int64_t* sizes, size_t count) {
+twite_status twite_agent_options_set_hidden(twite_agent_options* options, const int64_t* sizes,
+                                            size_t count) {
   return guard([&] {
     const std::span<const int64_t> given = need_array(sizes, count, "sizes");
     need(options, "options").choices.set_hidden({given.begin(), given.end()});
@@ -43,7 +44,8 @@ twite_status twite_agent_options_set_decay_updates(twite_agent_options* options,
   return choose(options, "decay_updates", updates);
 }
 
-twite_status twite_agent_options_set_exploration_start(twite_agent_options* options, double chance) {
+twite_status twite_agent_options_set_exploration_start(twite_agent_options* options,
+                                                       double chance) {
   return choose(options, "exploration_start", chance);
 }
 
@@ -51,7 +53,8 @@ twite_status twite_agent_options_set_exploration_end(twite_agent_options* option
   return choose(options, "exploration_end", chance);
 }
 
-twite_status twite_agent_options_set_exploration_steps(twite_agent_options* options, int64_t steps) {
+twite_status twite_agent_options_set_exploration_steps(twite_agent_options* options,
+                                                       int64_t steps) {
   return choose(options, "exploration_steps", steps);
 }
 
@@ -71,7 +74,8 @@ twite_status twite_agent_options_set_n_steps(twite_agent_options* options, int64
   return choose(options, "n_steps", steps);
 }
 
-twite_status twite_agent_options_set_replay_capacity(twite_agent_options* options, int64_t observations) {
+twite_status twite_agent_options_set_replay_capacity(twite_agent_options* options,
+                                                     int64_t observations) {
   return choose(options, "replay_capacity", observations);
 }
 
@@ -83,11 +87,13 @@ twite_status twite_agent_options_set_prioritized(twite_agent_options* options, i
   return choose(options, "prioritized", on != 0);
 }
 
-twite_status twite_agent_options_set_priority_exponent(twite_agent_options* options, double exponent) {
+twite_status twite_agent_options_set_priority_exponent(twite_agent_options* options,
+                                                       double exponent) {
   return choose(options, "priority_exponent", exponent);
 }
 
-twite_status twite_agent_options_set_importance_exponent(twite_agent_options* options, double exponent) {
+twite_status twite_agent_options_set_importance_exponent(twite_agent_options* options,
+                                                         double exponent) {
   return choose(options, "importance_exponent", exponent);
 }
 
@@ -111,7 +117,8 @@ twite_status twite_agent_options_set_target_every(twite_agent_options* options, 
   return choose(options, "target_every", steps);
 }
 
-twite_status twite_agent_options_set_averaged_updates(twite_agent_options* options, int64_t updates) {
+twite_status twite_agent_options_set_averaged_updates(twite_agent_options* options,
+                                                      int64_t updates) {
   return choose(options, "averaged_updates", updates);
 }
 

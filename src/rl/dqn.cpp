@@ -30,7 +30,8 @@ class Follower {
 
   // Closes this share of the gap.
   void follow(const train::Learner& learner, double share) {
-    const auto* ahead = static_cast<const float*>(static_cast<const void*>(learner.weights().data()));
+    const auto* ahead =
+        static_cast<const float*>(static_cast<const void*>(learner.weights().data()));
     auto* own = block_.as<float>();
     const auto factor = static_cast<float>(share);
     const size_t count = block_.size() / sizeof(float);

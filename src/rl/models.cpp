@@ -60,9 +60,9 @@ class LookupFile final : public ModelFile {
       return builder.add_constant(named.constant, named.name);
     };
     const bool known = !options.facts.empty() && options.facts[0].shape;
-    const Shape shape = known ? to_shape(*options.facts[0].shape)
-                              : Shape{builder.add_symbol("batch"),
-                                      description_.weights[0].constant->shape()[1]};
+    const Shape shape =
+        known ? to_shape(*options.facts[0].shape)
+              : Shape{builder.add_symbol("batch"), description_.weights[0].constant->shape()[1]};
     const Value input = builder.add_input("input", {DType::kF32, shape});
     const Value gaps = make::map(make::unsqueeze(input, {1}) - weight(0), UnaryFn::kAbs);
     const Value distance = make::squeeze(make::reduce(gaps, Reduction::kSum, {2}), {2});

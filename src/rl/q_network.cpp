@@ -104,8 +104,8 @@ QNetwork::Input QNetwork::input_of(const ModelSource& source, const Options& opt
          "for the batch; export it for an input of [1, ", input.rows, "]");
   }
   if (options.batch_size % input.rows != 0) {
-    fail(Code::kInvalidArgument, "its batch size was fixed at ", input.rows, ", so batch_size must ",
-         "be a multiple of that, but it is ", options.batch_size);
+    fail(Code::kInvalidArgument, "its batch size was fixed at ", input.rows,
+         ", so batch_size must ", "be a multiple of that, but it is ", options.batch_size);
   }
   return input;
 }

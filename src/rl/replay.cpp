@@ -154,8 +154,10 @@ bool Replay::is_sound(int64_t frame) const {
   }
   const int64_t action = actions_.at(frame);
   if (action == kNoStep) {
-    const bool follows_step = frames_ > 1 && actions_.at((frame + frames_ - 1) % frames_) != kNoStep;
-    return (follows_step || frame != newest_) && (!options_.prioritized || priorities_.at(frame) == 0);
+    const bool follows_step =
+        frames_ > 1 && actions_.at((frame + frames_ - 1) % frames_) != kNoStep;
+    return (follows_step || frame != newest_) &&
+           (!options_.prioritized || priorities_.at(frame) == 0);
   }
   const bool has_next = (flags_.at(frame) & kTerminated) != 0 || frame != newest_;
   return action >= 0 && action < std::ssize(mask) && has_next &&

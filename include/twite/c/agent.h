@@ -33,7 +33,8 @@ TWITE_API twite_status twite_agent_options_set_decay_updates(twite_agent_options
                                                              int64_t updates);
 
 /* The chance of a random action goes evenly from the start to the end over these steps, and stays
- * there. The defaults are 1 to 0.05 over 10,000 for a DQN, and 1 to 0.1 over 100,000 for a table. */
+ * there. The defaults are 1 to 0.05 over 10,000 for a DQN, and 1 to 0.1 over 100,000 for a table.
+ */
 TWITE_API twite_status twite_agent_options_set_exploration_start(twite_agent_options* options,
                                                                  double chance);
 TWITE_API twite_status twite_agent_options_set_exploration_end(twite_agent_options* options,
@@ -211,10 +212,10 @@ TWITE_API twite_status twite_agent_load(const char* path, twite_agent** agent);
 
 /* ---- Learning in an environment -------------------------------------------------------------- */
 
-/* An environment is two callbacks, each of which sets `outcome`. A reset begins an episode, and sets
- * it to running with the first observation; the reward is not used. An environment that takes all
- * its chance from `seed`, which is below 2^31, makes learning repeatable. Anything but 0 ends the
- * learning, with TWITE_ERROR_CANCELLED. */
+/* An environment is two callbacks, each of which sets `outcome`. A reset begins an episode, and
+ * sets it to running with the first observation; the reward is not used. An environment that takes
+ * all its chance from `seed`, which is below 2^31, makes learning repeatable. Anything but 0 ends
+ * the learning, with TWITE_ERROR_CANCELLED. */
 typedef int32_t (*twite_reset_callback)(uint32_t seed, twite_outcome* outcome, void* environment);
 typedef int32_t (*twite_step_callback)(int32_t action, twite_outcome* outcome, void* environment);
 
