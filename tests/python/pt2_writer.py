@@ -53,9 +53,9 @@ class Program:
         self._take(value, {"constant_input": {"name": name, "value": argument(value)}})
         self.keys.append(name)
 
-    def weight(self, name, storage, shape, strides=None, offset=0):
+    def weight(self, name, storage, shape, strides=None, offset=0, role="buffer"):
         self.tensors[name] = meta(shape, strides, offset)
-        self._take(name, {"buffer": {"arg": {"name": name}, "buffer_name": name}})
+        self._take(name, {role: {"arg": {"name": name}, f"{role}_name": name}})
         self.storages[f"data/weights/{name}"] = np.asarray(storage, "<f4").tobytes()
         self.index[name] = {
             "path_name": name,
