@@ -76,6 +76,7 @@ std::optional<std::vector<Size>> Builder::tracked(Value value) {
   if (is_float(type.dtype) || !is_small(type)) return std::nullopt;
   const Node* producer = graph_.producer(value.id());
   if (const auto* sizes = producer ? producer->as<op::Sizes>() : nullptr) return sizes->elements;
+  if (knowledge_[value.id()].dependence.weights) return std::nullopt;
   const auto tensor = try_evaluate(value);
   if (!tensor) return std::nullopt;
   const std::vector<int64_t> elements = tensor->to_ints();

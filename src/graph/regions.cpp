@@ -60,9 +60,7 @@ Value Builder::capture(Value outer) {
 
   const ValueInfo info = parent_->graph_[outer.id()];
   const Node* producer = parent_->graph_.producer(outer.id());
-  const bool may_be_trained =
-      is_float(info.type.dtype) && parent_->knowledge_[outer.id()].dependence.weights;
-  const bool may_copy = is_small(info.type) && !may_be_trained;
+  const bool may_copy = is_small(info.type) && !parent_->knowledge_[outer.id()].dependence.weights;
   Value inner;
   if (info.constant) {
     inner = add_constant(info.constant, info.name);

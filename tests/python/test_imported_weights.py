@@ -184,3 +184,16 @@ def test_pt2_idle_dropout_shares_memory_and_drops_once_in_training(pt2):
     for output in model.run(np.ones([1, 1000], np.float32)).values():
         np.testing.assert_array_equal(output, 2)
     assert_drops_a_fifth_once(model)
+
+
+def test_pt2_decision_on_a_weight_follows_the_weight(pt2):
+    program, y = product(weight=[1, -1, 1, -1])
+    positive = program.call("gt.Scalar", [4], self="w", other=0.0)
+    mask = program.call("view.default", [1, 4], self=positive, size=[1, 4])
+    for name in (positive, mask):
+        program.tensors[name]["dtype"] = 12  # bool
+    model = pt2(program.members(program.call("mul.Tensor", [1, 4], self=y, other=mask)))
+    trainer = twite.Trainer(model, loss="mse")
+    trainer.set_weights({"w": np.float32([-1, 1, -1, 1])})
+    (output,) = trainer.snapshot().run(X[:1]).values()
+    np.testing.assert_array_equal(output, X[:1] * [0, 1, 0, 1])
