@@ -168,7 +168,7 @@ def test_a_strided_block_takes_images_of_any_size(size):
 
 def small_cnn(seed):
     network = twite.Network([1, 28, 28], seed=seed)
-    for channels in (16, 32):
+    for channels in (8, 16):
         network.convolution(channels, 5, bias=False).batch_norm().activation("relu").max_pool(2)
     return network.flatten().dropout(0.2).dense(10).build(threads=1)
 

@@ -112,7 +112,7 @@ TWITE_API twite_status twite_head_options_set_output(twite_head_options* options
  * over their positions, without those that an input named "attention_mask" marks as padding. */
 TWITE_API twite_status twite_head_options_set_on_top(twite_head_options* options, int32_t on_top);
 
-/* For the head's first weights. The default is 0. */
+/* For the head's first weights, which are close to 0. The default is 0. */
 TWITE_API twite_status twite_head_options_set_seed(twite_head_options* options, uint64_t seed);
 
 /* A model in which an untrained layer with `classes` outputs replaces the last dense layer or
