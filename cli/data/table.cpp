@@ -75,6 +75,18 @@ bool is_called_total(const Row& row) {
   return std::ranges::count(kWords, word) > 0;
 }
 
+// Such as $12, 12% and 12.5 kg, but not such as class12 and 12a.
+bool is_quantity(std::string_view text) {
+  const size_t first = text.find_first_of("0123456789");
+  if (first == std::string_view::npos) return false;
+  const size_t end = text.find_last_of("0123456789") + 1;
+  const std::string_view number = text.substr(first, end - first);
+  const auto has = [&](std::string_view sign) { return text.find(sign) != std::string_view::npos; };
+  return is_number(number) && (number.find_first_of(".,") != std::string_view::npos ||
+                               (first == 0 && text.substr(end).starts_with(' ')) || has("$") ||
+                               has("€") || has("£") || has("¥") || has("%"));
+}
+
 class ExampleReader {
  public:
   ExampleReader(const Table& table, const Columns& columns, const DataOptions& options)
@@ -177,9 +189,17 @@ class ExampleReader {
   }
 
   void check_classes(const Dataset& data) const {
+    if (listed_) return;
+    const auto quantities = static_cast<size_t>(std::ranges::count_if(names_, is_quantity));
+    if (2 * quantities > names_.size()) {
+      const auto first =
+          static_cast<size_t>(std::ranges::find_if(names_, is_quantity) - names_.begin());
+      throw Failure(format("row %zu has the target ", data.rows[first]) +
+                    quote(shorten(names_[first])) +
+                    ": remove the units from a quantity, or list the classes with --labels FILE");
+    }
     constexpr size_t kFewRows = 20;
-    if (listed_ || names_.size() <= kFewRows || 10 * data.classes.size() < 9 * names_.size())
-      return;
+    if (names_.size() <= kFewRows || 10 * data.classes.size() < 9 * names_.size()) return;
     throw Failure("column " + table_.column_name(columns_.targets[0]) + " has other text in " +
                   "nearly every row, so it holds no classes: name the target with --target");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <random>
 
@@ -59,7 +60,10 @@ Examples set_aside(Examples& examples, double share, bool by_class, uint64_t see
   shuffle(order, seed, 0);
   if (by_class) {
     const Array& labels = examples.feeds->targets->array;
-    std::ranges::stable_sort(order, {}, [&](size_t i) { return element_at(labels, i); });
+    std::map<double, Indices> classes;
+    for (const size_t example : order) classes[element_at(labels, example)].push_back(example);
+    order.clear();
+    for (const auto& [label, some] : classes) order.insert(order.end(), some.begin(), some.end());
   }
   // Evenly spaced in that order.
   Examples aside{examples.feeds, {}};

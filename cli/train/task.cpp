@@ -225,7 +225,8 @@ Task choose_task(const TrainArguments& arguments, const Spec* output, size_t bat
                                         : task.classes.size();
     if (task.outputs < 2 && (survey.whole || named)) {
       throw Failure("all examples in " + quote(data.training.path) +
-                    " are of one class, so there is nothing to tell apart: add some of another");
+                    " are of one class, so there is nothing to tell apart: add some of another" +
+                    (data.training.rows.empty() ? "" : ", or name another column with --target"));
     }
   }
   if (!task.classes.empty()) describe_classes(data.training, task);

@@ -368,3 +368,30 @@ def test_a_lost_folder_loses_nothing(disturb, shell, tmp_path, out):
     checkpoint = re.search('--resume --checkpoint "(.*)"', stderr)[1]
     shell(*LONG, "-o", out, "--resume", "--checkpoint", checkpoint)
     assert out.read_bytes() == whole
+
+
+def test_examples_that_are_converted_in_parts_each_count_once(shell, save, tmp_path, out):
+    # As float64 these take 272 MB. The model looks at the first 34 pixels.
+    count = 34
+    pixels = np.zeros((count, 1000, 1000), np.uint8)
+    pixels[:, 0, :count] = 255 * np.eye(count)
+    np.savez(tmp_path / "d.npz", x=pixels, y=Y[:count])
+    nodes = [
+        node("Slice", ["x", "starts", "ends", "axes"], ["corner"]),
+        node("Cast", ["corner"], ["floats"], to=1),
+        node("Flatten", ["floats"], ["flat"]),
+        node("MatMul", ["flat", "w"], ["y"]),
+    ]
+    weights = {"starts": [0, 0], "ends": [1, count], "axes": [1, 2]}
+    weights["w"] = np.zeros((count, 3), np.float32)
+    inputs = [value("x", ["batch", 1000, 1000], np.float64)]
+    model = save(make_model(nodes, inputs, [value("y", ["batch", 3])], weights))
+    command = ("train", model, "--data", "d.npz", "-o", out, "--optimizer", "sgd", "--rate", 2)
+    command += ("--batch-size", 2, "--checkpoint", "c", "--validation", 0)
+    assert "accuracy 100.0%" in shell(*command, "--epochs", 1).stdout
+    right = np.eye(3)[Y[:count]]
+    first = right - 1 / 3
+    assert_allclose(weights_of(out)["w"], first, atol=1e-6)
+    assert "after 17 steps" in shell(*command, "--epochs", 2, "--resume").stdout
+    second = right - np.exp(first) / np.exp(first).sum(1, keepdims=True)
+    assert_allclose(weights_of(out)["w"], first + second, atol=1e-6)

@@ -125,6 +125,8 @@ REFUSED = {
     "years as header": ("2019,2020,2021,kind\n" + HEADLESS * 2, "row 1 may be the header"),
     "totals": (CLEAN + "25.7,10.575,7602,all\n", "row 8 sums up"),
     "named totals": (SAME["id column"] + "Total,4,2,1200,crow\n", "row 8 sums up"),
+    "prices": ("a,b,c,price\n1,2,4,$12\n2,3,5,$9\n", r'row 2 has the target "\$12".*units'),
+    "masses": ("a,b,c,mass\n1,2,4,12 kg\n2,3,5,9.5kg\n", 'row 2 has the target "12 kg"'),
     "header only": (LINES[0], "no examples"),
     "empty": ("", "empty"),
     "blank": ("\n\n", "blank"),
