@@ -339,3 +339,11 @@ time.sleep(0.1)
     command = [sys.executable, "-c", script, save(linear())]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_none_leaves_out_only_an_input_that_the_model_has(save):
+    model = twite.load(save(difference()))
+    with pytest.raises(twite.InvalidInputError, match='missing input "b"'):
+        model.run({"a": A, "b": None})
+    with pytest.raises(twite.InvalidInputError, match='unknown input "mask"'):
+        model.run({"a": A, "b": A, "mask": None})

@@ -3,14 +3,6 @@
 #include "capi/plain_c.h"
 
 #include <math.h>
-#include <string.h>
-
-#include "twite/twite.h"
-
-#define CHECK(condition) plain_c_check((condition), #condition, __LINE__)
-#define OK(call) CHECK((call) == TWITE_OK)
-#define FAILS(call, status, words) \
-  CHECK((call) == TWITE_ERROR_##status && strstr(twite_last_error(), (words)) != NULL)
 
 static const int64_t kRow[] = {1, 3};
 static const float kA[] = {5, 4, 3};

@@ -7,9 +7,9 @@
 #include "capi/onnx_bytes.h"
 #include "twite/twite.h"
 
-void plain_c_check(int holds, const char* condition, int line) {
+void plain_c_check(int holds, const char* condition, const char* file, int line) {
   if (holds != 0) return;
-  ADD_FAILURE_AT("plain_c.c", line) << condition << "\nthe last error: " << twite_last_error();
+  ADD_FAILURE_AT(file, line) << condition << "\nthe last error: " << twite_last_error();
 }
 
 namespace {
@@ -28,6 +28,12 @@ TEST(PlainC, EachBadCallHasItsOwnError) {
 TEST(PlainC, BadTensorsAreRefused) { plain_c_tensor_errors(); }
 
 TEST(PlainC, BadOptionsAreRefused) { plain_c_option_errors(); }
+
+TEST(PlainC, ALineIsFitted) { plain_c_training(); }
+
+TEST(PlainC, BadCallsOfATrainerAreRefused) { plain_c_trainer_errors(); }
+
+TEST(PlainC, BadOptionsOfATrainerAreRefused) { plain_c_trainer_option_errors(); }
 
 TEST(PlainC, EachThreadHasItsOwnMessage) {
   ASSERT_NE(twite_tensors_clear(nullptr), TWITE_OK);
