@@ -14,8 +14,23 @@ namespace {
 
 constexpr CheckpointKind kTrainerCheckpoint{"trainer", 1};
 
+// Not part of check(), since options are set in any order.
+void refuse_foreign_settings(const LossOptions& loss) {
+  const auto refuse = [&](bool is_set, const char* setting, LossKind owner) {
+    if (!is_set || loss.kind == owner) return;
+    fail(Code::kInvalidArgument, setting, " is for the loss ",
+         kLossNames[static_cast<size_t>(owner)], ", but the loss is ",
+         kLossNames[static_cast<size_t>(loss.kind)]);
+  };
+  refuse(loss.class_axis.has_value(), "a class axis", LossKind::kCrossEntropy);
+  refuse(loss.ignored_label.has_value(), "an ignored label", LossKind::kCrossEntropy);
+  refuse(loss.label_smoothing != 0, "label smoothing", LossKind::kCrossEntropy);
+  refuse(loss.huber_delta != LossOptions().huber_delta, "a delta", LossKind::kHuber);
+}
+
 LearnerOptions learner_options(const Description& model, const TrainerOptions& options) {
   check(options.loss);
+  refuse_foreign_settings(options.loss);
   LearnerOptions chosen = options.learner;
   const bool has_loss = std::ranges::count(model.outputs, "loss", &Spec::name) != 0;
   if (options.loss.kind == LossKind::kOutput && !chosen.output && has_loss) chosen.output = "loss";
