@@ -146,13 +146,14 @@ void fit(Trainer& self, nb::handle given, nb::handle wanted, int64_t epochs, int
   });
 }
 
-// Long work that has no callback goes to another thread, so that this one can see a Ctrl-C.
+// Long work that has no callback goes to another thread, so that this one can see a Ctrl-C. Where
+// no thread can be had, it is deferred to this one.
 template <typename Work>
 auto interruptibly(twite::CancelToken& token, const Work& work) {
-  auto result = std::async(std::launch::async, work);
+  auto result = std::async(std::launch::async | std::launch::deferred, work);
   SignalPoll poll_signals;
   try {
-    while (result.wait_for(SignalPoll::kInterval) != std::future_status::ready) poll_signals();
+    while (result.wait_for(SignalPoll::kInterval) == std::future_status::timeout) poll_signals();
   } catch (...) {
     token.cancel();
     result.wait();

@@ -1,7 +1,6 @@
 """Steps: optimizers, schedules and layers' modes against NumPy, and what a trainer gives back."""
 
 import gc
-import itertools
 import math
 
 import numpy as np
@@ -140,6 +139,16 @@ def test_only_the_chosen_weights_train(patterns, chosen):
     assert_close(trainer.snapshot().run(X), {"y": logits_of(weights)})
 
 
+def test_a_whole_name_picks_a_weight_that_is_no_parameter():
+    text = "(float[n, 4] x) => (float[n, 3] y) { p = Sub(x, mean) y = MatMul(p, w) }"
+    w = noise((4, 3))
+    model = load(parse(text, mean=noise(4), w=w))
+    assert [spec.name for spec in twite.Trainer(model, trainable="*").trainable] == ["w"]
+    assert_close(
+        twite.Trainer(model, "output", trainable="mean").gradients(X), {"mean": -w.mean(1)}
+    )
+
+
 def test_frozen_layers_cost_only_their_forward_pass():
     def work(depth, trainable):
         network = twite.Network([4])
@@ -236,7 +245,8 @@ def test_the_same_seed_and_threads_give_the_same_bits(threads):
     assert trained(1) == trained(1) != trained(2)
 
 
-@pytest.mark.parametrize(("number", "where"), itertools.product([np.nan, np.inf, 1e30], "xy"))
+@pytest.mark.parametrize("number", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("where", ["x", "y"])
 @pytest.mark.parametrize("accumulation", [1, 2])
 def test_what_is_not_finite_and_what_only_looks_leave_no_trace(number, where, accumulation):
     x, y = X.copy(), VALUES.copy()
@@ -329,8 +339,8 @@ def test_an_export_agrees_with_onnx_runtime_and_trains_on(make, tmp_path):
 
 def test_operators_without_a_gradient_are_all_listed():
     text = """(float[n, 4] x) => (float[n, 4] y) {
-        p = Mul(x, w) a = Sign(p) b = Floor(p) s = Add(a, b) y = Add(s, v) }"""
-    model = load(parse(text, w=noise(4), v=noise(4)))
+        p = MatMul(x, w) a = Sign(p) b = Floor(p) s = Add(a, b) y = Add(s, v) }"""
+    model = load(parse(text, w=noise((4, 4)), v=noise(4)))
     with pytest.raises(twite.UnsupportedError, match=r"(?si)(?=.*sign)(?=.*floor)"):
         twite.Trainer(model, "mse")
     twite.Trainer(model, "mse", trainable="v").step(X, X)
@@ -361,7 +371,10 @@ BAD_OPTIONS = [
     ({"accumulation": 0}, "accumulat"),
     ({"loss": "huber", "huber_delta": 0}, "delta"),
     ({"label_smoothing": 2}, "smoothing"),
-    ({"loss": "mse", "label_smoothing": 0.1}, "cross.entropy"),
+    ({"loss": "mse", "label_smoothing": 0.1}, "cross_entropy"),
+    ({"loss": "binary_cross_entropy", "ignored_label": 0}, "ignored label"),
+    ({"loss": "output", "class_axis": 1}, "class axis"),
+    ({"loss": "mse", "huber_delta": 2}, "huber"),
     ({"class_axis": 2}, "axis"),
     ({"dropout": "eval"}, "frozen"),
     ({"batch_norm": False}, "frozen"),
@@ -390,6 +403,6 @@ def test_a_trainer_needs_an_open_model_with_weights():
 def test_a_layer_that_is_refused_is_not_added():
     network = twite.Network([2, 8])
     with pytest.raises(twite.InvalidArgumentError):
-        network.convolution(4, 3, stride=0)
+        network.convolution(4, 3, name="")
     model = network.convolution(5, 3, stride=2, padding="same").build()
     assert model.outputs[0].shape == ("batch", 5, 4)

@@ -3,6 +3,8 @@
 import os
 import re
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -199,6 +201,20 @@ def test_other_threads_look_during_a_fit_and_then_close_it():
     with pytest.raises(twite.CancelledError):
         fit.result()
     assert_close(snapshot.run(X), outputs, 0)
+
+
+def test_a_process_exits_while_daemon_threads_train():
+    script = """
+import threading, twite
+def train(started):
+    trainer = twite.Trainer(twite.Network([1]).dense(1).build(), "output")
+    trainer.fit([[1]], validation=([[1]], None), epochs=10**12, callback=lambda _: started.set())
+for started in (threading.Event(), threading.Event()):
+    threading.Thread(target=train, args=[started], daemon=True).start()
+    assert started.wait(60)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_a_callback_may_close_its_trainer():

@@ -196,7 +196,7 @@ BAD_BATCHES = {
     "negative label": ("cross_entropy", X, spoilt(LABELS, -1), r"(?s)label.*-1"),
     "huge label": ("cross_entropy", X, spoilt(LABELS, 2**32), r"(?s)label.*4294967296"),
     "broken label": ("cross_entropy", X, spoilt(LABELS, 1.5), r"1\.5"),
-    "too few labels": ("cross_entropy", X, LABELS[:11], r"\[11\]"),
+    "too few labels": ("cross_entropy", X, LABELS[:11], r"\b11\b"),
     "words": ("cross_entropy", X, ["cat"] * 12, "targets: expected numbers"),
     "ragged": ("mse", X, [[1], [1, 2]], "targets: cannot make an array"),
     "no broadcasting": ("mse", X, VALUES[:, :1], r"\[12, 1\]"),

@@ -109,8 +109,7 @@ void plain_c_trainer_errors(void) {
   CHECK(made == NULL);
   OK(twite_trainer_snapshot(trainer, &model));
   LACKS(twite_trainer_create(model, NULL, NULL), "trainer");
-  OK(twite_trainer_create(model, NULL, &made));
-  twite_trainer_destroy(made);
+  FAILS(twite_trainer_create(model, NULL, &made), INVALID_ARGUMENT, "needs two classes");
   twite_model_destroy(model);
   LACKS(twite_trainer_snapshot(NULL, &model), "trainer");
   CHECK(model == NULL);

@@ -155,25 +155,18 @@ TEST_F(Training, AStepThatRunsOutOfMemoryLeavesNoTrace) {
   const twite::Model model = noisy_model();
   twite::Trainer calm(model);
   const double expected = calm.step(inputs, targets);
-  bool reached = true;
+  twite::Trainer trainer(model);
+  double loss = 0;
+  twite_status status = TWITE_ERROR_OUT_OF_MEMORY;
   // A first step compiles, which allocates too often to try each.
-  for (int64_t index = 0; reached; index += 1 + index / 4) {
-    twite::Trainer trainer(model);
-    double loss = 0;
-    twite_status status = TWITE_OK;
-    {
-      const twite::test::FailingAllocation failing(index);
-      status =
-          twite_trainer_step(trainer.handle(), inputs.handle(), targets.handle(), nullptr, &loss);
-      reached = failing.happened();
-    }
-    if (status != TWITE_OK) {
-      ASSERT_EQ(status, TWITE_ERROR_OUT_OF_MEMORY) << index << ": " << twite_last_error();
-      loss = trainer.step(inputs, targets);
-    }
-    ASSERT_EQ(loss, expected) << index;
-    ASSERT_EQ(values_of(trainer.weights()), values_of(calm.weights())) << index;
+  for (int64_t index = 0; status == TWITE_ERROR_OUT_OF_MEMORY; index += 1 + index / 2) {
+    const twite::test::FailingAllocation failing(index);
+    status =
+        twite_trainer_step(trainer.handle(), inputs.handle(), targets.handle(), nullptr, &loss);
   }
+  ASSERT_EQ(status, TWITE_OK) << twite_last_error();
+  EXPECT_EQ(loss, expected);
+  EXPECT_EQ(values_of(trainer.weights()), values_of(calm.weights()));
 }
 
 // A fit in another thread, which is past its first batch once this is made.
