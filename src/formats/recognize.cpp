@@ -46,8 +46,10 @@ constexpr Kind kOldCheckpoint{kOtherFormat,
                               kBuildAndExport};
 constexpr Kind kPickle{kOtherFormat, "a Python pickle",
                        "load it in Python, and export the model to ONNX"};
-constexpr Kind kSafetensors{kOtherFormat, "a safetensors file, which holds weights but no graph",
-                            kBuildAndExport};
+constexpr Kind kSafetensors{
+    kOtherFormat, "a safetensors file, which holds weights but no graph",
+    "restore a checkpoint of Twite's into a trainer of its model; load other weights into their "
+    "model in Python, and export that with torch.export or torch.onnx.export"};
 constexpr Kind kTorchScript{
     kOtherFormat, "a TorchScript model",
     "load it with torch.jit.load, and export it with torch.onnx.export(..., dynamo=False)"};

@@ -1,5 +1,7 @@
 // Reductions, and the operators that choose elements.
 #include "formats/onnx_writer/step.h"
+#include "graph/flow.h"
+#include "graph/make.h"
 
 namespace twite::onnx_writer {
 namespace {
@@ -19,6 +21,25 @@ Refs with_count(const Step& step, Ref rows) {
   if (shape.size() > 1) pads.push_back(out.integers(Ints(shape.size() - 1)));
   return {out.add("Pad", DType::kI64, {rows, out.add("Concat", DType::kI64, pads, {{"axis", 0}})}),
           out.reshape(count, {})};
+}
+
+// CumProd needs opset 26, at which ONNX Runtime lacks other operators.
+Value running_product(const op::Cumulative& op, Value x) {
+  Builder& builder = x.builder();
+  const Size length = x.size(op.axis);
+  const auto turned = [&](Value all) {
+    return op.reverse ? make::slice(all, 0, length - 1, length, -1) : all;
+  };
+  const Value rows = turned(make::move_axis(x, op.axis, 0));
+  Shape row = rows.shape();
+  row.erase(row.begin());
+  const Value ones = make::broadcast(make::scalar_like(x, 1), row);
+  const auto multiply = [&](const make::Trip& trip) {
+    const Value next = trip.carried[0] * make::gather(rows, trip.number, 0);
+    return make::TripResults{{next}, {op.exclusive ? trip.carried[0] : next}};
+  };
+  const Value stack = make::loop(builder, make::size(builder, length), {}, {&ones, 1}, multiply)[1];
+  return make::move_axis(turned(stack), 0, op.axis);
 }
 
 }  // namespace
@@ -51,12 +72,12 @@ Ref say(const op::ArgReduce& op, const Step& step) {
 }
 
 Ref say(const op::Cumulative& op, const Step& step) {
-  Emitter& out = step.out;
-  const bool sums = op.reduction == Reduction::kSum;
-  if (!sums) out.document().require_opset(26);
-  return out.compute(sums ? "CumSum" : "CumProd", kWideNumbers,
-                     {step[0], out.scalar(DType::kI64, op.axis)},
-                     {{"exclusive", int64_t{op.exclusive}}, {"reverse", int64_t{op.reverse}}}, 1);
+  if (op.reduction != Reduction::kSum) {
+    return step.expand([&](Values x) { return running_product(op, x[0]); });
+  }
+  return step.out.compute("CumSum", kWideNumbers, {step[0], step.out.scalar(DType::kI64, op.axis)},
+                          {{"exclusive", int64_t{op.exclusive}}, {"reverse", int64_t{op.reverse}}},
+                          1);
 }
 
 Refs say(const op::TopK& op, const Step& step) {

@@ -58,8 +58,19 @@ Refs say(const op::Loop& op, const Step& step) {
   const size_t own = 2 + static_cast<size_t>(op.carried);
   Refs inputs = step.operands();
   inputs.resize(own);
-  return step.out.add_many("Loop", result_types(step), inputs,
-                           {{"body", subgraph(step, *op.body, own)}});
+  Emitter& out = step.out;
+  Refs results =
+      out.add_many("Loop", result_types(step), inputs, {{"body", subgraph(step, *op.body, own)}});
+  // After no trips, a runtime cannot know the items' free sizes.
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Shape& shape = step.graph.type(step.node.outputs[i]).shape;
+    out.bind_symbols_in(shaped(results[i], shape));
+    if (i + 2 < own || shape[0].bounds().low > 0 || constant_dims({shape.begin() + 1, shape.end()}))
+      continue;
+    results[i] =
+        out.compute("Reshape", kMovable, {results[i], out.sizes(shape)}, {{"allowzero", 1}}, 1);
+  }
+  return results;
 }
 
 }  // namespace twite::onnx_writer

@@ -24,8 +24,7 @@ class Names {
 
 int64_t ir_version_for(int64_t opset) {
   if (opset <= 18) return 8;
-  if (opset <= 20) return 9;
-  return opset <= 22 ? 10 : 13;
+  return opset <= 20 ? 9 : 10;
 }
 
 class Encoder {
@@ -94,7 +93,7 @@ class Encoder {
     Message graph;
     for (Term& term : document_.terms) {
       if (!term.constant || !needed_[term.id]) continue;
-      if (term.name.empty() && is_float(term.dtype)) {
+      if ((term.name.empty() || term.is_fixed) && is_float(term.dtype)) {
         Message value;
         value.text(1, "value").message(5, tensor(&term)).integer(20, 4);
         graph.message(1, Message().text(2, name_of(&term)).text(4, "Constant").message(5, value));

@@ -22,6 +22,8 @@ struct Term {
   ConstantPtr constant;
   std::string name;  // What a weight, an input or an output would like to be called.
 
+  bool is_fixed = false;  // A constant that has a name, but is not meant to be trained.
+
   // How it was made from another, if by a Reshape or a Transpose. A second one then starts there.
   Term* reshaped = nullptr;
   Term* transposed = nullptr;

@@ -35,7 +35,7 @@ constexpr Direct<UnaryFn> kDirectUnary[] = {
     {UnaryFn::kLog, "Log"},
     {UnaryFn::kSin, "Sin"},
     {UnaryFn::kCos, "Cos"},
-    {UnaryFn::kTan, "Tan"},
+
     {UnaryFn::kAsin, "Asin"},
     {UnaryFn::kAcos, "Acos"},
     {UnaryFn::kAtan, "Atan"},
@@ -45,7 +45,7 @@ constexpr Direct<UnaryFn> kDirectUnary[] = {
     {UnaryFn::kAsinh, "Asinh"},
     {UnaryFn::kAcosh, "Acosh"},
     {UnaryFn::kAtanh, "Atanh"},
-    {UnaryFn::kErf, "Erf"},
+
     {UnaryFn::kSigmoid, "Sigmoid"},
     {UnaryFn::kSoftplus, "Softplus"},
     {UnaryFn::kNot, "BitwiseNot", kIntegers},
@@ -82,6 +82,28 @@ Value with_series(Value x, Value plain, const std::array<double, 3>& c) {
   return make::select(near, (((small * c[2] + c[1]) * small + c[0]) * small + 1) * small, plain);
 }
 
+// The Fourier series
+// 2 / pi * (h x + the sum of exp(-(n h)^2) / n * sin(2 n h x)). Up to 6, where erf rounds to 1,
+// what these terms leave out is below float64's precision.
+Value erf_series(Value x) {
+  constexpr double kStep = 0.25;
+  constexpr int kTerms = 24;
+  std::vector<double> rates;
+  std::vector<double> weights;
+  for (int n = 1; n <= kTerms; ++n) {
+    rates.push_back(2 * n * kStep);
+    weights.push_back(std::exp(-n * n * kStep * kStep) / n);
+  }
+  const auto row = [&](const std::vector<double>& values) {
+    return make::constant(x.builder(), Tensor::from_floats(x.dtype(), {kTerms}, values));
+  };
+  const Value near = make::map(x, UnaryFn::kClamp, -6, 6);
+  const Value waves = make::map(make::unsqueeze(near, {-1}) * row(rates), UnaryFn::kSin);
+  const Value sum = make::reduce(waves * row(weights), Reduction::kSum, {x.rank()});
+  const Value series = (near * kStep + make::reshape(sum, x.shape())) * (2 / std::numbers::pi);
+  return make::select(below(magnitude(x), 6), series, make::map(near / 6, UnaryFn::kRound));
+}
+
 Value unary_formula(const Unary& unary, Value x) {
   using enum UnaryFn;
   switch (unary.fn) {
@@ -89,6 +111,10 @@ Value unary_formula(const Unary& unary, Value x) {
       return with_series(x, make::map(x, kExp) - 1, {1.0 / 2, 1.0 / 6, 1.0 / 24});
     case kLog1p:
       return with_series(x, make::map(x + 1, kLog), {-1.0 / 2, 1.0 / 3, -1.0 / 4});
+    case kTan:
+      return make::map(x, kSin) / make::map(x, kCos);
+    case kErf:
+      return erf_series(x);
     case kHardSigmoid:
       return make::map(x * unary.alpha + unary.beta, kClamp, 0, 1);
     case kHardSwish:
@@ -189,7 +215,9 @@ Ref unary_operator(Emitter& out, const Unary& unary, Ref x) {
   if (fn == kLeakyRelu || fn == kElu) {
     return out.compute(fn == kElu ? "Elu" : "LeakyRelu", kFloats, {x}, {{"alpha", alpha}});
   }
+  // Imports compute some functions of float32 in float64, for which ONNX Runtime lacks these.
   if (x->dtype != DType::kF64) {
+    if (fn == kErf || fn == kTan) return out.compute(fn == kErf ? "Erf" : "Tan", kFloats, {x});
     if (fn == kHardSigmoid) {
       return out.compute("HardSigmoid", kFloats, {x}, {{"alpha", alpha}, {"beta", beta}});
     }

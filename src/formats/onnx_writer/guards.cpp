@@ -15,8 +15,20 @@ namespace twite::onnx_writer {
 namespace {
 
 uint64_t check_hash(const Check& check) {
-  return hash_combine(hash_combine(static_cast<uint64_t>(check.kind), check.left.hash()),
-                      check.right.hash());
+  const auto kind = static_cast<uint64_t>(check.kind);
+  if (check.kind == Check::Kind::kAtMost)
+    return hash_combine(kind, (check.right - check.left).hash());
+  return hash_combine(hash_combine(kind, check.left.hash()), check.right.hash());
+}
+
+// The typing rules say the same in terms of the result's size.
+void demand_room(Builder& builder, const Window& window, const Shape& image) {
+  if (window.ceil_mode) return;
+  for (int i = 0; i < window.rank(); ++i) {
+    builder.require_at_most(reach_of(window, i),
+                            image[i + 1] + window.pad_begin[i] + window.pad_end[i],
+                            "the window does not fit");
+  }
 }
 
 std::set<uint64_t> demands_of_operators(const Graph& graph) {
@@ -26,10 +38,20 @@ std::set<uint64_t> demands_of_operators(const Graph& graph) {
     std::vector<Type> operands;
     for (const ValueId id : node.inputs) operands.push_back(graph.type(id));
     infer(scratch, node.op, operands);
+    if (const auto* conv = node.as<op::Conv>())
+      demand_room(scratch, conv->window, operands[0].shape);
+    if (const auto* pool = node.as<op::Pool>())
+      demand_room(scratch, pool->window, operands[0].shape);
   }
   std::set<uint64_t> demands;
   for (const Check& check : scratch.graph().checks) demands.insert(check_hash(check));
   return demands;
+}
+
+// Such as that float32 holds a size exactly. That is a limit of Twite's, and no part of the model.
+bool only_rules_out_vast_sizes(const Check& check) {
+  constexpr int64_t kVast = int64_t{1} << 24;
+  return check.kind == Check::Kind::kAtMost && check.right.constant().value_or(0) >= kVast;
 }
 
 Ref check_holds(Emitter& out, const Check& check) {
@@ -47,7 +69,7 @@ void guard_assumptions(Emitter& out, const Graph& graph, Refs& outputs) {
   const std::set<uint64_t> demands = demands_of_operators(graph);
   Ref zero = nullptr;
   for (const Check& check : graph.checks) {
-    if (demands.contains(check_hash(check))) continue;
+    if (demands.contains(check_hash(check)) || only_rules_out_vast_sizes(check)) continue;
     out.set_name({});
     if (zero == nullptr) zero = out.integers({0});
     Ref index = out.cast(out.add("Not", DType::kBool, {check_holds(out, check)}), DType::kI64);

@@ -74,6 +74,18 @@ const Spec* spec_named(const std::vector<Spec>& specs, const std::string& name) 
   return found == specs.end() ? nullptr : &*found;
 }
 
+// ONNX does not say what is trained, so its readers guess. An ONNX model's initializers stay that,
+// and get the same guess again. But a format that knows its constants can spare them the guess.
+void mark_constants(Document& document, const Description& description) {
+  if (description.format == "onnx") return;
+  std::set<std::string_view> names;
+  for (const NamedWeight& weight : description.weights) {
+    if (weight.role == NamedWeight::Role::kConstant) names.insert(weight.name);
+  }
+  for (const OwnState& state : description.states) names.erase(state.name);
+  for (Term& term : document.terms) term.is_fixed = term.constant && names.contains(term.name);
+}
+
 void fill(Document& document, const Description& description, const Graph& graph) {
   Emitter out(document, document.main);
   AxisNames axes;
@@ -101,6 +113,7 @@ void fill(Document& document, const Description& description, const Graph& graph
     out.add_output(outputs[i], graph.type(port.value).shape, port.name);
     axes.name(document.main.outputs.back(), spec_named(description.outputs, port.name));
   }
+  mark_constants(document, description);
   document.metadata = description.metadata;
 }
 

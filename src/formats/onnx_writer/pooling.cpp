@@ -11,10 +11,6 @@ namespace {
 
 using PoolKind = op::Pool::Kind;
 
-int64_t reach_of(const Window& window, int axis) {
-  return (window.kernel[axis] - 1) * window.dilation[axis] + 1;
-}
-
 // ONNX Runtime wants each pad to be smaller than the kernel. And before opset 22, ceil_mode also
 // counts a last window that starts in the padding.
 bool fits_attributes(const op::Pool& op, const Step& step) {

@@ -10,6 +10,7 @@ namespace twite::onnx_writer {
 namespace {
 
 using Coordinates = op::Resize::Coordinates;
+using Filter = op::Resize::Filter;
 
 bool follows_from_size(const op::Resize::Axis& axis, const Size& input) {
   if (axis.scale == 0) return true;
@@ -23,9 +24,12 @@ bool follows_from_scale(const op::Resize::Axis& axis, const Size& input) {
   if (axis.scale == 0) return false;
   const auto from = input.constant();
   if (!from) return !axis.size.is_constant();
-  // ONNX Runtime copies an image whose size does not change, whatever the scale.
-  return axis.size != input &&
-         axis.size == static_cast<int64_t>(static_cast<float>(*from) * axis.scale);
+  // ONNX Runtime multiplies in float32 and ONNX's checker in float64. And the former copies an
+  // image
+  // whose size does not change, whatever the scale.
+  const double exact = static_cast<double>(*from) * axis.scale;
+  return axis.size != input && axis.size == static_cast<int64_t>(exact) &&
+         axis.size == static_cast<int64_t>(static_cast<float>(exact));
 }
 
 Ref floats_of(Emitter& out, const std::vector<double>& values) {
@@ -43,14 +47,14 @@ Attributes resize_attributes(const op::Resize& op) {
   Attributes attributes{
       {"mode", kFilters[static_cast<int>(op.filter)]},
       {"coordinate_transformation_mode", kCoordinates[static_cast<int>(op.coordinates)]}};
-  if (op.filter == op::Resize::Filter::kNearest) {
+  if (op.filter == Filter::kNearest) {
     attributes.push_back({"nearest_mode", kRoundings[static_cast<int>(op.rounding)]});
   } else if (op.antialias) {
     attributes.push_back({"antialias", 1});
   }
-  if (op.filter == op::Resize::Filter::kCubic) attributes.push_back({"cubic_coeff_a", op.cubic_a});
+  if (op.filter == Filter::kCubic) attributes.push_back({"cubic_coeff_a", op.cubic_a});
   // Without antialiasing, only the cubic filter has taps outside that matter.
-  if (op.exclude_outside && (op.filter == op::Resize::Filter::kCubic || op.antialias)) {
+  if (op.exclude_outside && (op.filter == Filter::kCubic || op.antialias)) {
     attributes.push_back({"exclude_outside", 1});
   }
   if (op.coordinates == Coordinates::kCropAndResize) {
@@ -59,26 +63,67 @@ Attributes resize_attributes(const op::Resize& op) {
   return attributes;
 }
 
-Ref resize_operator(const op::Resize& op, const Step& step, bool by_sizes) {
-  Emitter& out = step.out;
-  const Layout layout(step);
-  const size_t rank = step.result().shape.size();
+// ONNX Runtime interpolates only along the axes of an image: [batch, channels, spatial...].
+int least_spatial_axes(const op::Resize& op) { return op.filter == Filter::kCubic ? 2 : 1; }
+int most_spatial_axes(const op::Resize& op) {
+  if (op.filter == Filter::kNearest) return kMaxRank;
+  return op.filter == Filter::kCubic ? 2 : 3;
+}
+
+// `shape`, of which the last axes are resized, as that of such an image.
+Shape shape_as_image(const op::Resize& op, const Shape& shape) {
+  const auto resized = shape.end() - std::ssize(op.axes);
+  Shape image(shape.begin(), resized);
+  if (image.size() != 2) image = Shape{product(image), 1};
+  if (std::ssize(op.axes) < least_spatial_axes(op)) image.emplace_back(1);
+  image.insert(image.end(), resized, shape.end());
+  return image;
+}
+
+// `axes` are op's, as they lie in x. `shape` is the result's.
+Ref add_resize(Emitter& out, const op::Resize& op, Ref x, const Dims& axes, const Shape& shape,
+               bool by_sizes) {
+  const size_t rank = shape.size();
   std::vector<double> scales(rank, 1);
   std::vector<double> region(rank, 0);
   region.resize(2 * rank, 1);
-  for (const op::Resize::Axis& axis : op.axes) {
-    const auto place = static_cast<size_t>(layout.axis(axis.axis));
-    scales[place] = axis.scale;
-    region[place] = axis.crop_begin;
-    region[rank + place] = axis.crop_end;
+  for (int i = 0; i < axes.size(); ++i) {
+    scales[axes[i]] = op.axes[i].scale;
+    region[axes[i]] = op.axes[i].crop_begin;
+    region[rank + axes[i]] = op.axes[i].crop_end;
   }
   if (op.coordinates == Coordinates::kHalfPixelSymmetric) out.document().require_opset(19);
   const Refs inputs{
-      layout.enter(step[0]),
-      op.coordinates == Coordinates::kCropAndResize ? floats_of(out, region) : nullptr,
-      by_sizes ? nullptr : floats_of(out, scales),
-      by_sizes ? out.sizes(layout.arranged(step.result().shape)) : nullptr};
-  return layout.leave(out.compute("Resize", kCommonNumbers, inputs, resize_attributes(op), 1));
+      x, op.coordinates == Coordinates::kCropAndResize ? floats_of(out, region) : nullptr,
+      by_sizes ? nullptr : floats_of(out, scales), by_sizes ? out.sizes(shape) : nullptr};
+  return shaped(out.compute("Resize", kCommonNumbers, inputs, resize_attributes(op), 1), shape);
+}
+
+Ref resize_operator(const op::Resize& op, const Step& step, bool by_sizes) {
+  Emitter& out = step.out;
+  const Shape& result = step.result().shape;
+  const int rank = step.result().rank();
+  Dims axes;
+  for (const op::Resize::Axis& axis : op.axes) axes.push_back(axis.axis);
+  const bool is_image =
+      axes[0] >= 2 && rank - 2 >= least_spatial_axes(op) && rank - 2 <= most_spatial_axes(op);
+  if (op.filter == Filter::kNearest ? !step[0]->is_image : is_image) {
+    return add_resize(out, op, step[0], axes, result, by_sizes);
+  }
+
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (!axes.contains(axis)) order.push_back(axis);
+  }
+  for (const int64_t axis : axes) order.push_back(axis);
+  Ref x = out.transpose(step[0], order);
+  x = out.reshape(x, shape_as_image(op, permuted(step.type(0).shape, order)));
+  const Shape image = shape_as_image(op, permuted(result, order));
+  for (int i = 0; i < axes.size(); ++i) axes[i] = std::ssize(image) - axes.size() + i;
+  Ref y = out.reshape(add_resize(out, op, x, axes, image, by_sizes), permuted(result, order));
+  return step[0]->is_image && order == channels_first_order(rank)
+             ? as_image(out, y, result)
+             : out.transpose(y, inverse_permutation(order));
 }
 
 // Each output is a weighted sum of the inputs that a table names.
@@ -86,7 +131,7 @@ Value resize_by_taps(const op::Resize& op, const op::Resize::Axis& axis, Value x
   Builder& builder = x.builder();
   const auto from = x.size(axis.axis).constant();
   const auto to = axis.size.constant();
-  const bool picks = op.filter == op::Resize::Filter::kNearest;
+  const bool picks = op.filter == Filter::kNearest;
   if (!from || !to || (!picks && !is_float(x.dtype()))) {
     fail(Code::kUnsupported, "ONNX's Resize cannot sample ", x.type(), " in this way");
   }
@@ -118,7 +163,9 @@ Ref say(const op::Resize& op, const Step& step) {
       return follows(axis, step.type(0).shape[axis.axis]);
     });
   };
-  if (op.coordinates != Coordinates::kTfHalfPixelForNearest) {  // Which opset 13 dropped.
+  // Opset 13 dropped these coordinates.
+  if (op.coordinates != Coordinates::kTfHalfPixelForNearest &&
+      std::ssize(op.axes) <= most_spatial_axes(op)) {
     if (all(follows_from_scale)) return resize_operator(op, step, false);
     if (all(follows_from_size)) return resize_operator(op, step, true);
   }

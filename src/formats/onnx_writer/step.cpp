@@ -6,7 +6,17 @@
 namespace twite::onnx_writer {
 namespace {
 
+// Runtimes often get an empty result wrong, and it needs no computing.
+bool gives_nothing(const Step& step) {
+  return step.node.outputs.size() == 1 && !step.node.as<op::If>() && !step.node.as<op::Loop>() &&
+         std::ranges::count(step.result().shape, Size(0)) != 0;
+}
+
 Refs say_any(const Step& step) {
+  if (gives_nothing(step)) {
+    return {
+        step.out.cast(filled(step.out, DType::kF32, 0, step.result().shape), step.result().dtype)};
+  }
   return std::visit(
       [&](const auto& op) -> Refs {
         if constexpr (requires { say(op, step); }) {

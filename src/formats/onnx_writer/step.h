@@ -118,6 +118,9 @@ Ref say(const op::Conv& op, const Step& step);
 Ref say(const op::ConvTranspose& op, const Step& step);
 // pooling.cpp
 Ref say(const op::Pool& op, const Step& step);
+// gradients.cpp
+Ref say(const op::ConvWeightGradient& op, const Step& step);
+Ref say(const op::PoolGradient& op, const Step& step);
 // resize.cpp
 Ref say(const op::Resize& op, const Step& step);
 // layers.cpp
@@ -130,6 +133,9 @@ Refs say(const op::Measure& op, const Step& step);
 Refs say(const op::If& op, const Step& step);
 Refs say(const op::Loop& op, const Step& step);
 
+inline int64_t reach_of(const Window& window, int axis) {
+  return (window.kernel[axis] - 1) * window.dilation[axis] + 1;
+}
 // A window's attributes, with these pads: all the beginnings, and then all the ends.
 Attributes window_attributes(const Window& window, const Ints& pads);
 std::optional<Ints> constant_pads(const Window& window);
