@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kFrozenPrefix = "twite.frozen.";
 constexpr const char* kWeightsKey = "twite.weights";
+constexpr std::string_view kOperatorPrefix = "twite.operator.";
 
 template <class... Parts>
 [[noreturn]] void fail_other_model(const Parts&... parts) {
@@ -61,6 +62,26 @@ void Identity::check(const safetensors::File& file) const {
       saved_integer(file, kWeightsKey) + std::ranges::count_if(file.metadata, is_frozen);
   const int64_t own = std::ssize(subject_.slots) + std::ssize(frozen());
   if (saved != own) fail_other_model("it has ", saved, " weights, and this model has ", own);
+}
+
+void save_operators(const Description& model, safetensors::Contents& contents) {
+  for (const OperatorUse& use : model.operators) {
+    contents.metadata[str(kOperatorPrefix, use.name)] = str(use.count);
+  }
+}
+
+// Counts may differ, as they do between two exports of one module.
+void check_operators(const Description& model, const safetensors::File& file) {
+  for (const OperatorUse& use : model.operators) {
+    if (file.metadata.contains(str(kOperatorPrefix, use.name))) continue;
+    fail_other_model("its model has no operator ", quote(use.name));
+  }
+  for (const auto& [key, count] : file.metadata) {
+    if (!key.starts_with(kOperatorPrefix)) continue;
+    const std::string name = key.substr(kOperatorPrefix.size());
+    if (std::ranges::count(model.operators, name, &OperatorUse::name) != 0) continue;
+    fail_other_model("its model has the operator ", quote(name), ", and this one has not");
+  }
 }
 
 }  // namespace twite::train

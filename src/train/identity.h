@@ -27,4 +27,9 @@ class Identity {
   mutable std::optional<std::map<std::string, std::string>> frozen_;
 };
 
+// Weights of the same names and shapes may belong to a model that does something else with them. So
+// a checkpoint that does not hold its model also lists the kinds of operator in it.
+void save_operators(const Description& model, safetensors::Contents& contents);
+void check_operators(const Description& model, const safetensors::File& file);
+
 }  // namespace twite::train

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "formats/onnx_writer/onnx_writer.h"
 #include "train/checkpoint.h"
+#include "train/identity.h"
 #include "train/loss.h"
 #include "train/slots.h"
 
@@ -200,6 +201,7 @@ void Trainer::save(const std::string& path) const {
   const Turns::Turn turn(turns_);
   safetensors::Contents contents;
   learner_.save(contents);
+  save_operators(subject().description(), contents);
   put_integer(contents, "twite.fit.epochs", position_.epochs);
   put_integer(contents, "twite.fit.examples", position_.examples);
   put_integer(contents, "twite.fit.done", position_.done);
@@ -216,6 +218,7 @@ void Trainer::restore(const std::string& path) {
     position.done =
         saved_integer(file, "twite.fit.done", 0, std::max<int64_t>(position.examples - 1, 0));
     position.loss_sum = saved_real(file, "twite.fit.loss_sum");
+    check_operators(subject().description(), file);
     learner_.restore(file);
     position_ = position;
   });

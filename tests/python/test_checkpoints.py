@@ -111,6 +111,7 @@ OTHER_BODY = WEIGHTS | {"body.bias": WEIGHTS["body.bias"] + 1}
 # What differs from a trainer of the perceptron's head, and the error's words.
 STRANGERS = {
     "layers": (lambda: twite.Network([4]).dense(3, name="head").build(), {}, "model"),
+    "operators": (lambda: perceptron(last="Relu"), {}, 'another model: .* "Relu"'),
     "frozen weights": (lambda: load(perceptron_file(weights=OTHER_BODY)), {}, "model"),
     "more weights": (perceptron, {"trainable": None}, r"body\."),
     "fewer weights": (perceptron, {"trainable": "head.bias"}, r"head\.weight"),

@@ -52,7 +52,8 @@ class NetworkFile final : public ModelFile {
     description_.outputs = {output_spec("output", graph.type(graph.outputs[0].value))};
     std::map<std::string, size_t> counts;
     for (const Layer& layer : layers_) {
-      if (layer.kind != Layer::Kind::kEndResidual) ++counts[kind_name(layer.kind)];
+      if (layer.kind == Layer::Kind::kEndResidual) continue;
+      ++counts[layer.kind == Layer::Kind::kActivation ? layer.activation : kind_name(layer.kind)];
     }
     for (const auto& [name, count] : counts) description_.operators.push_back({name, count});
   }
