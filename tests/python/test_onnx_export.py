@@ -156,6 +156,13 @@ def test_control_flow_and_sizes_from_data(agrees):
     assert operators(written)["Loop"] == 1
 
 
+def test_a_loop_of_no_trips_keeps_the_sizes_of_its_items(agrees):
+    model = parse(
+        "(float[1, c, 4, 4] x, float[n, 4] r, int64[n] i) => (y) { y = RoiAlign(x, r, i) }"
+    )
+    agrees(model, (noise((1, 2, 4, 4)), noise((0, 4)), ints()))
+
+
 def test_a_size_that_the_model_rules_out_still_fails_the_run(save, tmp_path):
     """The parts become slices, which would not notice."""
     path = tmp_path / "exported.onnx"

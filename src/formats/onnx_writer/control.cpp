@@ -65,7 +65,7 @@ Refs say(const op::Loop& op, const Step& step) {
   for (size_t i = 0; i < results.size(); ++i) {
     const Shape& shape = step.graph.type(step.node.outputs[i]).shape;
     out.bind_symbols_in(shaped(results[i], shape));
-    if (i + 2 < own || shape[0].bounds().low > 0 || constant_dims({shape.begin() + 1, shape.end()}))
+    if (i + 2 < own || shape[0].constant() > 0 || constant_dims({shape.begin() + 1, shape.end()}))
       continue;
     results[i] =
         out.compute("Reshape", kMovable, {results[i], out.sizes(shape)}, {{"allowzero", 1}}, 1);
