@@ -2,6 +2,7 @@
 
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/phases.h"
+#include "base/cpu.h"
 
 namespace twite::cpu {
 namespace {
@@ -65,6 +66,7 @@ class DepthwiseStep final : public Step {
       parts_.push_back({geometry, walk, phase.offset});
     }
     split_ = split_work(pieces, cost, context.threads);
+    ahead_ = {whole, pieces, std::ssize(parts_)};
     table_ = scratch_.add<const float*>(entries, context.threads);
     if (!depthwise.packed) packed_ = scratch_.add<float>(depthwise.packed_floats());
   }
@@ -81,7 +83,10 @@ class DepthwiseStep final : public Step {
       const float** table = table_.in(context.scratch, worker);
       for (int64_t item = begin; item < end; ++item) {
         // The phases take turns, since they read the same rows and write between each other.
+        int64_t turn = item * std::ssize(parts_);
         for (const Part& part : parts_) {
+          const Stretch inputs = ahead_.of_input(context.input<float>(0), turn);
+          const Stretch outputs = ahead_.of_output(destination.out, turn++);
           if (item >= part.walk.pieces()) continue;
           const DepthwiseWalk::Piece piece =
               part.walk.prepare(item, context.input<float>(0), zeros_.data(), table);
@@ -93,7 +98,8 @@ class DepthwiseStep final : public Step {
                                   .pixels = to_size(piece.pixels),
                                   .channels = to_size(channels),
                                   .weights = weights + part.offset,
-                                  .finish = destination.finish(offset, stride, 0)});
+                                  .finish = destination.finish(offset, stride, 0),
+                                  .ahead = {inputs, outputs}});
           destination.activate(depthwise_.kernels, offset, stride, piece.pixels, channels);
         }
       }
@@ -111,6 +117,7 @@ class DepthwiseStep final : public Step {
   std::vector<Part> parts_;
   std::vector<float> zeros_;
   Split split_;
+  DepthwiseLookahead ahead_;
   ScratchLayout scratch_;
   ScratchSlot<const float*> table_;
   ScratchSlot<float> packed_;
@@ -177,6 +184,33 @@ DepthwiseWalk::Piece DepthwiseWalk::prepare(int64_t piece, const float* image, c
   fill_table(walk_, image, zeros, row * walk_.width().output + x * kernel_->step, entries(pixels),
              table);
   return {row * of_row_.items + x, pixels, to_size(entries(pixels))};
+}
+
+DepthwiseLookahead::DepthwiseLookahead(const Geometry& geometry, int64_t pieces,
+                                       int64_t turns_each) {
+  // In level 2 caches. Smaller tensors are near enough for a tile's own loads.
+  constexpr int64_t kLeastCaches = 2;
+  const auto& [depth, height, width] = geometry.axes;
+  const int64_t row = width.input * geometry.channels;
+  const int64_t inputs = geometry.batch * depth.input * height.input * row;
+  const int64_t outputs = geometry.pixels() * geometry.channels;
+  const auto cache = static_cast<int64_t>(l2_cache_bytes() / sizeof(float));
+  if (inputs + outputs < kLeastCaches * cache) return;
+  const auto pace = [&](int64_t floats, int64_t lead) {
+    const double each = static_cast<double>(floats) / static_cast<double>(pieces * turns_each);
+    return Pace{floats, std::max(lead, floats / pieces), each};
+  };
+  // The row after the last that the first window reaches.
+  const int64_t reached = height.source(0, height.kernel - 1) + 1;
+  input_ = pace(inputs, height.input > 1 ? std::min(reached, height.input) * row : 0);
+  output_ = pace(outputs, 0);
+}
+
+Stretch DepthwiseLookahead::Pace::at(const float* tensor, int64_t turn) const {
+  const auto place = [&](int64_t at) {
+    return std::min(lead + static_cast<int64_t>(each * static_cast<double>(at)), floats);
+  };
+  return {tensor + place(turn), to_size(place(turn + 1) - place(turn))};
 }
 
 KernelPtr compile_depthwise(const op::Conv& op, const Request& request) {

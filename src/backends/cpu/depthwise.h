@@ -43,4 +43,27 @@ class DepthwiseWalk {
   Split of_row_;
 };
 
+// Says what to fetch during each turn of a walk. It takes the walk to move evenly through its input
+// and its output, which is near enough.
+class DepthwiseLookahead {
+ public:
+  DepthwiseLookahead() = default;
+  DepthwiseLookahead(const Geometry& geometry, int64_t pieces, int64_t turns_each = 1);
+
+  Stretch of_input(const float* x, int64_t turn) const { return input_.at(x, turn); }
+  Stretch of_output(const float* y, int64_t turn) const { return output_.at(y, turn); }
+
+ private:
+  struct Pace {
+    int64_t floats = 0;
+    int64_t lead = 0;
+    double each = 0;
+
+    Stretch at(const float* tensor, int64_t turn) const;
+  };
+
+  Pace input_;
+  Pace output_;
+};
+
 }  // namespace twite::cpu

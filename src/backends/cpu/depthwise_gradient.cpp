@@ -29,6 +29,7 @@ class DepthwiseGradientStep final : public Step {
     const int64_t cost = checked_mul(pieces * walk.longest_piece() * channels_, taps_ / 4 + 1);
     work_.emplace(
         Work{.walk = walk,
+             .ahead = {geometry, walk.pieces()},
              .segments = segments,
              .split = split_work(segments.tasks, cost, context.threads),
              .fold = {correlation.kernels, 1, segments.tasks, floats_, context.threads, scratch_},
@@ -60,6 +61,7 @@ class DepthwiseGradientStep final : public Step {
  private:
   struct Work {
     DepthwiseWalk walk;
+    DepthwiseLookahead ahead;
     Split segments;  // Of the walk's pieces.
     Split split;     // Of the segments.
     AxisFold fold;
@@ -88,7 +90,9 @@ class DepthwiseGradientStep final : public Step {
                                     .pixels = to_size(piece.pixels),
                                     .channels = to_size(channels_),
                                     .gradient = context.input<float>(1) + piece.first * channels_,
-                                    .sums = sums});
+                                    .sums = sums,
+                                    .ahead = {work.ahead.of_input(context.input<float>(0), i),
+                                              work.ahead.of_output(context.input<float>(1), i)}});
     }
   }
 

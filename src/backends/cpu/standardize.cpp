@@ -31,13 +31,15 @@ class ChannelRows {
     split_ = split_work(segments, segment_, context.threads);
   }
 
-  // Calls body(segment, its offset, its elements) for each one.
+  // Calls body(segment, its offset, its elements) for each one, from the last. That is the part
+  // which the step before has left in cache, and the first is where the step after begins.
   template <class Body>
   void for_segments(Team& team, const Body& body) const {
     split_.run(team, [&](int64_t begin, int64_t end, int /*worker*/) {
-      for (int64_t i = begin; i < end; ++i) body(i, i * segment_, elements(i));
+      for (int64_t i = end - 1; i >= begin; --i) body(i, i * segment_, elements(i));
     });
   }
+
   int64_t elements(int64_t segment) const {
     return std::min(segment_, pixels * channels - segment * segment_);
   }
@@ -57,6 +59,13 @@ class ChannelRows {
     const int64_t rest = count % columns;
     part(offset, count / columns, columns);
     if (rest > 0) part(offset + count - rest, 1, rest);
+  }
+
+  // The same over all elements, from the first.
+  void sweep_all(StandardizeKernel kernel, const StandardizeArgs& whole, Team& team) const {
+    split_.run(team, [&](int64_t begin, int64_t end, int /*worker*/) {
+      for (int64_t i = begin; i < end; ++i) sweep(kernel, whole, i * segment_, elements(i));
+    });
   }
 
   // From the first pixel of a row to its others.
@@ -194,12 +203,6 @@ class StandardizeBase : public Step {
             .out = context.output<float>()};
   }
 
-  void sweep_all(StandardizeKernel kernel, const StandardizeArgs& args, Team& team) const {
-    rows_.for_segments(team, [&](int64_t /*segment*/, int64_t offset, int64_t count) {
-      rows_.sweep(kernel, args, offset, count);
-    });
-  }
-
   op::Standardize op_;
   const StandardizeKernels& kernels_;
   ChannelRows rows_;
@@ -213,7 +216,7 @@ class StandardizeStep final : public StandardizeBase {
       : StandardizeBase(state, context) {}
 
   void run(const RunContext& context) const override {
-    sweep_all(kernels_.forward, prepare(context), context.team);
+    rows_.sweep_all(kernels_.forward, prepare(context), context.team);
   }
 };
 
@@ -281,7 +284,7 @@ class StandardizeGradientStep final : public StandardizeBase {
     rows_.repeat(slope);
     args.offset = offset;
     args.slope = slope;
-    sweep_all(kernels_.gradient, args, context.team);
+    rows_.sweep_all(kernels_.gradient, args, context.team);
   }
 
  private:

@@ -2,6 +2,7 @@
 // input that it loads serves every pixel whose window covers it.
 #pragma once
 
+#include "backends/cpu/kernels/fetch.h"
 #include "backends/cpu/kernels/tile.h"
 
 namespace twite::cpu::TWITE_TIER {
@@ -44,16 +45,23 @@ void depthwise_row(const DepthwiseArgs& given) {
   const DepthwiseArgs args = given;  // A copy, which no store can be thought to change.
   constexpr size_t kBlock = size_t{kDepthwiseVectors} * kLanes;
   const size_t taps = args.rows * Width;
+  const size_t turns = args.pixels / Pixels * ((args.channels + kBlock - 1) / kBlock);
+  Fetcher inputs(args.ahead[0], turns);
+  Fetcher outputs(args.ahead[1], turns);
   for (size_t next = 0; next < args.pixels; next += Pixels) {
     const size_t pixel = lesser(next, args.pixels - Pixels);
     size_t channel = 0;
     if constexpr (kDepthwiseVectors > 1) {
       for (; channel + kBlock <= args.channels; channel += kBlock) {
+        inputs.turn();
+        outputs.turn();
         depthwise_tile<Width, Step, Pixels, kDepthwiseVectors>(
             args, pixel, channel, args.weights + channel * taps, AllColumns{});
       }
     }
     for (; channel < args.channels; channel += kLanes) {
+      inputs.turn();
+      outputs.turn();
       depthwise_tile<Width, Step, Pixels, 1>(args, pixel, lesser(channel, args.channels - kLanes),
                                              args.weights + channel * taps, AllColumns{});
     }

@@ -2,6 +2,7 @@
 // neighbouring pixels, and each input that it loads meets all of them whose window covers it.
 #pragma once
 
+#include "backends/cpu/kernels/fetch.h"
 #include "backends/cpu/kernels/tile.h"
 
 namespace twite::cpu::TWITE_TIER {
@@ -36,11 +37,14 @@ TWITE_INLINE void correlate_tile(const CorrelateArgs& args, size_t pixel, size_t
 
 // `tiles` tiles from `pixel` on, for at least a vector of channels. Gives the pixel after them.
 template <int Width, int Step, int Pixels>
-size_t correlate_tiles(const CorrelateArgs& given, size_t pixel, size_t tiles) {
+TWITE_INLINE size_t correlate_tiles(const CorrelateArgs& given, size_t pixel, size_t tiles,
+                                    Fetcher& inputs, Fetcher& gradients) {
   const CorrelateArgs args = given;  // A copy, which no store can be thought to change.
   const size_t taps = args.rows * Width;
   for (; tiles != 0; --tiles, pixel += Pixels) {
     for (size_t channel = 0; channel < args.channels; channel += kLanes) {
+      inputs.turn();
+      gradients.turn();
       correlate_tile<Width, Step, Pixels>(args, pixel, lesser(channel, args.channels - kLanes),
                                           args.sums + channel * taps, Whole{});
     }
@@ -65,10 +69,14 @@ void correlate(const CorrelateArgs& args) {
   // Each tall tile in place of a shorter one takes up one pixel of the remainder.
   const size_t tiles = pixels / kNext;
   const size_t tall = lesser(tiles, pixels % kNext);
-  size_t done = correlate_tiles<Width, Step, kTall>(args, 0, tall);
-  done = correlate_tiles<Width, Step, kNext>(args, done, tiles - tall);
-  done = correlate_tiles<Width, Step, kShort>(args, done, (pixels - done) / kShort);
-  correlate_tiles<Width, Step, 1>(args, done, pixels - done);
+  const size_t turns = tiles * (args.channels / kLanes);
+  Fetcher inputs(args.ahead[0], turns);
+  Fetcher gradients(args.ahead[1], turns);
+  size_t done = correlate_tiles<Width, Step, kTall>(args, 0, tall, inputs, gradients);
+  done = correlate_tiles<Width, Step, kNext>(args, done, tiles - tall, inputs, gradients);
+  done =
+      correlate_tiles<Width, Step, kShort>(args, done, (pixels - done) / kShort, inputs, gradients);
+  correlate_tiles<Width, Step, 1>(args, done, pixels - done, inputs, gradients);
 }
 
 }  // namespace twite::cpu::TWITE_TIER

@@ -5,8 +5,6 @@
 
 namespace twite::cpu::TWITE_TIER {
 
-inline constexpr int kLineFloats = 16;
-
 // Adds the products of factor `Index` and those after it.
 template <int Index, int Pixels, int Vectors>
 TWITE_INLINE void multiply_factors(Tile<Pixels, Vectors>& tile, const Factors* factors,

@@ -58,6 +58,12 @@ inline constexpr int kVectorPanels = 4;
 using PanelKernel = void (*)(const float* from, size_t stride, size_t depth, size_t columns,
                              size_t width, float* to);
 
+// Memory that will soon be needed, and that a kernel fetches while it works. It may be empty.
+struct Stretch {
+  const float* from;
+  size_t floats;
+};
+
 // For each pixel p and channel c, with the kernel's own `width` and `step`:
 //   out[p][c] = sum over row r and k < width of table[r][p * step + k][c] * weights[r][k][c]
 // The weights are [block][row][k][channel in the block]. Blocks have depthwise_block channels while
@@ -71,6 +77,7 @@ struct DepthwiseArgs {
   size_t channels;
   const float* weights;
   Finish finish;
+  Stretch ahead[2];
 };
 // The gradient of those weights:
 //   sums[r][k][c] += sum over pixel p of table[r][p * step + k][c] * gradient[p][c]
@@ -83,6 +90,7 @@ struct CorrelateArgs {
   size_t channels;
   const float* gradient;
   float* sums;
+  Stretch ahead[2];
 };
 struct DepthwiseKernel {
   int width;

@@ -30,6 +30,7 @@
 namespace twite::cpu::TWITE_TIER {
 
 inline constexpr float kInfinity = __builtin_huge_valf();
+inline constexpr int kLineFloats = 16;  // Of a cache line.
 
 TWITE_INLINE size_t lesser(size_t a, size_t b) { return a < b ? a : b; }
 
