@@ -1,7 +1,7 @@
 """Exports test models to $TWITE_CACHE/<group>/<name>.<exporter>.onnx, skipping those it finds.
 
 Each group's index.json maps its files to the input shapes that they should be tested at. The
-groups of .pt2 files are described in `programs`.
+groups of .pt2 files are described in `programs`, and those for training in their own modules.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from zoo import weights
+from zoo import network_gradients, operator_gradients, training_runs, weights
 from zoo.catalog import GROUPS, Entry, Shape
 from zoo.large_programs import LARGE
 from zoo.programs import export_group
@@ -23,6 +23,11 @@ from zoo.small_programs import SMALL
 from zoo.sweep_programs import SWEEP
 
 PROGRAMS = {"small_programs": SMALL, "large_programs": LARGE, "sweep_programs": SWEEP}
+TRAINING = {
+    "operator_gradients": operator_gradients.export_all,
+    "network_gradients": network_gradients.export_all,
+    "training_runs": training_runs.export_all,
+}
 DEFAULT_CACHE = Path(__file__).resolve().parents[2] / "build" / "cache"
 
 
@@ -73,12 +78,15 @@ def export_missing(name: str, entry: Entry, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
-    parser.add_argument("groups", nargs="+", choices=[*GROUPS, *PROGRAMS])
+    parser.add_argument("groups", nargs="+", choices=[*GROUPS, *PROGRAMS, *TRAINING])
     cache = Path(os.environ.get("TWITE_CACHE", DEFAULT_CACHE))
     warnings.simplefilter("ignore")  # The exporters' own deprecation and tracing notices.
     for group in parser.parse_args().groups:
         folder = cache / group
         folder.mkdir(parents=True, exist_ok=True)
+        if group in TRAINING:
+            TRAINING[group](folder)
+            continue
         if group in PROGRAMS:
             export_group(PROGRAMS[group], folder)
             continue

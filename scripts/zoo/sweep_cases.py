@@ -204,3 +204,21 @@ x.clone().uniform_(2, 3).floor(), x.clone().normal_(5, 0), x.clone().bernoulli_(
 m.float().bernoulli()
 torch.eye(3).multinomial(1), torch.eye(3).multinomial(2, True), torch.randn_like(x).isfinite()
 """
+
+# What is easily right forwards and wrong backwards. Only `operator_gradients` exports these.
+BACKWARDS = """
+F.embedding(k, x[0], padding_idx=2), F.embedding(k, x[0], padding_idx=-1, scale_grad_by_freq=True)
+(x * m[..., :1] * m[..., 1:2]).norm(dim=2), (x * m[..., :1]).norm(3, 2)
+F.normalize(x * m[..., :1], dim=2)
+(x * m[..., :1]).std(2), torch.cdist(x, x), F.cosine_similarity(x * m[..., :1], y, 2)
+x.clamp(y - 1, y), x.clamp_max(0), F.relu6(x * 6), F.hardswish(x * 3), F.hardsigmoid(x * 3)
+F.elu(x * 200), F.celu(x * 200, 2), F.softplus(x * 200, 1, 5), F.logsigmoid(x * 200)
+F.mish(x * 200), F.gelu(x * 200), F.gelu(x * 200, approximate="tanh"), F.silu(x * 200)
+(x * 200).logsumexp(1)
+x.masked_fill(m, -torch.inf).log_softmax(0).exp(), x.relu().sqrt(), x.relu().xlogy(p)
+F.binary_cross_entropy_with_logits(x * 200, p), F.kl_div(x, p * m, reduction="sum")
+x.masked_fill(m, torch.nan).nansum(1), x.masked_fill(m & m[:1], torch.nan).fmax(y)
+x.masked_fill(m, torch.inf).nan_to_num(1, 2, 3), x.masked_fill(m, -torch.inf).logaddexp(y)
+x * x.detach(), x + (x.round() - x).detach()
+torch.fake_quantize_per_channel_affine(x, p[0, 0].detach() + 0.1, k[0, 0].int(), 2, 0, 7)
+"""

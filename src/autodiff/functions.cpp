@@ -2,6 +2,7 @@
 //
 // Where it can, a slope is taken from the result. The forward function then fuses into the product
 // before it, and its operand is never stored. Masks are floats, so that a row fuses into a chain.
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -72,12 +73,13 @@ Value gelu_tanh_slope(const At& at) {
 struct UnarySlope {
   UnaryFn fn;
   Value (*of_x)(const At& at) = nullptr;
+  bool always_finite = false;
 };
 
 constexpr UnarySlope kUnarySlopes[] = {
-    {U::kIdentity, [](const At& at) { return at.g; }},
+    {U::kIdentity, [](const At& at) { return at.g; }, true},
     {U::kAbs, [](const At& at) { return times(at.g, map(at.x, U::kSign)); }},
-    {U::kNeg, [](const At& at) { return negated(at.g); }},
+    {U::kNeg, [](const At& at) { return negated(at.g); }, true},
     {U::kSign},
     {U::kFloor},
     {U::kCeil},
@@ -106,11 +108,12 @@ constexpr UnarySlope kUnarySlopes[] = {
      }},
     {U::kSigmoid, [](const At& at) { return times(at.g, at.y * one_minus(at.y)); }},
     {U::kSoftplus, [](const At& at) { return times(at.g, map(at.x, U::kSigmoid)); }},
-    {U::kClamp, [](const At& at) { return gate(at.g, map(at.y, U::kInside, at.alpha, at.beta)); }},
-    {U::kLeakyRelu, leaky_relu_slope},
+    {U::kClamp, [](const At& at) { return gate(at.g, map(at.y, U::kInside, at.alpha, at.beta)); },
+     true},
+    {U::kLeakyRelu, leaky_relu_slope, true},
     {U::kElu, elu_slope},
     {U::kHardSigmoid,
-     [](const At& at) { return gate(at.g * at.alpha, map(at.y, U::kInside, 0, 1)); }},
+     [](const At& at) { return gate(at.g * at.alpha, map(at.y, U::kInside, 0, 1)); }, true},
     {U::kHardSwish, hard_swish_slope},
     {U::kSilu, silu_slope},
     {U::kGelu, gelu_slope},
@@ -156,11 +159,12 @@ struct BinarySlope {
   BinaryFn fn;
   Value (*of_a)(const Between& at) = nullptr;
   Value (*of_b)(const Between& at) = nullptr;
+  bool always_finite = false;
 };
 
 constexpr BinarySlope kBinarySlopes[] = {
-    {B::kAdd, unchanged, unchanged},
-    {B::kSub, unchanged, [](const Between& at) { return negated(at.g); }},
+    {B::kAdd, unchanged, unchanged, true},
+    {B::kSub, unchanged, [](const Between& at) { return negated(at.g); }, true},
     {B::kMul, [](const Between& at) { return times(at.g, at.b); },
      [](const Between& at) { return times(at.g, at.a); }},
     {B::kDiv, [](const Between& at) { return at.g / at.b; },
@@ -170,12 +174,12 @@ constexpr BinarySlope kBinarySlopes[] = {
     {B::kPow, base_slope,
      [](const Between& at) { return gate(at.g * at.y * map(at.a, U::kLog), at.a); }},
     {B::kMin, [](const Between& at) { return share_of_winner(at.g, at.b, at.a); },
-     [](const Between& at) { return share_of_winner(at.g, at.a, at.b); }},
+     [](const Between& at) { return share_of_winner(at.g, at.a, at.b); }, true},
     {B::kMax, [](const Between& at) { return share_of_winner(at.g, at.a, at.b); },
-     [](const Between& at) { return share_of_winner(at.g, at.b, at.a); }},
+     [](const Between& at) { return share_of_winner(at.g, at.b, at.a); }, true},
     {B::kPrelu, [](const Between& at) { return choose(positive_mask(at.a), at.g, at.g * at.b); },
      [](const Between& at) { return gate(at.g * at.a, one_minus(positive_mask(at.a))); }},
-    {B::kGate, [](const Between& at) { return gate(at.g, at.b); }},
+    {B::kGate, [](const Between& at) { return gate(at.g, at.b); }, nullptr, true},
     {B::kAtan2, [](const Between& at) { return over_squared_radius(at, at.b); },
      [](const Between& at) { return over_squared_radius(at, negated(at.a)); }},
     {B::kEqual},
@@ -198,11 +202,16 @@ constexpr bool has_every_function(const Row (&rows)[N]) {
 static_assert(has_every_function(kUnarySlopes));
 static_assert(has_every_function(kBinarySlopes));
 
-auto slope_of(UnaryFn fn) { return kUnarySlopes[static_cast<size_t>(fn)].of_x; }
-
 auto slope_of(BinaryFn fn, size_t operand) {
   const BinarySlope& row = kBinarySlopes[static_cast<size_t>(fn)];
   return operand == 0 ? row.of_a : row.of_b;
+}
+
+bool is_plain_number(Value x) { return std::isnormal(scalar_of(x).value_or(0)); }
+
+// Zero wherever the gradient is.
+Value only_where_needed(Value term, Value gradient) {
+  return is_plain_number(gradient) ? term : gate(term, gradient);
 }
 
 // Sums each `block` elements in a row along `axis`. The last block may be short.
@@ -219,7 +228,7 @@ Value sum_blocks(Value x, int axis, int64_t block) {
 
 }  // namespace
 
-bool has_slope(UnaryFn fn) { return slope_of(fn) != nullptr; }
+bool has_slope(UnaryFn fn) { return kUnarySlopes[static_cast<size_t>(fn)].of_x != nullptr; }
 bool has_slope(BinaryFn fn, size_t operand) { return slope_of(fn, operand) != nullptr; }
 
 Value equal_mask(Value a, Value b) { return make::cast(make::binary(B::kEqual, a, b), a.dtype()); }
@@ -231,18 +240,25 @@ Value times(Value gradient, Value factor) {
 
 void pull_back(const op::Map& op, const Step& step) {
   const auto [fn, alpha, beta] = op.unary;
-  step.give(0, slope_of(fn)({step.compact(), step.operands[0], step.result(), alpha, beta}));
+  const UnarySlope& row = kUnarySlopes[static_cast<size_t>(fn)];
+  const Value term = row.of_x({step.compact(), step.operands[0], step.result(), alpha, beta});
+  step.give(0, row.always_finite ? term : only_where_needed(term, step.compact()));
 }
 
 void pull_back(const op::Binary& op, const Step& step) {
   const Between at{step.compact(), step.operands[0], step.operands[1], step.result()};
   if (op.fn == B::kMul && at.a == at.b) {
-    step.give(0, times(at.g, at.a) * 2);
+    step.give(0, only_where_needed(times(at.g, at.a) * 2, at.g));
     return;
   }
+  const bool scales = (op.fn == B::kMul && is_plain_number(at.a)) ||
+                      ((op.fn == B::kMul || op.fn == B::kDiv) && is_plain_number(at.b));
+  const bool finite = scales || kBinarySlopes[static_cast<size_t>(op.fn)].always_finite;
   // The second is usually the small one, and once it has its sum the first operand can go.
   for (const size_t operand : {size_t{1}, size_t{0}}) {
-    if (step.wanted[operand]) step.give_summed(operand, slope_of(op.fn, operand)(at));
+    if (!step.wanted[operand]) continue;
+    const Value term = slope_of(op.fn, operand)(at);
+    step.give_summed(operand, finite ? term : only_where_needed(term, at.g));
   }
 }
 
@@ -251,6 +267,8 @@ void pull_back(const op::Select& /*op*/, const Step& step) {
   if (step.wanted[1]) step.give_summed(1, make::select(step.operands[0], step.compact(), zero));
   if (step.wanted[2]) step.give_summed(2, make::select(step.operands[0], zero, step.compact()));
 }
+
+void pull_back(const op::Detach& /*op*/, const Step& step) { step.give(1, step.compact()); }
 
 void pull_back(const op::Cast& /*op*/, const Step& step) {
   step.give(0, make::cast(step.compact(), step.operands[0].dtype()));

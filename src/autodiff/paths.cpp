@@ -39,7 +39,7 @@ Reach through_operator(const Node& node, size_t operand) {
   }
   if (node.as<op::PoolGradient>() != nullptr) return flows_if(operand == 1);
   const auto* norm = node.as<op::BatchNorm>();
-  const bool ignored = node.as<op::Detach>() != nullptr ||
+  const bool ignored = (node.as<op::Detach>() != nullptr && operand == 0) ||
                        (node.as<op::Standardize>() != nullptr && operand == 1) ||
                        (norm != nullptr && norm->from_batch && operand > 2);
   return ignored ? Reach::kNone : Reach::kFlows;

@@ -78,10 +78,10 @@ void pull_back(const op::Softmax& op, const Step& step) {
   const Value y = step.result();
   if (op.log) {
     const Value total = sum_over(step.gradient(), {op.axis});
-    step.give(0, g - make::map(y, UnaryFn::kExp) * total);
+    step.give(0, g - gate(make::map(y, UnaryFn::kExp) * total, total));
   } else {
-    const Value total = sum_over(g * y, {op.axis});
-    step.give(0, y * (g - total));
+    const Value lead = g - sum_over(gate(g * y, g), {op.axis});
+    step.give(0, gate(y * lead, lead));
   }
 }
 

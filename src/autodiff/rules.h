@@ -1,7 +1,10 @@
 // The gradient rules. Each is an overload of `pull_back`, which gives a node's operands their
 // gradients from that of its result. tape.cpp does not compile if an operator has no way through.
 //
-// At kinks and ties they choose as PyTorch does.
+// At kinks and ties they choose as PyTorch does. One thing differs: an elementwise function or a
+// softmax passes a gradient of zero on as zero, even where its slope is not finite. So the branch
+// that a Select did not take cannot spoil the other with NaN. PyTorch has formulas of its own for
+// what exporters and importers write with such branches.
 #pragma once
 
 #include "autodiff/gradients.h"
@@ -44,6 +47,7 @@ Value times(Value gradient, Value factor);  // The factor itself, if the gradien
 void pull_back(const op::Map& op, const Step& step);
 void pull_back(const op::Binary& op, const Step& step);
 void pull_back(const op::Select& op, const Step& step);
+void pull_back(const op::Detach& op, const Step& step);
 void pull_back(const op::Cast& op, const Step& step);
 void pull_back(const op::Dequantize& op, const Step& step);
 

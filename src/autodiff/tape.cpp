@@ -20,7 +20,7 @@ constexpr bool kTakenApart = kIsOneOf<AnyOp, op::Rotary, op::Dropout, op::BatchN
 template <class AnyOp>
 constexpr bool kWithoutGradient =
     kIsOneOf<AnyOp, op::Sizes, op::Measure, op::Quantize, op::ArgReduce, op::Iota, op::Random,
-             op::NonZero, op::NonMaxSuppression, op::Detach>;
+             op::NonZero, op::NonMaxSuppression>;
 
 template <class AnyOp>
 void apply_rule(Context& context, const AnyOp& op, const Step& step) {

@@ -63,13 +63,22 @@ bool is_exact(const Fraction& x) {
   return true;
 }
 
+// The elements of a small value that follows from constants, and that no training will change. It
+// is of just those that an integer copy is tracked.
+std::optional<Tensor> settled_elements(Value x) {
+  Builder& builder = x.builder();
+  std::optional<Tensor> tensor = is_small(x.type()) ? builder.try_evaluate(x) : std::nullopt;
+  if (tensor && !builder.tracked(builder.add(op::Cast{DType::kI64}, {x}))) return std::nullopt;
+  return tensor;
+}
+
 // NOLINTBEGIN(misc-no-recursion): no deeper than kMostFloatNodes.
 class FractionReader {
  public:
   Fraction read(Value x) {
     Builder& builder = x.builder();
     if (!is_small(x.type()) || dtype_bits(x.dtype()) < 32 || --nodes_left_ < 0) return {};
-    if (const auto tensor = builder.try_evaluate(x)) return constant_fraction(x, *tensor, false);
+    if (const auto tensor = settled_elements(x)) return constant_fraction(x, *tensor, false);
     const Node* producer = builder.graph().producer(x.id());
     if (producer == nullptr) return {};
     const Fraction result = read_node(Node(*producer), builder);  // A copy: the graph grows.
@@ -84,7 +93,7 @@ class FractionReader {
     for (const ValueId id : node.inputs) {
       const Value x = builder.value(id);
       if (binary != nullptr && binary->fn == BinaryFn::kDiv && !parts.empty()) {
-        const auto divisor = is_small(x.type()) ? builder.try_evaluate(x) : std::nullopt;
+        const auto divisor = settled_elements(x);
         parts.push_back(divisor ? constant_fraction(x, *divisor, true) : Fraction());
       } else if (is_float(x.dtype())) {
         parts.push_back(read(x));

@@ -25,7 +25,13 @@ void demand_standardizing(const op::Standardize& op, const Typing& in, size_t co
 
 }  // namespace
 
-Type rule(const op::Detach& /*op*/, const Typing& in) { return in.only(); }
+Type rule(const op::Detach& /*op*/, const Typing& in) {
+  if (in.count() == 1) return in[0];
+  in.demand_count(2);
+  in.demand_same_dtype();
+  in.same_shape(in[1].shape, in[0].shape, "the stand-in does not fit the input");
+  return in[0];
+}
 
 Type rule(const op::Dropout& op, const Typing& in) {
   if (in.count() != 1) in.demand_count(2);

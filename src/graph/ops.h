@@ -369,7 +369,7 @@ struct Resize {
 
 // ---- Layers that training treats in its own way. For inference they are their decompositions.
 
-// (x) -> x, through which no gradient flows.
+// (x, maybe a stand-in of its type) -> x. The gradient goes to the stand-in, and never to x.
 struct Detach {};
 
 // (x, maybe a key as Random's). With a key, each element is zeroed with the probability `share`,

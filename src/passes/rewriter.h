@@ -33,6 +33,7 @@ class Rewriter {
 
   const Graph& source() const { return source_; }
   Builder& builder() const { return builder_; }
+  const PassOptions& options() const { return options_; }
 
   // What stands for an earlier value of the source. It has the same type.
   Value mapped(ValueId id) const { return mapped_[id]; }

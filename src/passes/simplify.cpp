@@ -173,10 +173,20 @@ Value simpler(const op::Pool& op, Operands operands) {
   return make::reduce(x, op.kind == Kind::kSum ? Reduction::kSum : Reduction::kMean, axes);
 }
 
+// Their simpler forms give the gradient to others in a tie. Exporters write smooth functions with
+// min(x, 0), and count on its half at 0.
+bool has_own_rule_for_ties(const Node& node) {
+  const auto* binary = node.as<op::Binary>();
+  const auto* pool = node.as<op::Pool>();
+  return (binary != nullptr && (binary->fn == BinaryFn::kMin || binary->fn == BinaryFn::kMax)) ||
+         (pool != nullptr && pool->kind == op::Pool::Kind::kMax);
+}
+
 }  // namespace
 
 Rule simplify() {
-  return [](Rewriter& /*rewriter*/, const Node& node, Operands operands) {
+  return [](Rewriter& rewriter, const Node& node, Operands operands) {
+    if (rewriter.options().before_gradients && has_own_rule_for_ties(node)) return Value();
     return std::visit([&](const auto& op) { return simpler(op, operands); }, node.op);
   };
 }

@@ -88,7 +88,7 @@ Results hardshrink(const Call& call) {
 }
 
 Results softshrink(const Call& call) {
-  return {call.self() - clipped(call.self(), -call.real("lambd"), call.real("lambd"))};
+  return {call.self() - clamped(call.self(), -call.real("lambd"), call.real("lambd"))};
 }
 
 Results glu(const Call& call) {

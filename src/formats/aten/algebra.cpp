@@ -24,12 +24,20 @@ Value clipped(Value x, double low, double high) {
   return high == kInf ? x : smaller(x, high);
 }
 
+Value clamped(Value x, double low, double high) {
+  const Value y = clipped(x, low, high);
+  return with_gradient_of(y, choose(equals(x, y), x, 0));
+}
+
 Value log_add_exp(Value a, Value b) {
   const Value distance = choose(equals(a, b), 0, abs_of(a - b));  // Infinities may be equal.
   return larger(a, b) + make::map(-distance, UnaryFn::kSoftplus);
 }
 
-Value x_log_y(Value x, Value y) { return choose(equals(x, 0) & ~is_nan(y), 0, x * log_of(y)); }
+Value times_logarithm(Value x, Value logarithm, Value y) {
+  const Value undefined = is_inf(logarithm) | (is_nan(logarithm) & ~is_nan(y));
+  return choose(equals(x, 0) & undefined, 0, x * logarithm);
+}
 
 Value polynomial(Value x, std::initializer_list<double> coefficients) {
   Value sum;

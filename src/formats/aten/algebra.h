@@ -51,8 +51,12 @@ inline Value scaled(Value x, double factor) { return factor == 1 ? x : x * facto
 Value is_nan(Value x);  // These two take integers too.
 Value is_inf(Value x);
 Value clipped(Value x, double low, double high);  // Either may be infinite, for integers too.
+// The same for torch.clamp, which unlike the activations passes a gradient on its bounds too.
+Value clamped(Value x, double low, double high);
 Value log_add_exp(Value a, Value b);
-Value x_log_y(Value x, Value y);  // 0 where x is, unless y is NaN.
+// x times a logarithm that was taken of y. It is 0 where x is, unless y is NaN.
+Value times_logarithm(Value x, Value logarithm, Value y);
+inline Value x_log_y(Value x, Value y) { return times_logarithm(x, log_of(y), y); }
 Value polynomial(Value x, std::initializer_list<double> coefficients);  // The highest power first.
 
 // ---- Types

@@ -173,9 +173,7 @@ Value log2_add_exp2(Value a, Value b) {
   return log_add_exp(a * std::numbers::ln2, b * std::numbers::ln2) / std::numbers::ln2;
 }
 
-Value x_log1p_y(Value x, Value y) {
-  return choose(equals(x, 0) & ~is_nan(y), 0, x * make::map(y, UnaryFn::kLog1p));
-}
+Value x_log1p_y(Value x, Value y) { return times_logarithm(x, make::map(y, UnaryFn::kLog1p), y); }
 
 // ---- Three operands
 
@@ -189,11 +187,16 @@ Results clamp_elements(const Call& call) {
                             : limit.is_none() || limit.as<double>() != nullptr;
   };
   if (is_float(x.dtype()) && is_fixed(all[1]) && is_fixed(all[2])) {
-    return {clipped(x, call.has("min") ? call.real("min") : -kInf,
+    return {clamped(x, call.has("min") ? call.real("min") : -kInf,
                     call.has("max") ? call.real("max") : kInf)};
   }
-  if (call.has("min")) x = larger(x, call.value("min", x.dtype()));
-  return {call.has("max") ? smaller(x, call.value("max", x.dtype())) : x};
+  if (call.has("min")) {
+    const Value low = call.value("min", x.dtype());
+    x = with_gradient_of(larger(x, low), choose(below(x, low), low, x));
+  }
+  if (!call.has("max")) return {x};
+  const Value high = call.value("max", x.dtype());
+  return {with_gradient_of(smaller(x, high), choose(below(high, x), high, x))};
 }
 
 template <BinaryFn Fn>
@@ -222,7 +225,9 @@ Results fake_quantize(const Call& call) {
   const Value scale = parameter("scale");
   const Value zero = parameter("zero_point");
   const Value steps = make::map(x * (1 / scale), UnaryFn::kRound) + zero;
-  return {(clipped(steps, call.real("quant_min"), call.real("quant_max")) - zero) * scale};
+  const Value kept = clipped(steps, call.real("quant_min"), call.real("quant_max"));
+  // The gradient goes straight through the rounding.
+  return {with_gradient_of((kept - zero) * scale, choose(equals(kept, steps), x, 0))};
 }
 
 constexpr Operator kElementwiseOperators[] = {

@@ -139,9 +139,23 @@ Results index_put(const Call& call) {
 
 // ---- Along one axis
 
+Value rows_of_table(const Call& call, Value indices) {
+  Builder& builder = call.builder();
+  const Value table = call.tensor("weight", 2, 2);
+  const Value rows = builder.add(op::Gather{.from_end = false}, {table, indices});
+  if (!call.flag("scale_grad_by_freq")) return rows;
+  const Value counts = builder.add(op::Scatter{0, false, Combine::kAdd},
+                                   {filled(rows, 0, {table.size(0), 1}), indices,
+                                    filled(rows, 1, joined(indices.shape(), {1}))});
+  return with_gradient_of(rows, rows / make::gather(counts, indices, 0));
+}
+
 Results embedding(const Call& call) {
-  return {call.builder().add(op::Gather{.from_end = false},
-                             {call.tensor("weight", 2, 2), indices_in(call, "indices")})};
+  const Value indices = indices_in(call, "indices");
+  const Value rows = rows_of_table(call, indices);
+  if (!call.has("padding_idx") || call.integer("padding_idx") < 0) return {rows};
+  const Value padding = equals(indices, call.value("padding_idx", indices.dtype()));
+  return {with_gradient_of(rows, choose(make::unsqueeze(padding, {-1}), 0, rows))};
 }
 
 Results index_select(const Call& call) {
@@ -197,10 +211,13 @@ Value scatter_reducing(const Call& call, op::Scatter scatter, Value indices, Val
                                               {"amax", Combine::kMax}});
   }
   const bool includes_self = !call.has("include_self") || call.flag("include_self");
-  if (!includes_self) {  // For an extreme, any of the updates serves as the identity.
+  if (!includes_self) {
     const bool extreme = combine == Combine::kMin || combine == Combine::kMax;
-    const double identity = combine == Combine::kMul ? 1 : 0;
-    x = write(x, extreme ? updates : filled(x, identity, updates.shape()), Combine::kReplace);
+    double identity = combine == Combine::kMul ? 1 : 0;
+    if (extreme) identity = combine == Combine::kMin ? kInf : -kInf;
+    // Integers have no infinity, but any of the updates will do.
+    const bool borrows = extreme && !is_float(x.dtype());
+    x = write(x, borrows ? updates : filled(x, identity, updates.shape()), Combine::kReplace);
   }
   Value y = write(x, updates, combine);
   if (call.has("reduce") && call.text("reduce") == "mean") {
@@ -257,8 +274,7 @@ Results embedding_bag(const Call& call) {
   const Value indices = flat(indices_in(call, "indices"));
   const Value offsets = flat(indices_in(call, "offsets"));
   const Size bags = offsets.size(0) - (call.flag("include_last_offset") ? 1 : 0);
-  Value rows =
-      as_real(builder.add(op::Gather{.from_end = false}, {call.tensor("weight", 2, 2), indices}));
+  Value rows = as_real(rows_of_table(call, indices));
   if (call.has("per_sample_weights")) {
     rows = rows * make::unsqueeze(flat(call.value("per_sample_weights", rows.dtype())), {1});
   }

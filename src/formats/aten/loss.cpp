@@ -73,7 +73,7 @@ Value soft_margin(const Call& /*call*/, Value x, Value target) {
 }
 
 Value hinge(const Call& call, Value x, Value target) {
-  return choose(equals(target, 1), 0, larger(call.real("margin") - x, 0)) +
+  return choose(equals(target, 1), 0, clamped(call.real("margin") - x, 0, kInf)) +
          choose(equals(target, -1), 0, x);
 }
 
@@ -89,7 +89,7 @@ Value poisson_surprise(const Call& call, Value x, Value target) {
 Results ranking_loss(const Call& call) {
   const Value lead =
       (real_argument(call, 0, 3) - real_argument(call, 1, 3)) * real_argument(call, 2, 3);
-  return {reduce_losses(call, larger(call.real("margin") - lead, 0))};
+  return {reduce_losses(call, clamped(call.real("margin") - lead, 0, kInf))};
 }
 
 // ---- Over classes, which lie along axis 1, or 0 without a batch
@@ -167,8 +167,9 @@ Results multilabel_margin_loss(const Call& call) {
   const Value is_target = builder.add(op::Scatter{x.rank() - 1, true, op::Scatter::Combine::kMax},
                                       {filled(x, 0, x.shape()), classes, listed});
   const Value scores = builder.add(op::Gather{x.rank() - 1, true}, {x, classes});
-  const Value shortfall = larger(1 - make::unsqueeze(scores, {-1}) + make::unsqueeze(x, {-2}), 0) *
-                          make::unsqueeze(listed, {-1}) * make::unsqueeze(1 - is_target, {-2});
+  const Value shortfall =
+      clipped(1 - make::unsqueeze(scores, {-1}) + make::unsqueeze(x, {-2}), 0, kInf) *
+      make::unsqueeze(listed, {-1}) * make::unsqueeze(1 - is_target, {-2});
   Results results{reduce_losses(call, total_over(shortfall, {-2, -1}) / like(x.size(-1), x))};
   if (call.wants(1)) results.push_back(is_target);
   return results;
@@ -204,7 +205,7 @@ Results cross_distances(const Call& call) {
   const Value columns = make::move_axis(b, -1, -2);
   const Value squares = make::reduce(a * a, Reduction::kSum, {-1}) +
                         make::reduce(columns * columns, Reduction::kSum, {-2});
-  return {sqrt_of(larger(squares - make::matmul(a, columns) * 2, 0))};
+  return {norm_root(larger(squares - make::matmul(a, columns) * 2, 0), 2)};
 }
 
 Results distances_within(const Call& call) {
@@ -240,7 +241,7 @@ Results cosine_embedding_loss(const Call& call) {
   const Value cosine = total_over(a * b, {-1}) / sqrt_of(square(a) * square(b));
   return {reduce_losses(
       call, choose(equals(target, 1), 1 - cosine, 0) +
-                choose(equals(target, -1), larger(cosine - call.real("margin"), 0), 0))};
+                choose(equals(target, -1), clamped(cosine - call.real("margin"), 0, kInf), 0))};
 }
 
 Results triplet_loss(const Call& call) {
@@ -249,7 +250,7 @@ Results triplet_loss(const Call& call) {
         call, real_argument(call, from, 3) - real_argument(call, to, 3) + call.real("eps"));
   };
   const Value far = call.flag("swap") ? smaller(distance(0, 2), distance(1, 2)) : distance(0, 2);
-  return {reduce_losses(call, larger(distance(0, 1) - far + call.real("margin"), 0))};
+  return {reduce_losses(call, clamped(distance(0, 1) - far + call.real("margin"), 0, kInf))};
 }
 
 constexpr Operator kLossOperators[] = {

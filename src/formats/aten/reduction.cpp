@@ -83,8 +83,15 @@ Results place_of_extreme(const Call& call) {
 
 template <bool Largest>
 Results extreme_and_place(const Call& call) {
-  return {extreme<Largest ? Reduction::kMax : Reduction::kMin>(call)[0],
-          place_of_extreme<Largest>(call)[0]};
+  const Value x = call.self();
+  const Value best = extreme<Largest ? Reduction::kMax : Reduction::kMin>(call)[0];
+  const Value place = place_of_extreme<Largest>(call)[0];
+  if (x.rank() == 0) return {best, place};
+  // In a tie, the element at that place gets all of the gradient.
+  const int axis = call.axis("dim", x.rank());
+  const Value index = place.rank() == x.rank() ? place : make::unsqueeze(place, {axis});
+  const Value picked = call.builder().add(op::Gather{axis, true}, {x, index});
+  return {with_gradient_of(best, make::reshape(picked, best.shape())), place};
 }
 
 // Gives the mean too.
@@ -101,7 +108,7 @@ Results dispersion(const Call& call) {
     const Value count = like(elements, x);
     variance = variance * (count / larger(count - correction, 0));
   }
-  Results results{kept_as_asked(call, Root ? sqrt_of(variance) : variance, axes)};
+  Results results{kept_as_asked(call, Root ? norm_root(variance, 2) : variance, axes)};
   if (call.wants(1)) results.push_back(kept_as_asked(call, mean, axes));
   return results;
 }

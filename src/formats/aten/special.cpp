@@ -72,7 +72,7 @@ Value digamma_of(Value x) {
 Results logit(const Call& call) {
   Value x = as_real(call.self());
   if (call.has("eps") && call.real("eps") >= 0)
-    x = clipped(x, call.real("eps"), 1 - call.real("eps"));
+    x = clamped(x, call.real("eps"), 1 - call.real("eps"));
   return {log_of(x / (1 - x))};
 }
 

@@ -101,8 +101,14 @@ Results adaptive_max_pool(const Call& call) {
   const Shape sizes = output_size_of(call, Spatial);
   Value x = call.self();
   const int first = x.rank() - Spatial;
-  if (!call.wants(1) && product(sizes) == 1)
-    return {make::reduce(x, Reduction::kMax, axes_from(first, x))};
+  if (!call.wants(1) && product(sizes) == 1) {
+    const Size pixels = product(sizes_between(x, first, x.rank()));
+    const Value row = make::reshape(x, joined(sizes_between(x, 0, first), {pixels}));
+    const Value best = make::reduce(x, Reduction::kMax, axes_from(first, x));
+    const Value winner = builder.add(op::ArgReduce{first}, {row});
+    const Value picked = builder.add(op::Gather{first, true}, {row, winner});
+    return {with_gradient_of(best, make::reshape(picked, best.shape()))};
+  }
   if (const auto window = even_bins(x, sizes)) {
     return {pooled(x, PoolKind::kMax, *window), pooled(x, PoolKind::kArgMax, *window)};
   }
@@ -116,7 +122,7 @@ Results adaptive_max_pool(const Call& call) {
     place = make::squeeze(
         builder.add(op::Gather{axis + 1, true}, {make::gather(place, places, axis), winner}),
         {axis + 1});
-    x = make::squeeze(make::reduce(members, Reduction::kMax, {axis + 1}), {axis + 1});
+    x = make::squeeze(builder.add(op::Gather{axis + 1, true}, {members, winner}), {axis + 1});
   }
   return {x, place};
 }

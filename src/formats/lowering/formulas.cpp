@@ -20,8 +20,14 @@ Value norm_power(Value x, double p) {
 
 Value norm_root(Value x, double p) {
   if (p == 1) return x;
+  if (is_float(x.dtype())) x = with_gradient_of(x, make::binary(BinaryFn::kGate, x, x));
   if (p == 2) return make::map(x, UnaryFn::kSqrt);
   return make::binary(BinaryFn::kPow, x, make::scalar_like(x, 1 / p));
+}
+
+Value with_gradient_of(Value x, Value stand_in) {
+  if (!is_float(x.dtype())) return x;
+  return x.builder().add(op::Detach{}, {x, make::broadcast(stand_in, x.shape())});
 }
 
 Value celu_of(Value x, float alpha) {

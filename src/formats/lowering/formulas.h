@@ -9,9 +9,13 @@ namespace twite::lowering {
 // squares overflow early, and float64 for integers.
 Value widened(Value x);
 
-// The two halves of a p-norm, which go before and after its sum: |x|^p, and x^(1/p).
+// The two halves of a p-norm, which go before and after its sum: |x|^p, and x^(1/p). The
+// gradient of a norm of zero is zero.
 Value norm_power(Value x, double p);
 Value norm_root(Value x, double p);
+
+// x itself, with the gradient of `stand_in`, which broadcasts to it. Inference never computes that.
+Value with_gradient_of(Value x, Value stand_in);
 
 Value celu_of(Value x, float alpha);
 Value mish_of(Value x);

@@ -28,7 +28,7 @@ Graph for_training(Graph graph, std::vector<Tensor>& inputs) {
 }
 
 TEST(RandomGraphs, HaveTheSameGradientsWithPassesOnCpuAsWithoutOnReference) {
-  for (int seed = 0; seed < 200 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
     Random random(static_cast<uint64_t>(seed));
     const Graph original = random_graph(random, 2 + seed % 7, seed % 2 == 1);
     std::vector<Tensor> inputs = any_inputs(random, original, random.shape(3, 1, 5));

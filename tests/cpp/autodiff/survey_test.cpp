@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "autodiff/gradient_fixture.h"
+#include "backends/reference/reference.h"
 #include "graph/flow.h"
 #include "support/failure.h"
 
@@ -78,6 +79,25 @@ TEST(Gradient, IsZerosBehindADetachAndForAnUnusedInput) {
   EXPECT_TRUE(identical(found[2], floats({2}, {0, 0})));
 }
 
+TEST(Gradient, GoesToTheStandInOfADetach) {
+  const std::vector<Tensor> found = gradients_of({floats({2}, {0.25, 1.75})}, [](const Values& x) {
+    const Value rounded =
+        x[0].builder().add(op::Detach{}, {make::map(x[0], UnaryFn::kRound), x[0] * 3});
+    return rounded * rounded;
+  });
+  EXPECT_TRUE(near(found[0], floats({2}, {0, 12})));
+}
+
+TEST(Gradient, IsNotSpoiltByTheBranchThatASelectLeft) {
+  const std::vector<Tensor> found = gradients_of({floats({3, 1}, {-1, 0, 4})}, [](const Values& x) {
+    const Value root = make::map(x[0], UnaryFn::kSqrt);
+    const Value one = x[0].builder().add(op::Softmax{1}, {make::map(x[0], UnaryFn::kLog)});
+    const Value zero = make::scalar_like(root, 0);
+    return make::select(make::binary(BinaryFn::kLess, zero, x[0]), x[0] / root * one, zero);
+  });
+  EXPECT_TRUE(near(found[0], floats({3, 1}, {0, 0, 0.25})));
+}
+
 TEST(Gradient, CostsNothingBeforeTheFirstInputThatWantsOne) {
   const Graph graph = graph_of(std::vector(3, floats({2, 2}, {1, 2, 3, 4})), [](const Values& x) {
     return make::matmul(make::matmul(x[0], x[1]), x[2]);
@@ -124,6 +144,24 @@ TEST(Gradient, IsSharedInATie) {
   EXPECT_TRUE(identical(pairs[1], floats({4}, {1, 0.5, 0, 0.5})));
   const auto largest = [](const Values& in) { return make::reduce(in[0], Reduction::kMax, {0}); };
   EXPECT_TRUE(identical(gradients_of({x}, largest)[0], floats({4}, {0, 0.5, 0.5, 0})));
+}
+
+TEST(Gradient, KeepsItsTiesThroughThePasses) {
+  const auto through_passes = [](const Tensor& x, const Function& function) {
+    const Graph prepared =
+        optimize(graph_of({x}, function), {.evaluator = evaluate_node, .before_gradients = true});
+    return run_graph(with_gradients(prepared), {x}, BackendKind::kCpu)[1];
+  };
+  const auto negative_part = [](const Values& in) {
+    return make::binary(BinaryFn::kMin, in[0], make::scalar_like(in[0], 0));
+  };
+  EXPECT_TRUE(
+      near(through_passes(floats({3}, {-1, 0, 1}), negative_part), floats({3}, {1, 0.5, 0})));
+  const auto pooled = [](const Values& in) {
+    return in[0].builder().add(op::Pool{op::Pool::Kind::kMax, {{3}, {1}, {1}, {0}, {0}}}, in);
+  };
+  EXPECT_TRUE(
+      near(through_passes(floats({1, 3, 1}, {1, 2, 2}), pooled), floats({1, 3, 1}, {0, 1, 0})));
 }
 
 TEST(Gradient, StopsAnInfinityAtAMask) {
