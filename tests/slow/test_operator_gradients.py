@@ -21,7 +21,10 @@ DIFFERENT = [
 ]
 # Which of equal elements gets the gradient is not specified, or not by the file.
 DIFFERENT_IN_TIES = [".topk(", ".kthvalue(", "x.median()", ".fmax(", ".index_reduce("]
-DIFFERENT_IN_CORE_TIES = ["multi_margin_loss", "multilabel_margin_loss", "xlog1py"]
+DIFFERENT_IN_CORE_TIES = [
+    *["multi_margin_loss", "multilabel_margin_loss", "xlog1py"],
+    *["hardswish(x * 3)", "hardsigmoid(x * 3)"],
+]
 DIFFERENT_IN_CORE = [
     "(x * m[..., :1]).std(2)",  # Decomposed, a root of zero, whose gradient the trainer refuses.
     "x.detach()",  # These two are lost when a program is decomposed.
