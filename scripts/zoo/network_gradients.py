@@ -117,6 +117,28 @@ NETWORKS: dict[str, Callable[[], Network]] = {
 }
 
 
+@torch.no_grad()
+def move_off_kinks(network: Network) -> None:
+    """Shifts each batch norm's bias a little, so that no result is close to ReLU6's 0 or 6.
+
+    Among millions of results, a few would be within rounding of one. Which side they fall on then
+    depends on the order of a sum, and changes a gradient by a hundredth, in PyTorch's float32 too.
+    """
+    shifts = torch.linspace(-0.03, 0.03, 61)
+
+    def shift(norm: nn.Module, _: Any, y: Tensor) -> Tensor:
+        margins = [((y + each - 3).abs() - 3).abs().amin((0, 2, 3)) for each in shifts]
+        best = shifts[torch.stack(margins).argmax(0)]
+        norm.bias.add_(best)
+        return y + best.view(-1, 1, 1)
+
+    norms = [layer for layer in network.module.modules() if isinstance(layer, nn.BatchNorm2d)]
+    hooks = [norm.register_forward_hook(shift) for norm in norms]
+    network.module(*network.inputs.values())
+    for hook in hooks:
+        hook.remove()
+
+
 def oracle(module: nn.Module, inputs: Inputs) -> dict[str, Any]:
     """The gradients of the cross-entropy, by the module's own names."""
     runs = {}
@@ -235,6 +257,7 @@ def export_all(folder: Path) -> None:
         torch.manual_seed(0)
         network = NETWORKS[file.split(".")[0]]()
         (network.for_onnx or network).module.train(".training." in file)
+        move_off_kinks(network)
         write = write_onnx if file.endswith(".onnx") else write_program
         (folder / f"{file}.gradients").write_bytes(pickle.dumps(write(network, folder / file)))
         print(f"exported {file} in {time.monotonic() - start:.0f} s", flush=True)
