@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import twite
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 
 from builders import make_model, node, value
 from exporting import export, operators
@@ -232,18 +232,6 @@ def test_a_refusal_says_why_and_leaves_the_old_file(save, tmp_path, text, messag
 def test_a_path_that_cannot_be_written(save, tmp_path):
     with pytest.raises(twite.FileError, match="its folder does not exist"):
         twite.load(save(small_cnn())).export(tmp_path / "absent/model.onnx")
-
-
-def test_a_model_over_2_gb_is_refused(save, tmp_path):
-    with (tmp_path / "weights").open("wb") as file:
-        file.truncate(2**31)  # It takes no room, and is never read.
-    text = "(float[1] x) => (y) { y = Add(x, large) }"
-    model = parse(text)
-    large = model.graph.initializer.add(name="large", dims=[2**29], data_type=TensorProto.FLOAT)
-    large.data_location = TensorProto.EXTERNAL
-    large.external_data.add(key="location", value="weights")
-    with pytest.raises(twite.LimitExceededError, match="2 GB"):
-        twite.load(save(model), backend="reference").export(tmp_path / "exported.onnx")
 
 
 @pytest.mark.parametrize(

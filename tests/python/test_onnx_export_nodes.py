@@ -46,7 +46,7 @@ def exported(case, inputs, path):
         model, feed = prepare(case, inputs, form)
         while True:
             try:
-                export(twite.load(model, threads=1), path)
+                export(twite.load(model, backend="reference", threads=1), path)
             except twite.UnsupportedError as error:
                 if "depends on the values of" in str(error):
                     names = re.findall(r'"([^"]*)"', str(error))
@@ -59,10 +59,14 @@ def exported(case, inputs, path):
     raise AssertionError
 
 
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("exports") / "model.onnx"
+
+
 @pytest.mark.parametrize("case", RUNNABLE, ids=lambda case: case.name)
-def test_node(case, tmp_path):
+def test_node(case, path):
     inputs, outputs = case.data_sets[0]
-    path = tmp_path / "model.onnx"
     model, feed = exported(case, inputs, path)
     wanted = DISPUTED[case.name](model, feed, inputs) if case.name in DISPUTED else outputs
     wanted = [as_array(each) for each in wanted]
