@@ -41,6 +41,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
     add("--rounds", type=positive, default=15, help="turns that each runtime gets (default: 15)")
     add("--build", type=Path, default=ROOT / "build/release", help="the build folder to measure")
     add("--networks", nargs="+", choices=training.NETWORKS, default=training.NETWORKS)
+    add("--dqn-steps", type=positive, default=50_000, help="of each seed (default: 50,000)")
     add("--torch", type=Path, default=ROOT / "build/torch/bin/python", help="a Python with PyTorch")
     add("--cpu-time", action="store_true", help="time training by CPU time, on a busy machine")
     arguments = parser.parse_args()
@@ -69,6 +70,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         texts[0],
         texts[1],
         networks=arguments.networks,
+        dqn_steps=arguments.dqn_steps,
         cache=folder.parent,
         torch_python=arguments.torch.absolute(),
         clock="process_time" if arguments.cpu_time else "perf_counter",
@@ -87,7 +89,7 @@ def processor() -> str:
 def main() -> None:
     sections, settings = parse_arguments()
     isa, gflops = measure_peak(settings.peak_program)
-    print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')}\n")
+    print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')} and PyTorch\n")
     print(f"{processor()}, {len(os.sched_getaffinity(0))} cores. Float32, called from Python.")
     print(f"Twite uses {isa}, with which one core peaks at {gflops:.0f} GFLOP/s.")
     try:

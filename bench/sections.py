@@ -38,6 +38,7 @@ class Settings:
     encoder: Path
     decoder: Path
     networks: list[str]
+    dqn_steps: int
     cache: Path
     torch_python: Path
     clock: str  # A function of `time`.

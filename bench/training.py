@@ -25,6 +25,8 @@ from bench.sections import (
 )
 
 NETWORKS = ["4-64-64-2", "784-256-128-10", "lenet5", "mobilenet_v2"]
+DQN_RUNTIMES = ("twite", "stable_baselines3")
+DQN_SEEDS = 3
 
 
 def exported(settings: Settings) -> list[Path]:
@@ -76,4 +78,26 @@ def training_layers(settings: Settings) -> None:
         print_steps(title, steps, 1e9 * measure_peak(settings.peak_program)[1])
 
 
-SECTIONS = {section.__name__: section for section in (training, training_layers)}
+def dqn(settings: Settings) -> None:
+    def once(runtime: str, seed: int) -> list[float]:
+        python = None if runtime == "twite" else settings.torch_python
+        with process(
+            ["bench.agent", runtime, settings.clock], f"{runtime} failed", "ready", python
+        ) as call:
+            result: list[float] = call("learn", settings.dqn_steps, seed)
+        return result
+
+    print_head(
+        f"DQN on CartPole-v1 for {settings.dqn_steps:,} steps, 256-256 network, 1 thread",
+        *("Seed", "Twite, s", "Stable-Baselines3, s", "Speed ratio", "Updates", "Final returns"),
+    )
+    for seed in range(min(DQN_SEEDS, settings.rounds)):
+        results = {
+            runtime: once(runtime, seed) for runtime in DQN_RUNTIMES[:: -1 if seed % 2 else 1]
+        }
+        (ours, theirs), *others = zip(*(results[runtime] for runtime in DQN_RUNTIMES), strict=True)
+        pairs = [" and ".join(f"{value:,.0f}" for value in pair) for pair in others]
+        print_row([seed, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}x", *pairs])
+
+
+SECTIONS = {section.__name__: section for section in (training, dqn, training_layers)}

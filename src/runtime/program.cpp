@@ -37,6 +37,11 @@ CountMultiplyAdds multiply_adds_of(const Node& node) {
       return count_of(shapes.inputs[0]) * count_of(shapes.inputs[1], 1);
     };
   }
+  if (node.as<op::ConvWeightGradient>() != nullptr) {
+    return [](const BindContext& shapes) {
+      return count_of(shapes.inputs[1]) * count_of(shapes.outputs[0], 1);
+    };
+  }
   return nullptr;
 }
 

@@ -2,9 +2,9 @@
 //
 //   out[r][c] = sum over k of a[rows(r) + depth(k)] * b[k][c]
 //
-// `a` is never copied. Its factors are broadcast one by one, so it may as well be transposed, or be
-// the windows of an image. `b` is read in place too, or else packed one panel at a time, into the
-// level 1 cache and just before use.
+// The factors of `a` are broadcast one by one from where they lie, so it may as well be transposed,
+// or be the windows of an image. `b` is read in place too, or else packed one panel at a time, into
+// the level 1 cache and just before use.
 #pragma once
 
 #include "backends/cpu/epilogue.h"
@@ -52,6 +52,9 @@ class StridedProduct {
                 const Team& team) const;
   void run_few_rows(const Task& task) const;
   void run_chunk(const Task& task, Range rows, Range steps) const;
+  size_t locate_a(const Task& task, Range rows, Range steps, bool strided) const;
+  Fetch part_of_a(const Task& task, Range rows, Range steps, int64_t tiles) const;
+  Fetch part_of_b(const Task& task, Range steps, int64_t column, int64_t tiles) const;
   void add_slices(const Destination& destination, const float* slices) const;
   void finish_row(const Destination& destination, int64_t row, Range columns) const;
 
@@ -60,10 +63,13 @@ class StridedProduct {
   bool few_rows_ = false;      // Too few to pay for a register tile.
   bool in_place_ = false;      // Whether `b` is read where it lies.
   bool keeps_panels_ = false;  // Whether a task packs all of `b` once, for all its blocks.
-  int64_t panel_ = 0;          // Columns in a panel.
-  int64_t tile_ = 0;           // Rows in a register tile.
-  int64_t block_ = 0;          // The most rows that meet a panel in one go.
-  int64_t chunk_ = 0;          // The most steps of a panel.
+  bool copies_a_ = false;      // Whether its stride would crowd it into few sets of the caches.
+  bool fetches_a_ = false;     // Whether it is large enough to be fetched ahead.
+  bool fetches_b_ = false;
+  int64_t panel_ = 0;  // Columns in a panel.
+  int64_t tile_ = 0;   // Rows in a register tile.
+  int64_t block_ = 0;  // The most rows that meet a panel in one go.
+  int64_t chunk_ = 0;  // The most steps of a panel.
   // A long sum with a small result is cut into slices, which threads can share. They depend only on
   // the sizes, and so does the result.
   Split depth_split_;   // Over chunks.
@@ -73,6 +79,7 @@ class StridedProduct {
   ScratchSlot<const float*> table_;
   ScratchSlot<size_t> steps_;
   ScratchSlot<float> panels_;
+  ScratchSlot<float> copy_of_a_;
   ScratchSlot<float> slices_;
 };
 

@@ -35,6 +35,15 @@ class Walk {
   bool is_dense() const { return is_even() && stride() == 1; }
   int64_t stride() const { return axes_[rank_ - 1].stride; }  // Of the innermost axis.
 
+  int64_t offset(int64_t index) const {
+    int64_t sum = 0;
+    for (int i = rank_ - 1; i > 0; --i) {
+      sum += index % axes_[i].size * axes_[i].stride;
+      index /= axes_[i].size;
+    }
+    return sum + index * axes_[0].stride;
+  }
+
   // to[i] = base + the offset of index first + i, for i below `count`.
   template <class Place>
   void fill(Place base, int64_t first, int64_t count, Place* to) const {

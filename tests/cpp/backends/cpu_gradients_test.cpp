@@ -70,6 +70,11 @@ TEST_P(Cpu, MatMulOfChangingOperandsInBlocks) {
     check(changing_matmul(random_, turns, 31, 610, 53));
     check(changing_matmul(random_, turns, 9, 5003, 19));
   }
+  // Rows of `a` that lie a power of two apart, and operands too large for the caches.
+  check(changing_matmul(random_, 0, 70, 256, 257));
+  check(changing_matmul(random_, 1, 256, 70, 257));
+  check(changing_matmul(random_, 2, 3800, 70, 2));
+  check(changing_matmul(random_, 1, 2, 16001, 17));
   check(changing(random_, op::MatMul{true, false}, {3, 4500, 5}, {3, 4500, 6}));
   check(changing(random_, op::MatMul{true, true}, {3, 20, 7}, {9, 20}));
 }

@@ -110,6 +110,25 @@ TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
   }
 }
 
+[[gnu::noinline]] inline void fetch_some(Fetch* fetches) {
+  for (Fetch* fetch = fetches; fetch != fetches + kFetches; ++fetch) {
+    size_t left = fetch->bytes;
+    while (left != 0 && fetch->rows != 0) {
+      const size_t count = lesser(left, fetch->length - fetch->done);
+      const uintptr_t first = fetch->row + fetch->done;
+      for (uintptr_t at = first; at != first + count; at += kLineFloats * sizeof(float)) {
+        __builtin_prefetch(__builtin_bit_cast(const float*, at), 0, 2);
+      }
+      left -= count;
+      fetch->done += count;
+      if (fetch->done != fetch->length) break;
+      fetch->done = 0;
+      fetch->row += fetch->stride;
+      --fetch->rows;
+    }
+  }
+}
+
 // Finishes a tile whose last vector is cut short, from a copy in memory. All sizes of tile share
 // this, which keeps their own code small and straight.
 [[gnu::noinline]] inline void finish_short(const DotArgs& args, const float* sums, int pixels,
@@ -160,6 +179,7 @@ void dot(const DotArgs& args) {
   size_t offset = 0;
 
   for (const float* const* first = args.table; first != end; first += Pixels) {
+    if (args.fetches != nullptr) fetch_some(args.fetches);
     prefetch_tile<Pixels, Vectors>(finish.out + offset, finish.stride);
     if (finish.residual != nullptr) {
       prefetch_tile<Pixels, Vectors>(finish.residual + offset, finish.stride);

@@ -26,6 +26,18 @@ struct Finish {
   float high;
 };
 
+// Rows of memory that will be needed soon. Addresses are integers, since the last line may pass the
+// end, where a prefetch is harmless. Sizes count bytes, and lengths are whole lines of 64.
+struct Fetch {
+  uintptr_t row;
+  size_t stride;
+  size_t length;
+  size_t rows;   // That are left.
+  size_t done;   // Of the present row.
+  size_t bytes;  // To fetch before each tile.
+};
+inline constexpr int kFetches = 2;
+
 // The one product behind matmul and convolution. For each pixel p and column c:
 //   out[p][c] = sum over tap t and k < depth of table[t][p][offset + k] * weights[t][k][c]
 struct DotArgs {
@@ -42,6 +54,7 @@ struct DotArgs {
   int last_columns;  // How many columns of the last vector exist.
   bool accumulate;   // Whether the sums are added to what `out` holds.
   Finish finish;
+  Fetch* fetches;  // Null, or kFetches of them, which the kernel moves on.
   // Only for dot_strided, which has one tap, and reads both operands wherever they lie:
   //   out[p][c] = sum over k < depth of table[p][offset + steps[k]] * weights[k * weight_stride +
   //   c]

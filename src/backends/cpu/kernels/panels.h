@@ -7,10 +7,23 @@ namespace twite::cpu::TWITE_TIER {
 
 inline void panel_of_rows(const float* from, size_t stride, size_t depth, size_t columns,
                           size_t width, float* to) {
-  for (size_t k = 0; k != depth; ++k, from += stride, to += width) {
-    for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
-      store(to + column, access.get(from + column));
-    });
+  const auto copy = [&](auto vectors) TWITE_INLINE_LAMBDA {
+    constexpr int kVectors = decltype(vectors)::kValue;
+    for (size_t k = 0; k != depth; ++k) {
+      TWITE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        store(to + k * width + v * kLanes, load(from + k * stride + v * kLanes));
+      }
+    }
+    from += kVectors * kLanes;
+    to += kVectors * kLanes;
+    columns -= size_t{kVectors} * kLanes;
+  };
+  while (columns >= size_t{4} * kLanes) copy(Count<4>{});
+  if (columns >= size_t{2} * kLanes) copy(Count<2>{});
+  if (columns >= kLanes) copy(Count<1>{});
+  for (size_t k = 0; k != depth && columns != 0; ++k) {
+    store(to + k * width, load_part(from + k * stride, static_cast<int>(columns)));
   }
 }
 

@@ -11,6 +11,16 @@ void pool(const PoolArgs& given) {
   for (size_t pixel = 0; pixel != args.pixels; ++pixel) {
     const float* const* table = args.table + pixel;
     float* out = args.out + pixel * args.channels;
+    // The commonest window is too short for a loop over its taps.
+    if (Max && args.taps == 4) {
+      const size_t stride = args.table_stride;
+      const float* taps[] = {table[0], table[stride], table[2 * stride], table[3 * stride]};
+      for_vectors(args.channels, [&](size_t channel, auto access) TWITE_INLINE_LAMBDA {
+        const auto x = [&](int tap) TWITE_INLINE_LAMBDA { return access.get(taps[tap] + channel); };
+        access.put(out + channel, maximum(maximum(x(0), x(1)), maximum(x(2), x(3))));
+      });
+      continue;
+    }
     for_groups(args.channels, [&](size_t channel, auto access, auto vectors) TWITE_INLINE_LAMBDA {
       constexpr int kVectors = decltype(vectors)::kValue;
       Vec total[kVectors];
@@ -33,46 +43,76 @@ void pool(const PoolArgs& given) {
   }
 }
 
-// What is left of the gradient passes along the taps, and the first that holds the largest takes
-// it.
-template <class Give, class Access>
-TWITE_INLINE void give_to_largest(const float* const* table, size_t stride, size_t taps,
-                                  size_t channel, Access access, Vec left, const Give& give) {
-  Vec largest = splat(-kInfinity);
-  for (size_t tap = 0; tap != taps; ++tap) {
-    const float* pixel = table[tap * stride];
-    if (pixel != nullptr) largest = maximum(largest, access.get(pixel + channel));
+// A window's gradient passes along its taps, and the first that holds the largest takes it.
+class FirstLargest {
+ public:
+  // Every number loses to a NaN. Cut off at 0, it is then below the bar, and otherwise never.
+  TWITE_INLINE FirstLargest(Vec largest, Vec gradient)
+      : largest_(largest),
+        bar_(if_less(at_most(largest, zero()), splat(1), splat(-kInfinity), splat(1))),
+        left_(gradient) {}
+
+  TWITE_INLINE Vec share_of(Vec x) {
+    const Vec before = left_;
+    left_ = if_less(x, largest_, left_, if_less(at_most(x, zero()), bar_, left_, zero()));
+    return from_bits(bits(before) ^ bits(left_));
   }
-  // Every number loses to a NaN. Cut off at 0, it is then below this bar, and otherwise never.
-  const Vec bar = if_less(at_most(largest, zero()), splat(1), splat(-kInfinity), splat(1));
-  for (size_t tap = 0; tap != taps; ++tap) {
-    const float* pixel = table[tap * stride];
-    if (pixel == nullptr) continue;
-    const Vec x = access.get(pixel + channel);
-    const Vec passed = if_less(x, largest, left, if_less(at_most(x, zero()), bar, left, zero()));
-    give(pixel, from_bits(bits(left) ^ bits(passed)));
-    left = passed;
-  }
+
+ private:
+  Vec largest_;
+  Vec bar_;
+  Vec left_;
+};
+
+// The commonest window, of four pixels that are its own, is held in registers.
+TWITE_INLINE void give_to_largest_of_four(const PoolGradientArgs& args, const float* const* taps,
+                                          const float* gradient) {
+  for_vectors(args.channels, [&](size_t channel, auto access) TWITE_INLINE_LAMBDA {
+    Vec x[4];
+    TWITE_UNROLL
+    for (int t = 0; t < 4; ++t) x[t] = access.get(taps[t] + channel);
+    FirstLargest first(maximum(maximum(x[0], x[1]), maximum(x[2], x[3])),
+                       access.get(gradient + channel));
+    TWITE_UNROLL
+    for (int t = 0; t < 4; ++t) {
+      access.put(args.out + (taps[t] - args.x) + channel, first.share_of(x[t]));
+    }
+  });
 }
 
 template <bool Max>
 void pool_gradient(const PoolGradientArgs& given) {
   const PoolGradientArgs args = given;
+  const size_t stride = args.table_stride;
   for (size_t pixel = 0; pixel != args.pixels; ++pixel) {
     const float* const* table = args.table + pixel;
+    const float* gradient = args.gradient + pixel * args.channels;
+    // Padding lies at the ends of each axis, so a window without any at its corners has none.
+    if (Max && args.taps == 4 && !args.accumulate && table[0] && table[3 * stride]) {
+      const float* taps[] = {table[0], table[stride], table[2 * stride], table[3 * stride]};
+      give_to_largest_of_four(args, taps, gradient);
+      continue;
+    }
     for_vectors(args.channels, [&](size_t channel, auto access) TWITE_INLINE_LAMBDA {
-      const Vec gradient = access.get(args.gradient + pixel * args.channels + channel);
-      const auto give = [&](const float* source, Vec share) TWITE_INLINE_LAMBDA {
-        float* out = args.out + (source - args.x) + channel;
+      const auto for_taps = [&](const auto& body) TWITE_INLINE_LAMBDA {
+        for (size_t tap = 0; tap != args.taps; ++tap) {
+          if (const float* source = table[tap * stride]) body(source + channel);
+        }
+      };
+      const auto give = [&](const float* x, Vec share) TWITE_INLINE_LAMBDA {
+        float* out = args.out + (x - args.x);
         access.put(out, args.accumulate ? access.get(out) + share : share);
       };
       if constexpr (Max) {
-        give_to_largest(table, args.table_stride, args.taps, channel, access, gradient, give);
+        Vec largest = splat(-kInfinity);
+        for_taps([&](const float* x)
+                     TWITE_INLINE_LAMBDA { largest = maximum(largest, access.get(x)); });
+        FirstLargest first(largest, access.get(gradient + channel));
+        for_taps([&](const float* x)
+                     TWITE_INLINE_LAMBDA { give(x, first.share_of(access.get(x))); });
       } else {
-        const Vec share = gradient * splat(args.scale[pixel]);
-        for (size_t tap = 0; tap != args.taps; ++tap) {
-          if (const float* source = table[tap * args.table_stride]) give(source, share);
-        }
+        const Vec share = access.get(gradient + channel) * splat(args.scale[pixel]);
+        for_taps([&](const float* x) TWITE_INLINE_LAMBDA { give(x, share); });
       }
     });
   }
