@@ -17,6 +17,17 @@ bool only_moves(const Op& op) {
 class Widening {
  public:
   Value operator()(Rewriter& rewriter, const Node& node, Operands operands) {
+    // A trainer's float32 copy of a weight is not rounded, since its gradient would be too, and a
+    // small one would become 0.
+    const auto* cast = node.as<op::Cast>();
+    if (cast != nullptr && is_narrow(cast->dtype) && rewriter.options().before_gradients &&
+        operands[0].dtype() == DType::kF32 &&
+        rewriter.source().producer(node.inputs[0]) == nullptr) {
+      const Value narrow = make::cast(operands[0], cast->dtype);
+      computed_.emplace(narrow.id(), operands[0]);
+      return narrow;
+    }
+
     // Narrow data, such as an embedding table, stays narrow until something computes with it.
     const auto calls_for_it = [&](Value x) {
       return only_moves(node.op) ? computed_.contains(x.id()) : is_narrow(x.dtype());

@@ -1,5 +1,8 @@
 #include "train/snapshot.h"
 
+#include <cmath>
+
+#include "base/error.h"
 #include "train/layers.h"
 #include "train/lifting.h"
 
@@ -62,6 +65,16 @@ class SnapshotFile final : public ModelFile {
   Description description_;
 };
 
+// A float16 ends at 65504.
+void check_range(const Slot& slot, const Tensor& copy) {
+  if (slot.kind == Slot::Kind::kBuffer || dtype_bits(copy.dtype()) >= 32) return;
+  for (int64_t i = 0; i < copy.count(); ++i) {
+    if (std::isfinite(load_float(copy.dtype(), copy.data(), i))) continue;
+    fail(Code::kNotFinite, "the weight ", quote(slot.name), " has outgrown the model's type, ",
+         copy.dtype(), "; lower the learning rate, or export the model in float32");
+  }
+}
+
 }  // namespace
 
 ModelSource make_snapshot(const Subject& subject, const std::byte* block) {
@@ -69,6 +82,7 @@ ModelSource make_snapshot(const Subject& subject, const std::byte* block) {
   for (const Slot& slot : subject.slots) {
     Tensor copy(slot.initial->dtype(), slot.shape());
     convert(slot.dtype, block + slot.offset, copy.dtype(), copy.data(), copy.count());
+    check_range(slot, copy);
     weights.emplace(slot.name, constant_from(std::move(copy)));
   }
   ModelSource snapshot = subject.source;
