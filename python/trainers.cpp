@@ -63,6 +63,7 @@ twite::TrainerOptions to_trainer_options(const nb::dict& given) {
   read_into(options.class_axis, given["class_axis"]);
   read_into(options.ignored_label, given["ignored_label"]);
   read_into(options.label_smoothing, given["label_smoothing"]);
+  read_into(options.batch_axis, given["batch_axis"]);
   options.optimizer = to_optimizer(nb::cast<nb::tuple>(given["optimizer"]));
   read_into(options.warmup, given["warmup"]);
   options.schedule = to_schedule(nb::cast<nb::tuple>(given["schedule"]));

@@ -11,7 +11,7 @@ from . import _native
 from ._arguments import Path, count, file_path, integer, names, optional_seed, real, seconds
 from ._cancel import CancelToken, canceller
 from ._descriptions import Report, Spec, make_report, make_specs
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, InvalidInputError, NotFiniteError
 from ._inputs import bind_targets, bind_weights
 from ._model import Inputs, Model
 from ._optimizers import Adam, Optimizer, Schedule, optimizer_fields, schedule_fields
@@ -36,6 +36,8 @@ class Trainer:
         class_axis: The default is the last, or 1 where only that fits or the output is an image.
         ignored_label: Positions with this label, such as padding, take no part in the loss.
         label_smoothing: The share of each target that is spread over all classes.
+        batch_axis: Where the first input has its examples. The default is 0, or 1 for a model
+            that is seen to take sequences first.
         schedule: How the learning rate falls after the warm-up.
         warmup: Over this many updates the learning rate first rises evenly.
         clip_norm: The gradient is scaled down to this norm, taken over all weights.
@@ -59,6 +61,7 @@ class Trainer:
         class_axis: int | None = None,
         ignored_label: int | None = None,
         label_smoothing: float | None = None,
+        batch_axis: int | None = None,
         schedule: Schedule | None = None,
         warmup: int = 0,
         clip_norm: float | None = None,
@@ -86,6 +89,7 @@ class Trainer:
             "class_axis": None if class_axis is None else integer("class_axis", class_axis, 32),
             "ignored_label": _if_given(integer, "ignored_label", ignored_label),
             "label_smoothing": _if_given(real, "label_smoothing", label_smoothing),
+            "batch_axis": None if batch_axis is None else integer("batch_axis", batch_axis, 32),
             "schedule": schedule_fields(schedule),
             "warmup": count("warmup", warmup),
             "clip_norm": _if_given(real, "clip_norm", clip_norm) or 0.0,
@@ -177,7 +181,7 @@ class Trainer:
         checkpoint, goes on where it was, and counts as the first.
 
         Args:
-            inputs: The examples lie along the first axis, or along the one that all inputs share.
+            inputs: The examples lie along the batch axis.
             targets: One for each example.
             epochs: How often it goes through them.
             batch_size: An epoch's last batch may be smaller.
@@ -198,7 +202,10 @@ class Trainer:
             now = Progress(*fields)
             if now.ends_epoch:
                 if validation is not None:
-                    result = self.evaluate(*validation, batch_size=batch_size, cancel=cancel)
+                    try:
+                        result = self.evaluate(*validation, batch_size=batch_size, cancel=cancel)
+                    except (InvalidInputError, NotFiniteError) as error:
+                        raise type(error)(f"the validation data: {error}") from None
                     now = dataclasses.replace(now, validation=result)
                 history.append(Epoch(now.epoch, now.mean_loss, now.learning_rate, now.validation))
             return callback is not None and bool(callback(now))

@@ -175,6 +175,13 @@ twite_status twite_trainer_options_add_trainable(twite_trainer_options* options,
   });
 }
 
+twite_status twite_trainer_options_set_batch_axis(twite_trainer_options* options, int32_t axis) {
+  return set_learner(options, [&](auto& learner) {
+    if (axis < 0) fail(Code::kInvalidArgument, "the batch axis must be 0 or more, but got ", axis);
+    learner.batch_axis = axis;
+  });
+}
+
 twite_status twite_trainer_options_set_dropout(twite_trainer_options* options,
                                                twite_layer_mode mode) {
   return set_learner(options, [&](auto& learner) { learner.dropout = checked_mode(mode); });

@@ -1,27 +1,16 @@
-// Data sets: along which axis of each tensor the examples lie, and cutting batches out of them.
+// Data sets, and cutting batches out of them.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "train/targets.h"
+#include "train/example_axes.h"
 
 namespace twite::train {
 
-struct ExampleAxes {
-  static constexpr int kNone = -1;  // A scalar, which serves all examples.
-
-  explicit ExampleAxes(const Subject& subject);
-
-  int of_targets(const TargetForm& form) const;
-
-  std::vector<int> inputs;  // By input of the graph.
-  int output = 0;
-  int64_t fixed = 1;  // A batch must be a multiple of this.
-};
-
-// The model's inputs, with any number of examples allowed.
-std::vector<Spec> with_free_batch(const Subject& subject, const ExampleAxes& axes);
+// Some positions of `whole` along `axis`, copied into `memory`.
+TensorView gather_examples(const TensorView& whole, int axis, int64_t count,
+                           FunctionRef<int64_t(int64_t)> position_of, Buffer& memory);
 
 class Examples {
  public:

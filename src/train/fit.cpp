@@ -22,26 +22,38 @@ void put_in_order(std::vector<int64_t>& order, bool shuffle, uint64_t seed, int6
 
 // How an epoch is cut.
 struct Batching {
-  Batching(int64_t examples, int64_t wanted, int64_t fixed, bool needs_two)
-      : count(examples - examples % fixed),
-        size(round_up(std::min(wanted, examples), fixed)),
-        joins_last(needs_two && size > 1) {}
+  Batching(int64_t examples, int64_t wanted, int64_t fixed, int64_t fewest)
+      : unit(std::max<int64_t>(fixed, 1)),
+        count(examples - examples % unit),
+        size(round_up(std::min(wanted, examples), unit)),
+        least(std::min(fewest, size)) {}
 
   int64_t size_at(int64_t done) const {
     const int64_t left = count - done;
-    return joins_last && left == size + 1 ? left : std::min(left, size);
+    return left < size + least ? left : size;
   }
 
   // For that many examples at the end of an epoch.
   int64_t batches_for(int64_t left) const {
-    const bool joined = joins_last && left > size && left % size == 1;
-    return ceil_div(left, size) - (joined ? 1 : 0);
+    return std::max<int64_t>(left / size + (left % size >= least ? 1 : 0), 1);
   }
 
+  int64_t unit;
   int64_t count;  // A model whose batch size is fixed leaves the remainder out.
   int64_t size;
-  bool joins_last;  // A lone last example joins the batch before, since batch norm needs two.
+  int64_t least;  // Fewer last examples than this join the batch before.
 };
+
+// The smallest batch that the export allows.
+int64_t fewest_examples(const Subject& subject) {
+  int64_t fewest = 1;
+  for (size_t i = 0; i < subject.inputs.size(); ++i) {
+    const auto& shape = subject.inputs[i].shape;
+    const int axis = subject.axes.inputs[i];
+    if (shape && axis >= 0) fewest = std::max(fewest, (*shape)[axis].range.low);
+  }
+  return fewest;
+}
 
 }  // namespace
 
@@ -72,16 +84,17 @@ Examples Trainer::examples_of(const TensorList& inputs, const TensorList* target
   Examples examples;
   const std::vector<Spec>& specs = subject().inputs;
   for (size_t i = 0; i < specs.size(); ++i) {
-    // An input whose first size is fixed, and not the batch's, serves all examples.
-    const auto& shape = specs[i].shape;
-    const int axis = axes_.inputs[i];
-    const int64_t fixed = shape && axis >= 0 ? (*shape)[axis].size : -1;
-    examples.add(tensors_[i], fixed >= 0 && fixed != axes_.fixed ? ExampleAxes::kNone : axis,
-                 str("input ", quote(specs[i].name)));
+    // As in a step, an input of the size that the model takes may serve every piece.
+    int axis = subject().axes.inputs[i];
+    if (const auto& shape = specs[i].shape; shape && axis >= 0 && examples.count() > 0) {
+      const int64_t size = tensors_[i].shape[axis];
+      if (size == (*shape)[axis].size && size != examples.count()) axis = ExampleAxes::kNone;
+    }
+    examples.add(tensors_[i], axis, str("input ", quote(specs[i].name)));
   }
   if (tensors_.size() > specs.size()) {
     const TargetForm form = reader_.read(tensors_.back()).form;
-    examples.add(tensors_.back(), axes_.of_targets(form), "the targets");
+    examples.add(tensors_.back(), reader_.example_axis(form), "the targets");
   }
   if (examples.count() == 0) fail(Code::kInvalidInput, "no input has an axis of examples");
   return examples;
@@ -97,9 +110,10 @@ double Trainer::fit(const TensorList& inputs, const TensorList* targets,
   }();
   const bool has_statistics =
       std::ranges::count(subject().slots, Slot::Kind::kStatistic, &Slot::kind) != 0;
-  const Batching batching(examples.count(), options.batch_size, axes_.fixed, has_statistics);
+  const int64_t fewest = std::max<int64_t>(fewest_examples(subject()), has_statistics ? 2 : 1);
+  const Batching batching(examples.count(), options.batch_size, subject().axes.fixed, fewest);
   if (batching.count == 0) {
-    fail(Code::kInvalidInput, "the model's batch size was fixed at ", axes_.fixed,
+    fail(Code::kInvalidInput, "the model's batch size was fixed at ", batching.unit,
          " at export, but there are only ", examples.count(), " examples");
   }
 
@@ -144,7 +158,8 @@ Metrics Trainer::evaluate(const TensorList& inputs, const TensorList* targets,
   const Turns::Turn turn(turns_);
   const CallOptions call{turns_.cancellation(options.token.get())};
   Examples examples = examples_of(inputs, targets);
-  const Batching batching(examples.count(), options.batch_size, axes_.fixed, false);
+  const Batching batching(examples.count(), options.batch_size, subject().axes.fixed,
+                          fewest_examples(subject()));
   const bool scores =
       loss_.kind == LossKind::kCrossEntropy || loss_.kind == LossKind::kBinaryCrossEntropy;
 
@@ -155,7 +170,7 @@ Metrics Trainer::evaluate(const TensorList& inputs, const TensorList* targets,
     // Past the last whole batch of a fixed size, each example fills one with copies of itself.
     const bool alone = done >= batching.count;
     const int64_t size = alone ? 1 : batching.size_at(done);
-    chosen.assign(static_cast<size_t>(alone ? axes_.fixed : size), done);
+    chosen.assign(static_cast<size_t>(alone ? batching.unit : size), done);
     if (!alone) std::iota(chosen.begin(), chosen.end(), done);
     done += size;
 
@@ -165,7 +180,7 @@ Metrics Trainer::evaluate(const TensorList& inputs, const TensorList* targets,
     learner_.predict(plan, tensors_, call);
     const auto counted = loss_.kind == LossKind::kOutput ? std::ssize(chosen) : counted_;
     const double weight =
-        static_cast<double>(counted) / static_cast<double>(alone ? axes_.fixed : 1);
+        static_cast<double>(counted) / static_cast<double>(alone ? batching.unit : 1);
     sums.loss += weight * *static_cast<const float*>(plan.result(0).data);
     if (scores) sums.accuracy += weight * *static_cast<const float*>(plan.result(1).data);
     total += weight;

@@ -23,8 +23,8 @@ class Learner {
   const Subject& subject() const;  // For making plans.
 
   // In these calls, `inputs` are the model's that are not optional, and then the objective's. If
-  // the model's batch size is fixed, they may hold any multiple of it along their first axes. None
-  // allocates when the sizes are those of the plan's last run. One that fails changes nothing:
+  // the model's batch size is fixed, they may hold any multiple of it along the subject's axes.
+  // None allocates when the sizes are those of the plan's last run. One that fails changes nothing:
   // kInvalidInput is for inputs that do not fit, and kNotFinite for a loss or a gradient.
 
   // With other `weights`, which are a copy of weights(), it runs on those.

@@ -6,22 +6,48 @@
 namespace twite::train {
 namespace {
 
-// What goes into the model's last function, if `is_it`, moved as its result is on the way to
-// `output`. Otherwise `output`. Taking logits saves the logarithm of a probability that is 0.
-Value before_last_function(Value output, FunctionRef<bool(const Made<Op>&)> is_it) {
-  std::vector<Op> moves;
-  std::optional<Made<Op>> made = maker_of(output);
-  for (; made && is_any_of<op::Reshape, op::Transpose, op::Cast>(made->op);
-       made = maker_of(made->operands[0])) {
-    moves.push_back(made->op);
+// The model's last function, and what only moves or picks its results on the way to the output.
+class Ending {
+ public:
+  explicit Ending(Value output) : last_(maker_of(output)) {
+    for (; last_ && only_moves(*last_); last_ = maker_of(last_->operands[0])) {
+      moves_.push_back(*last_);
+    }
   }
-  if (!made || !is_it(*made)) return output;
-  Value logits = made->operands[0];
-  for (auto move = moves.rbegin(); move != moves.rend(); ++move) {
-    logits = logits.builder().add(*move, {logits});
+
+  const op::Softmax* softmax() const {
+    return last_ ? std::get_if<op::Softmax>(&last_->op) : nullptr;
   }
-  return logits;
-}
+
+  bool is_sigmoid() const {
+    const auto* map = last_ ? std::get_if<op::Map>(&last_->op) : nullptr;
+    return map != nullptr && map->unary.fn == UnaryFn::kSigmoid;
+  }
+
+  // The output without a sigmoid, or the logarithm of a softmax's. Neither ever takes the logarithm
+  // of a probability, which may be 0.
+  Value logits(Value output) const {
+    if (!is_sigmoid() && (softmax() == nullptr || softmax()->log)) return output;
+    Builder& builder = output.builder();
+    Value x = last_->operands[0];
+    if (softmax() != nullptr) x = builder.add(op::Softmax{softmax()->axis, true}, {x});
+    for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
+      std::vector<Value> operands(move->operands.begin(), move->operands.end());
+      operands[0] = x;
+      x = builder.add(move->op, operands);
+    }
+    return x;
+  }
+
+ private:
+  static bool only_moves(const Made<Op>& made) {
+    const bool idle = std::holds_alternative<op::Dropout>(made.op) && made.operands.size() == 1;
+    return idle || is_any_of<op::Reshape, op::Transpose, op::Cast, op::Slice, op::Gather>(made.op);
+  }
+
+  std::optional<Made<Op>> last_;
+  std::vector<Made<Op>> moves_;
+};
 
 Value mean_of(Value x) {
   return make::reshape(make::reduce(x, Reduction::kMean, Dims::range(x.rank())), {});
@@ -64,11 +90,12 @@ class Loss {
   }
 
   std::vector<Value> binary_cross_entropy(Value output, AddInput add_input) const {
-    const auto is_sigmoid = [](const Made<Op>& made) {
-      const auto* map = std::get_if<op::Map>(&made.op);
-      return map != nullptr && map->unary.fn == UnaryFn::kSigmoid;
-    };
-    const Value x = make::cast(before_last_function(output, is_sigmoid), DType::kF32);
+    const Ending ending(output);
+    if (ending.softmax() != nullptr) {
+      fail(Code::kInvalidArgument, "binary_cross_entropy takes logits or a sigmoid's results, but ",
+           "the model ends in a softmax; use the loss cross_entropy, or another output");
+    }
+    const Value x = make::cast(ending.logits(output), DType::kF32);
     const Value wanted = targets(x.shape(), add_input);
     const Value loss = mean_of(make::map(x, UnaryFn::kSoftplus) - x * wanted);
     if (!scores_) return {loss};
@@ -88,11 +115,7 @@ class Loss {
     const auto as_rows = [&](Value x) {
       return make::reshape(make::move_axis(x, axis, -1), {product(others), classes});
     };
-    const auto is_softmax = [&](const Made<Op>& made) {
-      const auto* softmax = std::get_if<op::Softmax>(&made.op);
-      return softmax != nullptr && made.operands[0].size(softmax->axis) == classes;
-    };
-    const Value logits = as_rows(make::cast(before_last_function(output, is_softmax), DType::kF32));
+    const Value logits = as_rows(make::cast(Ending(output).logits(output), DType::kF32));
     const Value logs = builder.add(op::Softmax{1, true}, {logits});
 
     Value labels;

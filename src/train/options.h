@@ -53,6 +53,7 @@ struct OptimizerOptions {
 struct LearnerOptions {
   OptimizerOptions optimizer;
   std::optional<std::string> output;  // What the objective is given. By default the first.
+  std::optional<int> batch_axis;
   std::vector<std::string> trainable;
   LayerMode dropout = LayerMode::kAuto;
   LayerMode batch_norm = LayerMode::kAuto;

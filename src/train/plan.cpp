@@ -5,6 +5,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "runtime/execution.h"
+#include "train/examples.h"
 #include "train/plan_file.h"
 
 namespace twite::train {
@@ -16,9 +17,10 @@ struct Plan::Parts {
     double sum = 0;  // Of a scalar, over the pieces so far.
   };
 
-  Parts(const Subject& of, Purpose use, Objective objective)
+  Parts(const Subject& of, Purpose use, Objective objective, int axis)
       : subject(of),
         purpose(use),
+        target_axis(axis),
         file(of, use, std::move(objective)),
         variants(file, of.source.options, *of.source.weights, {}, {}),
         inputs(of.inputs.size()) {
@@ -36,10 +38,12 @@ struct Plan::Parts {
 
   const Subject& subject;
   const Purpose purpose;
+  const int target_axis;
   const PlanFile file;
   Variants variants;
   std::array<int64_t, 2> key{};
   std::vector<TensorView> inputs;  // The graph's.
+  std::vector<Buffer> copies;      // Of the pieces that do not lie together in what was given.
   VariantPtr variant;
   std::optional<Execution> execution;  // Of the variant's program.
   std::vector<Result> results;
@@ -52,18 +56,28 @@ void Plan::Parts::set_inputs(std::span<const TensorView> given, int64_t piece, i
   for (size_t i = 0; i < given.size(); ++i) {
     TensorView& input = inputs[i < own ? i : first_target() + i - own];
     input = given[i];
-    if (pieces == 1 || input.shape.empty()) continue;
+    const int axis = i < own ? subject.axes.inputs[i] : target_axis;
+    if (pieces == 1 || axis == ExampleAxes::kNone || input.shape.empty()) continue;
     if (i < own) {
       const auto& shape = subject.inputs[i].shape;
-      if (!shape || shape->empty() || (*shape)[0].size == input.shape[0]) continue;
+      if (!shape || (*shape)[axis].size == input.shape[axis]) continue;
     }
-    if (input.shape[0] % pieces != 0 || input.bytes % static_cast<size_t>(pieces) != 0) {
+    if (axis >= input.shape.size() || input.shape[axis] % pieces != 0 ||
+        input.bytes % static_cast<size_t>(pieces) != 0) {
       fail(Code::kInvalidInput, "the batch has ", pieces,
            " times the size that the model takes, but ",
            i < own ? str("input ", quote(subject.inputs[i].name), " has") : "the targets have",
            " the shape ", input.shape);
     }
-    input.shape[0] /= pieces;
+    const int64_t size = input.shape[axis] / pieces;
+    if (axis > 0) {
+      if (dtype_bits(input.dtype) < 8) fail(Code::kUnsupported, "an input has 4-bit elements");
+      copies.resize(given.size());
+      const auto position_of = [&](int64_t place) { return piece * size + place; };
+      input = gather_examples(given[i], axis, size, position_of, copies[i]);
+      continue;
+    }
+    input.shape[0] = size;
     input.bytes /= static_cast<size_t>(pieces);
     input.data = static_cast<std::byte*>(input.data) + input.bytes * static_cast<size_t>(piece);
   }
@@ -142,8 +156,8 @@ void Plan::Parts::execute(OutputSink sink, const CallOptions& call) {
 }
 
 Plan::Plan(const Subject& subject, Purpose purpose, Objective objective,
-           const Cancellation& cancellation)
-    : parts_(std::make_unique<Parts>(subject, purpose, std::move(objective))) {
+           const Cancellation& cancellation, int target_axis)
+    : parts_(std::make_unique<Parts>(subject, purpose, std::move(objective), target_axis)) {
   parts_->variants.prepare(subject.threads, cancellation);
 }
 

@@ -31,8 +31,9 @@ struct Subject;
 class Plan {
  public:
   // `subject` must outlive it. It compiles now, unless the model needs facts about its inputs.
+  // The objective's inputs have their examples along `target_axis`.
   Plan(const Subject& subject, Purpose purpose, Objective objective,
-       const Cancellation& cancellation);
+       const Cancellation& cancellation, int target_axis = 0);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
   ~Plan();

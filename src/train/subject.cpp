@@ -15,6 +15,12 @@
 namespace twite::train {
 namespace {
 
+std::string output_names(const Description& description) {
+  std::vector<std::string> names;
+  for (const Spec& spec : description.outputs) names.push_back(printable(spec.name));
+  return join_some(names, ", ");
+}
+
 size_t find_output(const Description& description, const std::optional<std::string>& name) {
   const auto found = std::ranges::find_if(description.outputs, [&](const Spec& spec) {
     return name ? spec.name == *name : is_float(spec.dtype) || spec.dtype == DType::kUnknown;
@@ -23,10 +29,8 @@ size_t find_output(const Description& description, const std::optional<std::stri
     return static_cast<size_t>(found - description.outputs.begin());
   }
   if (!name && !description.outputs.empty()) return 0;  // The survey says what is in the way.
-  std::vector<std::string> names;
-  for (const Spec& spec : description.outputs) names.push_back(printable(spec.name));
   fail(Code::kInvalidArgument, "the model has no output ", quote(name.value_or("")),
-       "; its outputs are: ", join_some(names, ", "));
+       "; its outputs are: ", output_names(description));
 }
 
 std::optional<Graph> import_for_all_sizes(const ModelFile& file, const Cancellation& cancellation) {
@@ -62,9 +66,11 @@ void drop_unreached(std::vector<Choice>& choices, Graph graph, const Subject& su
   for (const Choice& choice : choices) {
     if (std::ranges::count(reached, choice.pattern, &Choice::pattern) != 0) continue;
     const bool by_pattern = !patterns.empty() && !patterns[choice.pattern].starts_with('!');
-    fail(
-        Code::kInvalidArgument, "the output ", quote(subject.output.name), " depends on no weight",
-        by_pattern ? str(" that matches ", quote(patterns[choice.pattern])) : " that is trainable");
+    fail(Code::kInvalidArgument, "the output ", quote(subject.output.name), " depends on no weight",
+         by_pattern ? str(" that matches ", quote(patterns[choice.pattern])) : " that is trainable",
+         subject.description().outputs.size() > 1
+             ? str("; the loss may be on any of: ", output_names(subject.description()))
+             : "");
   }
   choices = std::move(reached);
 }
@@ -113,6 +119,7 @@ Subject::Subject(ModelSource model, const LearnerOptions& options, const Cancell
     describe_as(graph->type(graph->outputs[output_place].value), output);
     drop_unreached(choices, *graph, *this, options.trainable);
   }
+  axes = find_example_axes(inputs, output, graph ? &*graph : nullptr, options.batch_axis);
   for (const Choice& choice : choices) {
     add_slot(*this, Slot::Kind::kTrained, choice.weight->name, choice.weight->constant);
   }
@@ -138,13 +145,15 @@ const Slot* Subject::find(std::string_view name) const {
 int64_t Subject::pieces_of(std::span<const TensorView> given) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& shape = inputs[i].shape;
-    if (!shape || shape->empty() || given[i].shape.empty()) continue;
-    const int64_t fixed = (*shape)[0].size;
-    const int64_t size = given[i].shape[0];
+    const int axis = axes.inputs[i];
+    if (!shape || axis == ExampleAxes::kNone || axis >= given[i].shape.size()) continue;
+    const int64_t fixed = (*shape)[axis].size;
+    const int64_t size = given[i].shape[axis];
     if (fixed <= 0 || size == fixed) continue;
     if (size == 0 || size % fixed != 0) {
-      fail(Code::kInvalidInput, "input ", quote(inputs[i].name), ": its first size was fixed at ",
-           fixed, " at export, so a batch must have a multiple of that, but has ", size);
+      fail(Code::kInvalidInput, "input ", quote(inputs[i].name), ": the size of axis ", axis,
+           " was fixed at ", fixed, " at export, so a batch must have a multiple of that, but has ",
+           size);
     }
     return size / fixed;
   }

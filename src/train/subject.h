@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/model.h"
+#include "train/example_axes.h"
 #include "train/options.h"
 
 namespace twite::train {
@@ -46,6 +47,7 @@ struct Subject {
   std::vector<Spec> inputs;  // Those of the graph, which are not optional.
   size_t output_place = 0;
   Spec output;  // With its shape as the import worked it out.
+  ExampleAxes axes;
   // kAuto now means only "as the file says".
   LayerMode dropout = LayerMode::kAuto;
   LayerMode batch_norm = LayerMode::kAuto;

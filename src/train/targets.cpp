@@ -9,11 +9,11 @@
 namespace twite::train {
 namespace {
 
-// The first axis is the batch's, which is checked when the model runs.
-bool may_have_shape(const Dims& wanted, const Dims& given) {
+// The batch's size is checked when the model runs.
+bool may_have_shape(const Dims& wanted, const Dims& given, int batch) {
   for (int axis = 0; axis < std::max(wanted.size(), given.size()); ++axis) {
     const int64_t size = axis < wanted.size() ? wanted[axis] : 1;
-    if (axis >= given.size() ? size != 1 : axis > 0 && size >= 0 && size != given[axis])
+    if (axis >= given.size() ? size != 1 : axis != batch && size >= 0 && size != given[axis])
       return false;
   }
   return true;
@@ -31,8 +31,9 @@ const char* name_of(LossKind kind) { return kLossNames[static_cast<size_t>(kind)
 
 }  // namespace
 
-TargetReader::TargetReader(const LossOptions& loss, const Spec& output)
-    : loss_(loss), output_(output) {
+TargetReader::TargetReader(const LossOptions& loss, const Subject& subject)
+    : loss_(loss), output_(subject.output), axes_(subject.axes) {
+  const Spec& output = output_;
   if (!output.shape) return;
   Dims& sizes = sizes_.emplace();
   for (const Spec::Axis& axis : *output.shape) sizes.push_back(axis.size);
@@ -56,9 +57,18 @@ Dims TargetReader::class_axes() const {
   if (loss_.class_axis) candidates = {*loss_.class_axis + (*loss_.class_axis < 0 ? last + 1 : 0)};
   Dims axes;
   for (const int64_t axis : candidates) {
-    if (axis >= 0 && sizes[axis] != 1) axes.push_back(axis);
+    // A model that takes no batch has nothing but its classes, which are then fixed.
+    const bool is_batch = axis == axes_.output && (last > 0 || sizes[axis] < 0);
+    if (axis >= 0 && sizes[axis] != 1 && (!is_batch || loss_.class_axis)) axes.push_back(axis);
   }
+  // A length that changes would otherwise be taken for the classes whenever it equals their number.
+  if (axes.size() == 2 && sizes[axes[0]] < 0 && sizes[axes[1]] >= 0) return {axes[1]};
   return axes;
+}
+
+int TargetReader::example_axis(const TargetForm& form) const {
+  const bool after_classes = form.labels && form.class_axis >= 0 && form.class_axis < axes_.output;
+  return after_classes ? axes_.output - 1 : axes_.output;
 }
 
 const TensorView* TargetReader::find(const TensorList* given) const {
@@ -82,13 +92,13 @@ TargetForm TargetReader::form_of(const TensorView& given) const {
   const int rank = given.shape.size();
   const bool has_classes = loss_.kind == LossKind::kCrossEntropy;
   if (!sizes_) return {has_classes && !is_float(given.dtype), rank, loss_.class_axis.value_or(-1)};
-  const bool like_output = may_have_shape(*sizes_, given.shape);
+  const bool like_output = may_have_shape(*sizes_, given.shape, axes_.output);
   const Dims axes = has_classes ? class_axes() : Dims();
   for (const int64_t axis : axes) {
     if (like_output && is_float(given.dtype)) break;
-    if (may_have_shape(without_axis(*sizes_, axis), given.shape)) {
-      return {true, rank, static_cast<int>(axis)};
-    }
+    const TargetForm labels{true, rank, static_cast<int>(axis)};
+    if (may_have_shape(without_axis(*sizes_, axis), given.shape, example_axis(labels)))
+      return labels;
   }
   if (like_output) return {false, rank, has_classes ? static_cast<int>(axes[0]) : -1};
   fail(Code::kInvalidInput, "the targets are ", given.dtype, ' ', given.shape, ", but the output ",

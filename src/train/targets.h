@@ -24,13 +24,16 @@ struct Targets {
 class TargetReader {
  public:
   // Fails with kInvalidArgument if the loss cannot suit the output. Both must outlive it.
-  TargetReader(const LossOptions& loss, const Spec& output);
+  TargetReader(const LossOptions& loss, const Subject& subject);
 
   // The tensor in `given`, if the loss takes one. Fails with kInvalidInput if it is amiss.
   const TensorView* find(const TensorList* given) const;
 
   // Fails with kInvalidInput or kNotFinite. The result is valid until the next call.
   Targets read(const TensorView& given);
+
+  // Along which axis such targets have their examples.
+  int example_axis(const TargetForm& form) const;
 
  private:
   Dims class_axes() const;
@@ -40,6 +43,7 @@ class TargetReader {
 
   const LossOptions& loss_;
   const Spec& output_;
+  const ExampleAxes& axes_;
   std::optional<Dims> sizes_;  // The output's, with -1 for a free one.
   Buffer converted_;
 };

@@ -50,9 +50,8 @@ void copy_slots(std::span<const Slot> slots, const std::byte* block, TensorList&
 Trainer::Trainer(const ModelSource& source, const TrainerOptions& options)
     : loss_(options.loss),
       learner_(source, learner_options(source.file->description(), options)),
-      reader_(loss_, subject().output),
-      axes_(subject()),
-      specs_(with_free_batch(subject(), axes_)),
+      reader_(loss_, subject()),
+      specs_(with_free_batch(subject().description().inputs, subject().axes)),
       signature_(specs_) {}
 
 Trainer::~Trainer() { turns_.close(); }
@@ -82,7 +81,7 @@ void Trainer::bind(const TensorList& inputs, const TensorList* targets) {
   tensors_.clear();
   for (size_t i = 0; i < specs_.size(); ++i) {
     if (specs_[i].optional) continue;
-    const int axis = axes_.inputs[tensors_.size()];
+    const int axis = subject().axes.inputs[tensors_.size()];
     if (axis >= 0 && axis < bound_[i].shape.size() && bound_[i].shape[axis] == 0) {
       fail(Code::kInvalidInput, "there are no examples in input ", quote(specs_[i].name),
            ", whose shape is ", bound_[i].shape);
@@ -110,7 +109,7 @@ Plan& Trainer::prepare(Purpose purpose, const Cancellation& cancellation) {
     if (compiled.form == form && compiled.purpose == purpose) return *compiled.plan;
   }
   auto plan = std::make_unique<Plan>(subject(), purpose, loss_objective(loss_, form, purpose),
-                                     cancellation);
+                                     cancellation, reader_.example_axis(form));
   return *plans_.emplace_back(Compiled{form, purpose, std::move(plan)}).plan;
 }
 
@@ -187,7 +186,8 @@ void Trainer::export_onnx(const std::string& path) const {
     file = learner_.snapshot().file;
     for (Dims shape : latest_shapes_) {
       const auto& declared = subject().inputs[options.facts.size()].shape;
-      if (declared && !shape.empty() && (*declared)[0].size > 0) shape[0] = (*declared)[0].size;
+      const int axis = subject().axes.inputs[options.facts.size()];
+      if (declared && axis >= 0 && (*declared)[axis].size > 0) shape[axis] = (*declared)[axis].size;
       options.facts.push_back({shape});
     }
   }

@@ -8,6 +8,7 @@
 #include "runtime/signature.h"
 #include "train/examples.h"
 #include "train/learner.h"
+#include "train/targets.h"
 #include "train/turns.h"
 
 namespace twite::train {
@@ -101,7 +102,6 @@ class Trainer {
   const LossOptions loss_;
   Learner learner_;
   TargetReader reader_;
-  const ExampleAxes axes_;
   const std::vector<Spec> specs_;
   const Signature signature_;
   Turns turns_;

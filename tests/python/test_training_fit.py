@@ -133,6 +133,11 @@ def test_validation_and_a_callback_that_looks_change_nothing(tmp_path):
     assert (len(seen), bits(watched)) == (2, bits(alone))
 
 
+def test_a_fault_in_the_validation_data_is_told_from_one_in_the_training_data():
+    with pytest.raises(twite.InvalidInputError, match=r"^the validation data: the label 5 at"):
+        twite.Trainer(perceptron()).fit(X, LABELS, validation=(X, LABELS + 5))
+
+
 def test_a_stopped_epoch_goes_on_where_it_was():
     stopped, straight = (twite.Trainer(noisy_network()) for _ in range(2))
     error, token = KeyError("mine"), twite.CancelToken()

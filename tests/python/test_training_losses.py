@@ -230,3 +230,51 @@ def test_a_gradient_that_is_not_finite_under_a_finite_loss():
     with pytest.raises(twite.NotFiniteError, match="gradient"):
         trainer.step(np.ones((3, 2), np.float32))
     assert trainer.weights()["w"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "ending", ["y = Gather<axis = 1>(all, one)", "y = Slice(all, ones, twos, ones)"]
+)
+def test_a_sigmoid_is_seen_through_idle_dropout_and_a_choice_of_its_results(ending):
+    text = f"""(float[batch, 4] x) => (float[] y) {{
+        logits = MatMul(x, w) shares = Sigmoid(logits) all = Dropout(shares) {ending} }}"""
+    w, truths = noise((4, 3)), LABELS == 0
+    model = parse(text, w=w, one=np.int64(1), ones=np.int64([1]), twos=np.int64([2]))
+    logits = X.astype(np.float64) @ w[:, 1]
+    expected = (np.logaddexp(0, logits) - logits * truths).mean()
+    trainer = twite.Trainer(load(model), "binary_cross_entropy")
+    assert trainer.step(X, truths) == pytest.approx(expected, 1e-5)
+
+
+def test_probabilities_are_never_taken_for_logits():
+    loss = twite.Trainer(perceptron(last="Sigmoid")).step(X, LABELS)
+    assert loss == pytest.approx(cross_entropy(logits_of(WEIGHTS)), 1e-5)
+    with pytest.raises(twite.InvalidArgumentError, match="ends in a softmax; use the loss cross_e"):
+        twite.Trainer(perceptron(last="Softmax"), "binary_cross_entropy").step(X, VALUES > 0)
+
+
+def half_model():
+    text = "(float16[batch, 4] x) => (float16[batch, 3] y) { y = MatMul(x, w) }"
+    return load(parse(text, w=np.zeros((4, 3), np.float16)))
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e7])
+def test_a_gradient_may_lie_outside_the_range_of_a_float16_model(scale):
+    x, targets = X.astype(np.float16), VALUES.astype(np.float64) * scale
+    found = twite.Trainer(half_model(), "mse").gradients(x, targets)["w"]
+    assert_close({"w": found / np.float32(scale)}, {"w": -2 * x.T @ targets / scale / targets.size})
+
+
+def test_a_weight_that_outgrows_float16_is_not_handed_out(tmp_path):
+    trainer = twite.Trainer(half_model(), "mse")
+    trainer.set_weights({"w": np.full((4, 3), 1e5, np.float32)})
+    for hand_out in (trainer.snapshot, lambda: trainer.export(tmp_path / "half.onnx")):
+        with pytest.raises(twite.NotFiniteError, match=r'"w" has outgrown .* float16'):
+            hand_out()
+
+
+def test_the_other_outputs_are_named_when_the_first_depends_on_no_weight():
+    text = """(float[batch, 4] x) => (float[batch, 4] echo, float[batch, 3] y) {
+        echo = Neg(x) y = MatMul(x, w) }"""
+    with pytest.raises(twite.InvalidArgumentError, match=r"depends on no weight.*any of: echo, y"):
+        twite.Trainer(load(parse(text, w=noise((4, 3)))))

@@ -60,6 +60,12 @@ TWITE_API twite_status twite_trainer_options_set_ignored_label(twite_trainer_opt
 TWITE_API twite_status twite_trainer_options_set_label_smoothing(twite_trainer_options* options,
                                                                  double share);
 
+/* The axis of the first input along which the examples lie. Those of the other inputs and of the
+ * targets follow from it. The default is one named "batch"; or else 1 for a model that takes
+ * sequences first, as far as its operators and shapes tell; or else 0. */
+TWITE_API twite_status twite_trainer_options_set_batch_axis(twite_trainer_options* options,
+                                                            int32_t axis);
+
 /* The optimizers compute what PyTorch's of the same names do. */
 TWITE_API twite_status twite_trainer_options_set_sgd(twite_trainer_options* options,
                                                      double learning_rate, double momentum,
@@ -216,10 +222,9 @@ TWITE_API twite_status twite_fit_options_set_callback(twite_fit_options* options
 TWITE_API twite_status twite_fit_options_set_cancel_token(twite_fit_options* options,
                                                           const twite_cancel_token* token);
 
-/* Steps through all examples, for the given number of epochs. The examples lie along the first axis
- * of each tensor, or along the axis that all of the model's inputs have in common. An epoch that
- * was stopped, also before a checkpoint, goes on where it was, and counts as the first. `loss` is
- * the last epoch's mean. `options` and `loss` may be NULL. One fit runs at a time. */
+/* Steps through all examples, which lie along the batch axis, for the given number of epochs. An
+ * epoch that was stopped, also before a checkpoint, goes on where it was, and counts as the first.
+ * `loss` is the last epoch's mean. `options` and `loss` may be NULL. One fit runs at a time. */
 TWITE_API twite_status twite_trainer_fit(twite_trainer* trainer, const twite_tensors* inputs,
                                          const twite_tensors* targets,
                                          const twite_fit_options* options, double* loss);

@@ -96,6 +96,7 @@ struct TrainerOptions {
   std::optional<int> class_axis;
   std::optional<int64_t> ignored_label;
   std::optional<double> label_smoothing;
+  std::optional<int> batch_axis;
   Optimizer optimizer;
   int64_t warmup = 0;
   Schedule schedule;
@@ -174,6 +175,7 @@ inline Owned<twite_trainer_options> make_options(const TrainerOptions& options) 
   set_if_given(twite_trainer_options_set_class_axis, options.class_axis);
   set_if_given(twite_trainer_options_set_ignored_label, options.ignored_label);
   set_if_given(twite_trainer_options_set_label_smoothing, options.label_smoothing);
+  set_if_given(twite_trainer_options_set_batch_axis, options.batch_axis);
   set_optimizer(made, options.optimizer);
   check(twite_trainer_options_set_warmup(made, options.warmup));
   set_schedule(made, options.schedule);

@@ -166,6 +166,7 @@ void plain_c_trainer_option_errors(void) {
   LACKS(twite_trainer_options_set_class_axis(NULL, 1), "options");
   LACKS(twite_trainer_options_set_ignored_label(NULL, 1), "options");
   LACKS(twite_trainer_options_set_label_smoothing(NULL, 0), "options");
+  LACKS(twite_trainer_options_set_batch_axis(NULL, 1), "options");
   LACKS(twite_trainer_options_set_sgd(NULL, 1, 0, 0, 0), "options");
   LACKS(twite_trainer_options_set_adam(NULL, 1, 0.9, 0.9, 1, 0), "options");
   LACKS(twite_trainer_options_set_adamw(NULL, 1, 0.9, 0.9, 1, 0), "options");
