@@ -181,7 +181,7 @@ class World:
         actions = getattr(environment, "action_space", None)
         if actions is not None and (
             not hasattr(actions, "n")
-            or getattr(actions, "shape", ())
+            or getattr(actions, "shape", None)
             or (actions.n, getattr(actions, "start", 0)) != (spaces.actions, 0)
         ):
             raise InvalidArgumentError(
