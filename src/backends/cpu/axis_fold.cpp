@@ -38,7 +38,8 @@ void AxisFold::run(Fold fold, const float* x, const float* center, float scale, 
                                 center ? center + begin : nullptr, scale, y + begin);
       return;
     }
-    for (int64_t item = begin; item < end; ++item) {
+    // From the end, which the step before has left in cache.
+    for (int64_t item = end - 1; item >= begin; --item) {
       const int64_t outer = item / segments_;
       const int64_t row = item % segments_ * segment_rows_;
       fold_one(fold, x + (outer * rows_ + row) * columns_, std::min(segment_rows_, rows_ - row),

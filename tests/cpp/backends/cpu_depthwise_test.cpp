@@ -77,6 +77,12 @@ TEST_P(Cpu, DepthwiseGradientsLargeEnoughToShare) {
   }
 }
 
+TEST_P(Cpu, DepthwiseGradientsLargerThanTheCache) {
+  const DepthwiseLayer layer = depthwise_layer(random_, square(2, 2, 1), {2, 3001}, 65);
+  check(gradient_of_weights(random_, layer));
+  check(gradient_of_image(random_, layer));
+}
+
 TEST_P(Cpu, DepthwiseGradientOfManyPixelsAndOfNone) {
   // Terms of one sign, whose rounding errors would pile up in a plain sum.
   const Dims image{1, 100000, 2};

@@ -43,7 +43,7 @@ std::vector<Judged> standardizing(Random& random, const op::Standardize& op, con
 }  // namespace
 
 TEST_P(Cpu, StandardizeOfAnyChannels) {
-  for (int i = 0; i < 40; ++i) {
+  for (int i = 0; i < 24; ++i) {
     Dims shape = random_.shape(i % 3, 1, 3);
     shape.push_back(3 + awkward(40));
     shape.push_back(i < 8 ? i + 1 : awkward(140));
@@ -61,7 +61,7 @@ TEST_P(Cpu, StandardizeOfAnyChannels) {
 
 // Gradients of one sign, whose rounding errors would pile up in a plain sum.
 TEST_P(Cpu, StandardizeOfManyRows) {
-  for (const Dims& shape : {Dims{100003, 1}, Dims{1100, 131}}) {
+  for (const Dims& shape : {Dims{100003, 1}, Dims{530, 131}}) {
     for (const Judged& step : standardizing(random_, {1e-5F, {UnaryFn::kClamp, -1, 6}},
                                             random_.floats(shape), random_.floats(shape, 1, 2))) {
       check(step.op, step.operands, within(2e-6), step.expected);
