@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cinttypes>
 #include <cstdio>
+#include <string>
 #include <string_view>
 
 #include "game.h"
@@ -20,7 +21,7 @@ struct Arguments {
   bool play = false;
   bool tabular = false;
   int64_t seed = 0;
-  int64_t steps = 200'000;
+  int64_t steps = 0;  // 0 means enough.
 };
 
 bool parse(int count, char** words, Arguments& arguments) {
@@ -45,11 +46,18 @@ bool parse(int count, char** words, Arguments& arguments) {
 twite::Agent make_agent(const Arguments& arguments) {
   twite::AgentOptions options;
   options.seed = static_cast<uint64_t>(arguments.seed);
-  // An opponent may go anywhere, so the agent has to keep seeing what good play avoids.
+  if (arguments.tabular) {
+    return twite::Agent::tabular(Board::kObservationSize, Board::kCells, options);
+  }
+  // An opponent may go anywhere, so the network has to keep seeing what good play avoids, and to
+  // dwell on the few positions that it still gets wrong.
   options.exploration_end = 0.5;
-  return arguments.tabular ? twite::Agent::tabular(Board::kObservationSize, Board::kCells, options)
-                           : twite::Agent::dqn(Board::kObservationSize, Board::kCells, options);
+  options.prioritized = true;
+  return twite::Agent::dqn(Board::kObservationSize, Board::kCells, options);
 }
+
+// A table has to visit every position, while a network learns about one from the others.
+int64_t enough_steps(const Arguments& arguments) { return arguments.tabular ? 1'000'000 : 120'000; }
 
 int best_move(const twite::Agent& agent, const Board& board) {
   return agent.act(board.observation(), board.legal());
@@ -164,7 +172,8 @@ int main(int count, char** words) {
   }
   try {
     twite::Agent agent = make_agent(arguments);
-    const bool unbeatable = teach(agent, arguments.steps);
+    const bool unbeatable =
+        teach(agent, arguments.steps > 0 ? arguments.steps : enough_steps(arguments));
     if (arguments.play) {
       play(agent);
       return 0;

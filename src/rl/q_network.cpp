@@ -1,5 +1,6 @@
 #include "rl/q_network.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
@@ -141,7 +142,7 @@ void QNetwork::check(Observation observation) {
   // Ids that a table lacks would fail every later batch that they are drawn into.
   if (input_.dtype == DType::kI32 || input_.dtype == DType::kI64) {
     values(observation, {});
-  } else if (!is_float(input_.dtype)) {
+  } else {
     take(observation);
   }
 }
@@ -149,10 +150,11 @@ void QNetwork::check(Observation observation) {
 void QNetwork::take(Observation observation) {
   convert(DType::kF32, observation.data(), input_.dtype, single_input_.data(),
           std::ssize(observation));
-  if (is_float(input_.dtype)) return;
+  if (input_.dtype == DType::kF32) return;
   for (int64_t i = 0; i < std::ssize(observation); ++i) {
     const double given = observation[i];
-    if (load_float(input_.dtype, single_input_.data(), i) == given) continue;
+    const double held = load_float(input_.dtype, single_input_.data(), i);
+    if (is_float(input_.dtype) ? std::isfinite(held) : held == given) continue;
     fail(Code::kInvalidInput, "the model takes ", input_.dtype, ", but element ", i,
          " of an observation is ", given);
   }

@@ -180,6 +180,19 @@ def test_a_model_of_ids_refuses_what_its_table_lacks():
     assert (agent.steps, agent.updates) == (1, 1)
 
 
+def test_a_float16_model_refuses_what_it_cannot_hold():
+    half = np.float16
+    nodes = [node("MatMul", ["x", "w"], ["q"])]
+    ports = [value("x", ["n", 1], half)], [value("q", ["n", 2], half)]
+    model = twite.load(make_model(nodes, *ports, {"w": half([[1, 2]])}).SerializeToString())
+    agent = twite.DqnAgent(model=model, warmup_steps=0, update_every=1)
+    assert agent.q_values([3.0]).tolist() == [3, 6]
+    with pytest.raises(twite.InvalidInputError, match="takes float16"):
+        agent.observe([1.0], 0, Outcome.running(0, [1e6]))
+    agent.observe([1.0], 0, Outcome.terminated(0))
+    assert agent.q_values([1.0])[0] < 1
+
+
 def linear(shape):
     nodes = [node("MatMul", ["x", "w"], ["q"])]
     model = make_model(
