@@ -74,7 +74,7 @@ struct Description {
   std::vector<NamedWeight> weights;  // In the file's order.
   // Whether a trainer puts its dropout and batch normalization in training mode unless told not to.
   bool made_for_training = false;
-  std::vector<OperatorUse> operators;  // Sorted by name.
+  std::vector<OperatorUse> operators;  // Sorted by name. Checkpoints hold the names.
   std::vector<std::pair<std::string, std::string>> metadata;
   uint64_t parameter_count = 0;
   uint64_t parameter_bytes = 0;

@@ -200,10 +200,15 @@ void Builder::require_at_most(const Size& left, const Size& right, const char* w
   require({Check::Kind::kAtMost, left, right, what});
 }
 
+void Builder::require_unequal(const Size& left, const Size& right, const char* what) {
+  require({Check::Kind::kAtMost, 1, max(left - right, right - left), what, nullptr, false});
+}
+
 void Builder::require(Check check) {
   const auto proof = prove(check);
   if (proof == true) return;
   if (proof == false) {
+    if (!check.shows_sizes) fail(Code::kInvalidModel, check.what);
     fail(Code::kInvalidModel, check.what, " (", check.left, " against ", check.right, ')');
   }
   const uint64_t hash = hash_of(check);

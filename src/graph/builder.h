@@ -89,6 +89,7 @@ class Builder {
   // disproved, and otherwise leaves a Check. Use them for assumptions too: see Check.
   void require_equal(const Size& left, const Size& right, const char* what);
   void require_at_most(const Size& left, const Size& right, const char* what);
+  void require_unequal(const Size& left, const Size& right, const char* what);
   void require(Check check);
 
   // ---- What is known about a value's elements

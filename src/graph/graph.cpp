@@ -29,6 +29,7 @@ bool Check::holds(std::span<const int64_t> symbols) const {
 }
 
 std::string Check::explain(std::span<const int64_t> symbols) const {
+  if (!shows_sizes) return str(describe(origin), ": ", what);
   return str(describe(origin), ": ", what, " (", left.evaluate(symbols), " against ",
              right.evaluate(symbols), ')');
 }

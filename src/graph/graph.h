@@ -69,6 +69,7 @@ struct Check {
   Size right;
   const char* what = "";  // A literal that says what is wrong when it does not hold.
   OriginPtr origin;
+  bool shows_sizes = true;  // Whether the two would tell a person anything.
 
   bool holds(std::span<const int64_t> symbols) const;
   // "node ...: what (4 against 3)"

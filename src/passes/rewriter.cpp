@@ -92,12 +92,16 @@ Graph rewrite(const Graph& graph, const Rule& rule, const PassOptions& options) 
   return Rewriter(graph, builder, options).run(rule);
 }
 
+std::vector<Value> operands_of(const Node& node, Builder& builder) {
+  std::vector<Value> operands;
+  for (const ValueId id : node.inputs) operands.push_back(builder.value(id));
+  return operands;
+}
+
 std::optional<Made<Op>> maker_of(Value value) {
   const Node* node = value.builder().graph().producer(value.id());
   if (node == nullptr) return std::nullopt;
-  Made<Op> made{node->op, {}, node->origin};
-  for (ValueId id : node->inputs) made.operands.push_back(value.builder().value(id));
-  return made;
+  return Made<Op>{node->op, operands_of(*node, value.builder()), node->origin};
 }
 
 ConstantPtr constant_of(Value value) { return value.builder().graph()[value.id()].constant; }

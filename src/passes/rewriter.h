@@ -65,15 +65,15 @@ struct Made {
   OriginPtr origin;
 };
 
+std::vector<Value> operands_of(const Node& node, Builder& builder);
+
 std::optional<Made<Op>> maker_of(Value value);
 
 template <class T>
 std::optional<Made<T>> made_by(Value value) {
   const Node* node = value.builder().graph().producer(value.id());
   if (node == nullptr || node->as<T>() == nullptr) return std::nullopt;
-  Made<T> made{*node->as<T>(), {}, node->origin};
-  for (ValueId id : node->inputs) made.operands.push_back(value.builder().value(id));
-  return made;
+  return Made<T>{*node->as<T>(), operands_of(*node, value.builder()), node->origin};
 }
 
 ConstantPtr constant_of(Value value);  // Null if it is not one.

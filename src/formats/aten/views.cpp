@@ -99,7 +99,7 @@ Results squeeze_view(const Call& call) {
     if (size == 1) {
       dropped.push_back(axis);
     } else if (!call.builder().depends_on_data(size)) {
-      call.builder().require_at_most(1, max(size - 1, 1 - size), "a size was taken not to be 1");
+      call.builder().require_unequal(size, 1, "a size was taken not to be 1");
     }
   }
   return {make::squeeze(x, dropped)};

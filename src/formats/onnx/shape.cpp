@@ -109,8 +109,8 @@ Dims axes_of_size_one(Value x) {
     const Size size = x.size(axis);
     if (prove_equal(size, 1) == false) continue;
     if (builder.depends_on_data(size)) {
-      builder.require_at_most(
-          1, max(size - 1, 1 - size),
+      builder.require_unequal(
+          size, 1,
           "the data made a size 1, and Squeeze does not name its axes: export it with them named");
     } else if (builder.constant_size(size, "a size") == 1) {
       axes.push_back(axis);

@@ -39,11 +39,13 @@ void each_axis(const Program& program, FunctionRef<void(size_t, size_t, const Ex
   }
 }
 
+bool is_named_as_cache(const std::string& input) { return input.starts_with("past"); }
+
 // Tracing records a minimum of 2 whatever the model takes, and a cache starts empty.
 Bounds admitted(const Program& program, const std::string& symbol, const std::string& input) {
   const auto found = program.ranges.find(symbol);
   Bounds range = found == program.ranges.end() ? Bounds{0, kMaxSymbolValue} : found->second;
-  if (range.low == 2) range.low = input.starts_with("past") || is_extended(program, symbol) ? 0 : 1;
+  if (range.low == 2) range.low = is_named_as_cache(input) || is_extended(program, symbol) ? 0 : 1;
   range.low = std::max<int64_t>(range.low, 0);
   if (range.low > range.high)
     fail(Code::kInvalidModel, "the range of ", quote(symbol), " is empty");
@@ -156,7 +158,7 @@ Shape input_shape(Builder& builder, const Spec& spec, const InputFacts& facts, S
                             "two sizes must be equal");
     } else {
       // Much more can be proved without 0, which is rare enough to get an import of its own.
-      const int64_t low = spec.name.starts_with("past") ? 0 : std::min<int64_t>(1, axis.range.high);
+      const int64_t low = is_named_as_cache(spec.name) ? 0 : std::min<int64_t>(1, axis.range.high);
       const Bounds bounds{std::max(axis.range.low, low), axis.range.high};
       if (!named.contains(axis.name)) named[axis.name] = builder.add_symbol(axis.name, bounds);
       shape.push_back(named[axis.name]);
