@@ -1,5 +1,6 @@
-// The product of pixels and packed weights, blocked for the caches and cut into tasks. It is the
-// whole of matmul, of convolution other than depthwise, and of each phase of a transposed one.
+// The product of pixels and packed weights, blocked for the caches and cut into tasks. It is matmul
+// with a constant, convolution other than depthwise, and each phase of a transposed one. Where
+// packing all weights first would not pay, a StridedProduct takes its place.
 #pragma once
 
 #include "backends/cpu/epilogue.h"

@@ -27,7 +27,8 @@ constexpr int64_t kNearFloats = 4096;
 constexpr int64_t kLeastSliceSteps = 2048;
 constexpr int64_t kMostSlices = 16;
 constexpr int64_t kMostSliceFloats = int64_t{1} << 17;
-// Rows that lie a multiple of this apart are copied, if there are this many columns to repay it.
+// Rows that lie a multiple of this apart are copied, if there are this many columns to repay it,
+// and they reach over this many floats.
 constexpr int64_t kCrowdingStride = 256;
 constexpr int64_t kColumnsToCopy = 256;
 constexpr int64_t kCrowdedFloats = 16384;

@@ -103,10 +103,11 @@ class PatchTransposeStep final : public Step {
         epilogue_(conv.op.epilogue),
         geometry_(window_geometry(conv.op.window, context)),
         outputs_(context.outputs[0].back()),
-        patch_(checked_mul(geometry_.taps(), outputs_)),
-        reorder_({geometry_.channels, geometry_.taps(), outputs_}, {patch_, 1, geometry_.taps()},
-                 {patch_, outputs_, 1}, sizeof(float), context.threads),
-        weights_(scratch_.add<float>(element_count(context.inputs[1]))) {
+        patch_(round_up(checked_mul(geometry_.taps(), outputs_), kernels_.lanes)),
+        reorder_({geometry_.channels, geometry_.taps(), outputs_},
+                 {geometry_.taps() * outputs_, 1, geometry_.taps()}, {patch_, outputs_, 1},
+                 sizeof(float), context.threads),
+        weights_(scratch_.add<float>(checked_mul(geometry_.channels, patch_))) {
     const int64_t height = geometry_.axes[1].input;
     const int64_t width = geometry_.width().input;
     const int64_t depth = geometry_.channels;
@@ -132,6 +133,7 @@ class PatchTransposeStep final : public Step {
   size_t scratch_bytes() const override { return scratch_.bytes(); }
 
   void run(const RunContext& context) const override {
+    std::fill_n(weights_.in(context.scratch), geometry_.channels * patch_, 0.0F);
     reorder_.run(context.input<float>(1), weights_.in(context.scratch), context.team);
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t image = begin; image < end; ++image) run_image(context, image, worker);
@@ -191,7 +193,7 @@ class PatchTransposeStep final : public Step {
   const Epilogue& epilogue_;
   Geometry geometry_;  // Its source() leads from the input to the result.
   int64_t outputs_;
-  int64_t patch_;
+  int64_t patch_;  // Padded to whole vectors, so that no load or store splits a cache line.
   int64_t band_ = 1;
   StridedCopy reorder_;
   Split split_;
