@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "graph/decompose_training.h"
 #include "graph/make.h"
 
@@ -39,7 +40,8 @@ Value for_each_head(Value x, const Size& heads) {
   return make::reshape(make::broadcast(make::unsqueeze(x, {2}), grouped), shape);
 }
 
-Value in_primitives(const op::Attention& op, std::span<const Value> operands) {
+Value attend(const op::Attention& op, std::span<const Value> operands,
+             FunctionRef<Value(Value)> weights_of) {
   Builder& builder = operands[0].builder();
   const auto operand = [&](size_t role) { return make::transpose(operands[role], op.order(role)); };
   const Value query = operand(op::Attention::kQuery);
@@ -56,7 +58,7 @@ Value in_primitives(const op::Attention& op, std::span<const Value> operands) {
                                     make::unsqueeze(last, {1}));
     scores = make::select(seen, scores, masked);
   }
-  Value weights = in_primitives(op::Softmax{3}, {&scores, 1});
+  Value weights = weights_of(scores);
   if (op.zero_masked_rows) {
     const Value largest = make::reduce(scores, Reduction::kMax, {3});
     weights = make::select(make::binary(BinaryFn::kEqual, largest, masked),
@@ -64,6 +66,11 @@ Value in_primitives(const op::Attention& op, std::span<const Value> operands) {
   }
   return make::transpose(make::matmul(weights, value),
                          inverse_permutation(op.order(op::Attention::kResult)));
+}
+
+Value in_primitives(const op::Attention& op, std::span<const Value> operands) {
+  return attend(op, operands,
+                [](Value scores) { return in_primitives(op::Softmax{3}, {&scores, 1}); });
 }
 
 Value in_primitives(const op::Rotary& op, std::span<const Value> operands) {
@@ -86,6 +93,14 @@ concept Composite = requires(const AnyOp& op) { in_primitives(op, {}); };
 template <class AnyOp>
 concept Layer = requires(const AnyOp& op) { layer_in_primitives(op, {}); };
 
+// The steps between would overflow or lose too much in 16 bits.
+std::vector<Value> widened(std::span<const Value> operands) {
+  const DType computed = operands[0].dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+  std::vector<Value> wide;
+  for (Value x : operands) wide.push_back(is_float(x.dtype()) ? make::cast(x, computed) : x);
+  return wide;
+}
+
 }  // namespace
 
 bool has_decomposition(const Op& op) {
@@ -95,19 +110,22 @@ bool has_decomposition(const Op& op) {
 std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
   const bool idle_dropout = std::holds_alternative<op::Dropout>(op) && operands.size() == 1;
   if (idle_dropout || std::holds_alternative<op::Detach>(op)) return {operands[0]};
-  // The steps between would overflow or lose too much in 16 bits.
-  const DType dtype = operands[0].dtype();
-  std::vector<Value> wide;
-  for (Value x : operands) {
-    const DType computed = dtype == DType::kF64 ? dtype : DType::kF32;
-    wide.push_back(is_float(x.dtype()) ? make::cast(x, computed) : x);
-  }
+  const std::vector<Value> wide = widened(operands);
   const auto expand = [&]<class AnyOp>(const AnyOp& each) -> Value {
     if constexpr (Composite<AnyOp>) return in_primitives(each, wide);
     if constexpr (Layer<AnyOp>) return layer_in_primitives(each, wide);
     fail(Code::kInternal, op_name(op), " has no decomposition");
   };
-  return {make::cast(std::visit(expand, op), dtype)};
+  return {make::cast(std::visit(expand, op), operands[0].dtype())};
+}
+
+Value attention_with_dropout(const op::Attention& op, std::span<const Value> operands,
+                             const op::Dropout& dropout, Value key) {
+  const Value y = attend(op, widened(operands), [&](Value scores) {
+    Builder& builder = scores.builder();
+    return builder.add(dropout, {builder.add(op::Softmax{3}, {scores}), key});
+  });
+  return make::cast(y, operands[0].dtype());
 }
 
 }  // namespace twite

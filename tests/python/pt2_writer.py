@@ -33,6 +33,8 @@ def meta(shape, strides=None, offset=0):
 def argument(value):
     if isinstance(value, str):
         return {"as_tensor": {"name": value}}
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        return {"as_tensors": [{"name": name} for name in value]}
     return {f"as_{'ints' if isinstance(value, list) else type(value).__name__}": value}
 
 

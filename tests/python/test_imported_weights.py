@@ -114,9 +114,9 @@ def kept_shares(model, dropout):
     return gradient.ravel() * 1000
 
 
-def assert_drops_a_fifth_once(model):
-    np.testing.assert_allclose(kept_shares(model, "auto"), 1, 1e-5)
-    shares = kept_shares(model, "train")
+def assert_drops_a_fifth_once(model, on="train", off="auto"):
+    np.testing.assert_allclose(kept_shares(model, off), 1, 1e-5)
+    shares = kept_shares(model, on)
     np.testing.assert_allclose(shares[shares != 0], 1.25, 1e-5)
     assert 150 < (shares == 0).sum() < 250
 
@@ -184,6 +184,41 @@ def test_pt2_idle_dropout_shares_memory_and_drops_once_in_training(pt2):
     for output in model.run(np.ones([1, 1000], np.float32)).values():
         np.testing.assert_array_equal(output, 2)
     assert_drops_a_fifth_once(model)
+
+
+def test_pt2_dropout_inside_attention_drops_its_weights(pt2):
+    """Equal scores weigh each of 1000 keys by a thousandth, and the values are w."""
+    program, y = product(1000, np.ones(1000))
+    program.weight("zeros", np.zeros(1000), [1000, 1])
+    program.weight("query", [0], [1, 1])
+    column = program.call("t.default", [1000, 1], self=y)
+    operands = {"query": "query", "key": "zeros", "value": column}
+    y = program.call("scaled_dot_product_attention.default", [1, 1], **operands, dropout_p=0.2)
+    assert_drops_a_fifth_once(pt2(program.members(y)), on="auto", off="frozen")
+
+
+@pytest.mark.parametrize("train", [False, True])
+def test_pt2_dropout_between_recurrent_layers(pt2, train):
+    """Both layers pass their input on, for a batch of 1000 in one step."""
+    program, y = product(1000, np.ones(1000))
+    program.weight("one", [1], [1, 1])
+    program.weight("zero", [0], [1, 1])
+    program.weight("first", np.zeros(2000), [2, 1000, 1])
+    y = program.call(
+        "rnn_relu.input",
+        [1, 1000, 1],
+        input=program.call("unsqueeze.default", [1, 1000, 1], self=y, dim=2),
+        hx="first",
+        params=["one", "zero"] * 2,
+        has_biases=False,
+        num_layers=2,
+        dropout=0.2,
+        train=train,
+        bidirectional=False,
+        batch_first=False,
+    )
+    modes = {"on": "auto", "off": "frozen"} if train else {}
+    assert_drops_a_fifth_once(pt2(program.members(y)), **modes)
 
 
 def test_pt2_decision_on_a_weight_follows_the_weight(pt2):

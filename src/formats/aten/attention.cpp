@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/aten/algebra.h"
+#include "graph/decompose.h"
 
 namespace twite::aten {
 namespace {
@@ -49,11 +50,10 @@ Results dot_product_attention(const Call& call) {
   op::Attention attention{call.has("scale") ? static_cast<float>(call.real("scale"))
                                             : scale_for_depth(operands[0])};
   if (call.flag("is_causal")) attention.causal = 0;
-  if (call.real("dropout_p") != 0) {
-    fail(Code::kUnsupported,
-         "dropout inside attention; export the model in evaluation mode, with a dropout_p of 0");
-  }
-  const Value y = builder.add(attention, operands);
+  const op::Dropout dropout{call.share("dropout_p")};
+  const Value y = dropout.share == 0
+                      ? builder.add(attention, operands)
+                      : attention_with_dropout(attention, operands, dropout, call.random_key());
   Shape shape = joined(batch, sizes_between(y, 1, 4));
   shape.erase(shape.begin(), shape.end() - rank);
   return {make::reshape(y, shape)};

@@ -1,6 +1,7 @@
 #include "formats/aten/call.h"
 
 #include "formats/aten/parameters.h"
+#include "formats/lowering/expect.h"
 
 namespace twite::aten {
 namespace {
@@ -154,6 +155,12 @@ Dims Call::integers(std::string_view name, int count) const {
 }
 
 double Call::real(std::string_view name) const { return real_of(builder(), (*this)[name], name); }
+
+float Call::share(std::string_view name) const {
+  const double value = has(name) ? real(name) : 0;
+  lowering::expect(value >= 0 && value <= 1, "its probability is ", value);
+  return static_cast<float>(value);
+}
 
 std::vector<double> Call::reals(std::string_view name) const {
   std::vector<double> all;

@@ -70,6 +70,7 @@ class Call {
   // A list of `count`, for which one int may stand, as in `int[2] stride`.
   Dims integers(std::string_view name, int count) const;
   double real(std::string_view name) const;  // A float, an int or a bool.
+  float share(std::string_view name) const;  // A probability; 0 if it is absent.
   std::vector<double> reals(std::string_view name) const;
   bool flag(std::string_view name) const;                    // None is false.
   std::string_view text(std::string_view name) const;        // None is empty.

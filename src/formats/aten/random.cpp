@@ -79,9 +79,8 @@ Results draw_multinomial(const Call& call) {
 template <bool Channels>
 Results dropout(const Call& call) {
   const Value x = call.self();
-  const double share = call.real("p");
-  expect(share >= 0 && share <= 1, "its probability is ", share);
-  op::Dropout layer{static_cast<float>(share)};
+  const float share = call.share("p");
+  op::Dropout layer{share};
   if (Channels) layer.shared_axes = axes_from(2, x);
   const bool trains = share != 0 && (!call.has("train") || call.flag("train"));
   const Value key = trains ? call.random_key() : Value();

@@ -76,9 +76,7 @@ Results run_steps(CellStep step, Value x, std::span<const Value> weights,
 template <CellStep Step>
 Results recurrent_layers(const Call& call) {
   const int64_t layers = call.integer("num_layers");
-  if (call.flag("train") && call.real("dropout") != 0 && layers > 1) {
-    fail(Code::kUnsupported, "dropout between layers; export the model in evaluation mode");
-  }
+  const op::Dropout dropout{call.share("dropout")};
   const auto swap_layout = [&](Value v) {
     return call.flag("batch_first") ? make::move_axis(v, 0, 1) : v;
   };
@@ -94,6 +92,10 @@ Results recurrent_layers(const Call& call) {
   Value x = swap_layout(call.tensor("input", 3, 3));
   std::vector<std::vector<Value>> last(first.size());
   for (int64_t layer = 0; layer < layers; ++layer) {
+    if (layer > 0 && dropout.share != 0) {
+      x = call.flag("train") ? call.builder().add(dropout, {x, call.random_key()})
+                             : call.builder().add(dropout, {x});
+    }
     std::vector<Value> outputs;
     for (int direction = 0; direction < directions; ++direction) {
       const int64_t index = layer * directions + direction;

@@ -370,13 +370,18 @@ bool is_intrinsic(std::string_view target) {
 
 aten::Resolved operator_of(const Step& step) {
   aten::Resolved resolved = aten::find_operator(step.target);
-  const auto trains = [](const Operand& input) {
-    const bool* flag = input.constant.as<bool>();
-    return input.name == "train" && flag != nullptr && *flag;
+  // Dropout draws only if its arguments say so, whether alone or inside another layer.
+  const auto is_set = [&](std::string_view name) {
+    return std::ranges::any_of(step.inputs, [&](const Operand& input) {
+      const auto* flag = input.constant.as<bool>();
+      const auto* real = input.constant.as<double>();
+      const auto* integer = input.constant.as<Size>();
+      return input.name == name && ((flag != nullptr && *flag) || (real != nullptr && *real != 0) ||
+                                    (integer != nullptr && *integer != 0));
+    });
   };
-  if (resolved.effect == Effect::kSelfIfUnchanged && std::ranges::any_of(step.inputs, trains)) {
-    resolved.effect = Effect::kRandom;
-  }
+  const bool has_dropout = resolved.effect == Effect::kSelfIfUnchanged || is_set("dropout");
+  if (is_set("dropout_p") || (has_dropout && is_set("train"))) resolved.effect = Effect::kRandom;
   return resolved;
 }
 
