@@ -13,7 +13,7 @@
 namespace twite::train {
 namespace {
 
-const LearnerOptions& checked(const LearnerOptions& options) {
+LearnerOptions checked(LearnerOptions options) {
   check(options.optimizer);
   return options;
 }

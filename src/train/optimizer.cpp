@@ -62,7 +62,7 @@ double Optimizer::learning_rate() const {
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  check(OptimizerOptions{.learning_rate = rate});
+  check(OptimizerOptions{.learning_rate = rate, .weight_decay = options_.weight_decay});
   state_.rate = rate;
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 // Far beyond any use, and safe to compute with in float32.
 constexpr double kLargestSetting = 1e30;
+constexpr double kLargestDecay = 1e6;
 
 void demand_setting(bool holds, const char* name, const char* range, double value) {
   if (!holds) fail(Code::kInvalidArgument, name, " must be ", range, ", but got ", value);
@@ -70,6 +71,11 @@ void check(const OptimizerOptions& options) {
   demand_below_one("beta2", options.beta2);
   demand_positive("epsilon", options.epsilon);
   demand_not_negative("the weight decay", options.weight_decay);
+  // Beyond these, decay alone could make a weight grow, or its square overflow.
+  demand_setting(options.weight_decay <= kLargestDecay, "the weight decay", "at most 1e6",
+                 options.weight_decay);
+  demand_share("the learning rate times the weight decay",
+               options.learning_rate * options.weight_decay);
   if (options.nesterov) demand_positive("with nesterov, the momentum", options.momentum);
   demand_not_negative("the norm to clip at", options.clip_norm);
   demand_not_negative("the value to clip at", options.clip_value);

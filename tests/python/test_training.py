@@ -361,6 +361,8 @@ BAD_OPTIONS = [
     ({"optimizer": twite.Adam(betas=0.9)}, "betas"),
     ({"optimizer": twite.Adam(betas=(0.9, 1))}, "beta"),
     ({"optimizer": twite.AdamW(weight_decay=-1)}, "decay"),
+    ({"optimizer": twite.Adam(0, weight_decay=1e25)}, "decay must be at most"),
+    ({"optimizer": twite.AdamW(0.5, weight_decay=10)}, "rate times the weight decay"),
     ({"optimizer": twite.SGD(nesterov=True)}, "momentum"),
     ({"schedule": "cosine"}, "CosineSchedule"),
     ({"schedule": twite.CosineSchedule(0)}, "updates"),
