@@ -8,7 +8,7 @@ namespace twite::autodiff {
 namespace {
 
 Value multiplied(Value a, bool transpose_a, Value b, bool transpose_b) {
-  return a.builder().add(op::MatMul{transpose_a, transpose_b},
+  return a.builder().add(op::MatMul{transpose_a, transpose_b, {}, /*in_gradient=*/true},
                          {make::with_rank(a, std::max(a.rank(), b.rank())), b});
 }
 

@@ -206,6 +206,7 @@ struct MatMul {
   bool transpose_a = false;
   bool transpose_b = false;
   Epilogue epilogue;
+  bool in_gradient = false;  // Then a zero in `a` times an infinity or a NaN may count as zero.
 };
 
 // (x, weights [outputs, inputs / groups, kernel...], epilogue...). Padding is zeros.

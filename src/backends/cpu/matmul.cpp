@@ -5,6 +5,7 @@
 #include "backends/cpu/product.h"
 #include "backends/cpu/strided_copy.h"
 #include "backends/cpu/strided_product.h"
+#include "backends/cpu/thinned_product.h"
 
 namespace twite::cpu {
 namespace {
@@ -89,9 +90,19 @@ class MatMulStep final : public Step {
                          .b_by_column = b_turned,
                          .out_stride = columns},
                      context.threads, scratch_);
+
+    const ThinnedProduct::Layout thinned{a_turned ? depth_ : rows_, a_turned ? rows_ : depth_,
+                                         columns, a_turned, b_turned};
+    const bool plain = !epilogue_.bias && !epilogue_.residual && epilogue_.activation.is_identity();
+    const bool one_matrix = a_turned ? batch == 1 && plain : batch == stacked;
+    if (matmul.op.in_gradient && one_matrix && ThinnedProduct::may_pay(thinned)) {
+      thinned_.emplace(matmul.kernels, thinned, context.threads);
+    }
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  size_t scratch_bytes() const override {
+    return std::max(scratch_.bytes(), thinned_ ? thinned_->scratch_bytes() : 0);
+  }
 
   void run(const RunContext& context) const override {
     const Destination destination = Destination::of(epilogue_, context);
@@ -101,6 +112,7 @@ class MatMulStep final : public Step {
           context.input<float>(1) + matrix_of(b_, matrix) * depth_ * out_.back(),
           destination.moved(matrix * rows_ * out_.back())};
     };
+    if (thinned_ && thinned_->run(operands(0), context.scratch, context.team)) return;
     product_->run(operands, context.scratch, context.team);
   }
 
@@ -125,6 +137,7 @@ class MatMulStep final : public Step {
   int64_t rows_ = 0;
   ScratchLayout scratch_;
   std::optional<StridedProduct> product_;
+  std::optional<ThinnedProduct> thinned_;
 };
 
 }  // namespace

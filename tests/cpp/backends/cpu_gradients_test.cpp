@@ -52,6 +52,27 @@ Case pool_gradient(Random& random, const op::Pool& pool, const Tensor& x) {
 
 }  // namespace
 
+TEST_P(Cpu, MatMulOfGradientsWithSilentUnits) {
+  for (int i = 0; i < 20; ++i) {
+    const op::MatMul op{i % 2 == 1, i / 2 % 2 == 1, {}, /*in_gradient=*/true};
+    const int64_t examples = random_.integer(16, 19);
+    const int64_t units = random_.integer(128, 135);
+    const int64_t depth = op.transpose_a ? examples : units;
+    const double silent = std::array{1.0, 0.9, 0.6, 0.3, 0.1}[i / 4];
+    Tensor a = random_.floats({examples, units});
+    for (int64_t unit = 0; unit < units; ++unit) {
+      // A unit that is not silent may wake only at the last example.
+      const int64_t zeros = random_.chance(silent) ? examples : random_.integer(0, examples - 1);
+      for (int64_t row = 0; row < zeros; ++row) a.as<float>()[row * units + unit] = 0;
+    }
+    const Dims b = op.transpose_b ? Dims{129, depth} : Dims{depth, 129};
+    Case each = i % 3 == 0 ? changing(random_, op, a.shape(), b)
+                           : Case{op, {a, random_.floats(b)}, within(1e-5)};
+    each.operands[0] = a;
+    check(each);
+  }
+}
+
 TEST_P(Cpu, MatMulOfChangingOperands) {
   for (int i = 0; i < 120; ++i) {
     const Dims sizes{awkward(i % 3 == 0 ? 5 : 40), awkward(70), awkward(i % 5 == 0 ? 11 : 70)};
