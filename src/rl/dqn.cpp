@@ -55,7 +55,7 @@ class Dqn final : public Estimator {
   Dqn(const ModelSource& source, std::optional<GivenModel> given, Options options)
       : options_(std::move(options)),
         given_(std::move(given)),
-        network_(source, given_ ? given_->parameters() : std::vector<std::string>(), options_),
+        network_(source, options_),
         target_(network_.learner(), "twite.target."),
         replay_(spaces(), options_),
         batch_(options_.batch_size),

@@ -10,6 +10,32 @@
 #include "train/checkpoint.h"
 
 namespace twite::rl {
+namespace {
+
+// A file whose parameters are the named weights, and no others.
+class FileWithParameters final : public ModelFile {
+ public:
+  FileWithParameters(std::unique_ptr<ModelFile> file, const std::vector<std::string>& names)
+      : file_(std::move(file)), description_(file_->description()) {
+    const std::set<std::string_view> parameters(names.begin(), names.end());
+    for (NamedWeight& weight : description_.weights) {
+      if (parameters.contains(weight.name)) {
+        weight.role = NamedWeight::Role::kParameter;
+      } else if (weight.role == NamedWeight::Role::kParameter) {
+        weight.role = NamedWeight::Role::kConstant;
+      }
+    }
+  }
+
+  const Description& description() const override { return description_; }
+  Graph import(const ImportOptions& options) const override { return file_->import(options); }
+
+ private:
+  std::unique_ptr<ModelFile> file_;
+  Description description_;
+};
+
+}  // namespace
 
 GivenModel::GivenModel(const ModelSource& model) {
   const auto append_bytes = [&](const void* data, size_t bytes) {
@@ -48,8 +74,9 @@ GivenModel::GivenModel(const safetensors::File& file) {
 
 ModelSource GivenModel::source(int threads) const {
   // A copy, since a snapshot may outlive the agent.
+  auto file = open_model_file(copy_memory(onnx_.data(), onnx_.size()), "", {});
   return {"the agent's model",
-          open_model_file(copy_memory(onnx_.data(), onnx_.size()), "", {}),
+          std::make_shared<FileWithParameters>(std::move(file), parameters_),
           {.threads = threads}};
 }
 

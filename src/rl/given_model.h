@@ -16,14 +16,11 @@ class GivenModel {
 
   ModelSource source(int threads) const;
 
-  // ONNX does not say which of its weights are parameters, so this does.
-  const std::vector<std::string>& parameters() const { return parameters_; }
-
   void save(safetensors::Contents& contents) const;
 
  private:
   std::vector<uint8_t> onnx_;
-  std::vector<std::string> parameters_;
+  std::vector<std::string> parameters_;  // ONNX does not say which weights they are.
 };
 
 }  // namespace twite::rl

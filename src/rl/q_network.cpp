@@ -35,11 +35,10 @@ train::Objective fit_targets(double huber_delta) {
   };
 }
 
-train::LearnerOptions learner_options(std::vector<std::string> trainable, const Options& options) {
+train::LearnerOptions learner_options(const Options& options) {
   train::LearnerOptions made;
   made.optimizer.learning_rate = options.learning_rate;
   made.optimizer.clip_norm = options.clip_norm;
-  made.trainable = std::move(trainable);
   // The values that are trained must be the ones that choose actions and make targets.
   made.dropout = made.batch_norm = train::LayerMode::kFrozen;
   made.seed = options.seed;
@@ -111,10 +110,9 @@ QNetwork::Input QNetwork::input_of(const ModelSource& source, const Options& opt
   return input;
 }
 
-QNetwork::QNetwork(const ModelSource& source, std::vector<std::string> trainable,
-                   const Options& options)
+QNetwork::QNetwork(const ModelSource& source, const Options& options)
     : input_(input_of(source, options)),
-      learner_(source, learner_options(std::move(trainable), options)),
+      learner_(source, learner_options(options)),
       single_(learner_.subject(), train::Purpose::kPredict, give_values, {}),
       batch_(learner_.subject(), train::Purpose::kPredict, give_values, {}),
       learning_(learner_.subject(), train::Purpose::kLearn, fit_targets(options.huber_delta), {}),

@@ -14,7 +14,7 @@ class QNetwork {
   using Weights = std::span<const std::byte>;  // A copy of the learner's. Empty for its own.
 
   // Fails with kInvalidArgument for a model that does not map observations to values.
-  QNetwork(const ModelSource& source, std::vector<std::string> trainable, const Options& options);
+  QNetwork(const ModelSource& source, const Options& options);
 
   const Spaces& spaces() const { return spaces_; }
   train::Learner& learner() { return learner_; }

@@ -193,6 +193,22 @@ def test_a_float16_model_refuses_what_it_cannot_hold():
     assert agent.q_values([1.0])[0] < 1
 
 
+@pytest.mark.parametrize("name", ["w", "!w"])
+def test_a_model_with_a_second_head_trains_the_first(name, tmp_path):
+    nodes = [node("MatMul", ["x", name], ["q"]), node("MatMul", ["x", "critic"], ["v"])]
+    ports = [value("x", ["n", 2])], [value("q", ["n", 2]), value("v", ["n", 1])]
+    weights = {name: np.float32([[1, 2], [3, 4]]), "critic": np.float32([[5], [6]])}
+    model = make_model(nodes, *ports, weights)
+    agent = twite.DqnAgent(
+        model=twite.load(model.SerializeToString()), warmup_steps=0, update_every=1
+    )
+    agent.observe([1, 0], 0, Outcome.terminated(0))
+    agent.save(tmp_path / "agent")
+    outputs = twite.Agent.load(tmp_path / "agent").snapshot().run(np.eye(2, dtype=np.float32))
+    np.testing.assert_allclose(outputs["q"], [[0.997, 2], [3, 4]], atol=1e-5)
+    assert outputs["v"].tolist() == [[5], [6]]
+
+
 def linear(shape):
     nodes = [node("MatMul", ["x", "w"], ["q"])]
     model = make_model(
