@@ -1,7 +1,8 @@
 """What passes between an agent and its world, and its form for the native module."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -68,15 +69,24 @@ class Environment(Protocol):
     def step(self, action: Any, /) -> tuple[Any, Any, bool, bool, Mapping[str, Any]]: ...
 
 
-def _as_numbers(what: str, value: object) -> NDArray[Any]:
-    try:
+def _as_numbers(
+    what: str, value: object, way_out: Callable[[object], str] = lambda _: ""
+) -> NDArray[Any]:
+    with contextlib.suppress(ValueError, TypeError):
         array = np.asarray(value)
-    except (ValueError, TypeError) as error:
-        raise InvalidInputError(f"{what} must be an array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        way_out = "; gymnasium.wrappers.FlattenObservation makes one" * isinstance(value, Mapping)
-        raise InvalidInputError(f"{what} must be an array of numbers, not {value!r:.80}{way_out}")
-    return array
+        if array.dtype.kind in "biuf":
+            return array
+    raise InvalidInputError(
+        f"{what} must be an array of numbers, not {value!r:.80}{way_out(value)}"
+    )
+
+
+def _way_to_observation(value: object) -> str:
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Mapping):
+        return "; reset() returns (observation, info), so pass its first part"
+    if isinstance(value, Mapping | tuple):
+        return "; gymnasium.wrappers.FlattenObservation makes one"
+    return ""
 
 
 def _as_reward(reward: object) -> float:
@@ -103,7 +113,7 @@ class Spaces:
     def observation(self, given: object) -> NDArray[np.float32]:
         if type(given) is np.ndarray and given.dtype is _FLOAT32 and given.shape == self.shape:
             return given if given.flags.carray else given.copy()
-        array = _as_numbers("an observation", given)
+        array = _as_numbers("an observation", given, _way_to_observation)
         whole = array.dtype.kind in "iu"
         if whole and array.ndim == 0 and self.size > 1:
             return self._one_hot(int(array))

@@ -1,6 +1,7 @@
 #include "rl/options.h"
 
 #include <algorithm>
+#include <cmath>
 #include <variant>
 
 #include "base/error.h"
@@ -61,8 +62,13 @@ const OptionRow& option_row(const std::string& name) {
 
 void check_range(const OptionRow& row, double value) {
   if (value >= row.least && value <= row.most) return;
-  fail(Code::kInvalidArgument, row.name, " must be from ", row.least, " to ", row.most,
-       ", but got ", value);
+  const auto shown = [&](double number) {
+    const bool count = std::holds_alternative<int64_t Options::*>(row.field) &&
+                       std::abs(number) <= kMostSteps && std::trunc(number) == number;
+    return count ? str(static_cast<int64_t>(number)) : str(number);
+  };
+  fail(Code::kInvalidArgument, row.name, " must be from ", shown(row.least), " to ",
+       shown(row.most), ", but got ", shown(value));
 }
 
 void check_hidden(const std::vector<int64_t>& sizes) {
