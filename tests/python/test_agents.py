@@ -2,6 +2,7 @@
 
 import _thread
 import math
+import signal
 import threading
 
 import gymnasium
@@ -345,10 +346,18 @@ def test_exceptions_come_through_unchanged(error):
     assert agent.steps == 3
 
 
-def test_learn_can_be_stopped_from_outside(make):
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job ignores SIGINT, and then `interrupt_main` does nothing."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield _thread.interrupt_main
+    signal.signal(signal.SIGINT, before)
+
+
+def test_learn_can_be_stopped_from_outside(make, ctrl_c):
     agent, token, started = make(1, 3), twite.CancelToken(), threading.Event()
     with pytest.raises(KeyboardInterrupt):
-        agent.learn(Scripted(_thread.interrupt_main), 10**9)
+        agent.learn(Scripted(ctrl_c), 10**9, timeout=30)
     with pytest.raises(twite.CancelledError):
         agent.learn(Scripted(token.cancel), 10**9, cancel=token)
     with pytest.raises(twite.TimedOutError):
