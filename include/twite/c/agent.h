@@ -147,7 +147,7 @@ TWITE_API twite_status twite_agent_create_dqn(int64_t observation_size, int64_t 
                                               const twite_agent_options* options,
                                               twite_agent** agent);
 /* It trains a copy of a model that takes [batch, ...] and gives [batch, actions] as its first
- * output. The batch size may be fixed, at 1 for instance. The model may be destroyed first. */
+ * float output. The batch may be fixed, at 1 for instance. The model may be destroyed first. */
 TWITE_API twite_status twite_agent_create_dqn_from_model(const twite_model* model,
                                                          const twite_agent_options* options,
                                                          twite_agent** agent);
@@ -192,8 +192,9 @@ TWITE_API twite_status twite_agent_get_q_values(const twite_agent* agent, const 
 
 /* Takes in one step, and makes the updates that are due. An observation that is not the last
  * outcome's starts a new episode, so one may be abandoned at any time. The action is checked
- * against the mask that last came with this observation. If an update fails, the step stays stored
- * and the weights stay as they were. Only the growth of a replay or a table allocates. */
+ * against the mask that last came with this observation, in an outcome or to twite_agent_explore.
+ * If an update fails, the step stays stored and the weights stay as they were. Only the first
+ * update, and the growth of a replay or a table, allocate. */
 TWITE_API twite_status twite_agent_observe(twite_agent* agent, const float* observation,
                                            size_t size, int32_t action,
                                            const twite_outcome* outcome);

@@ -14,8 +14,7 @@ inline namespace v1 {
 
 // A list of layers, from which models are built. See twite_network.
 //
-//   Network({1, 28, 28}).convolution(8,
-//   3).stride({2}).activation("relu").flatten().dense(10).build()
+//   Network({1, 28, 28}).convolution(8, 3).stride({2}).activation("relu").flatten().dense(10)
 class Network {
  public:
   // `shape` is that of one example, without the batch.
