@@ -23,6 +23,7 @@ option(TWITE_INSTALL "Install the library, its headers and the tool" ${PROJECT_I
 include(cmake/options.cmake)
 include(cmake/linking.cmake)
 include(cmake/unity.cmake)
+include(cmake/small.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 

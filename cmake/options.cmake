@@ -18,6 +18,11 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
                     -ffunction-sections -fdata-sections)
+# The NDK always adds debugging data, and the build ID hashes it, so it must name no folder of ours.
+if(ANDROID)
+  add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
+                      -ffile-prefix-map=${ANDROID_NDK}=ndk)
+endif()
 if(TWITE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -4,6 +4,7 @@
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+twite_take_cold_sources(sources cold_sources)
 add_library(twite_objects OBJECT ${sources})
 target_include_directories(twite_objects PRIVATE . ../include)
 target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
@@ -17,6 +18,10 @@ target_compile_definitions(twite_static PUBLIC TWITE_STATIC)
 target_link_libraries(twite_static PUBLIC Threads::Threads)
 
 add_library(twite SHARED $<TARGET_OBJECTS:twite_objects>)
+twite_add_cold_objects(twite_objects "twite;twite_static" ${cold_sources})
+if(TWITE_SMALL)
+  target_sources(twite PRIVATE ../cmake/no_demangler.c)
+endif()
 add_library(twite::twite ALIAS twite)
 target_include_directories(twite PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(twite PRIVATE Threads::Threads)
