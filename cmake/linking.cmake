@@ -13,16 +13,16 @@ function(twite_check_static_runtime)
   endif()
 endfunction()
 
-# twite_link_self_contained(<target> [EXPORTS <pattern>])
+# twite_link_self_contained(<target> [EXPORTS <pattern>...])
 # Links the C++ runtime in, drops unused code, aligns segments to 16 KB as Android requires, and
-# hides every symbol that does not match the pattern.
+# hides every symbol that does not match a pattern.
 function(twite_link_self_contained target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXPORTS "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" EXPORTS)
   if(APPLE)
     target_link_options(${target} PRIVATE LINKER:-dead_strip)
-    if(arg_EXPORTS)
-      target_link_options(${target} PRIVATE LINKER:-exported_symbol,_${arg_EXPORTS})
-    endif()
+    foreach(pattern IN LISTS arg_EXPORTS)
+      target_link_options(${target} PRIVATE LINKER:-exported_symbol,_${pattern})
+    endforeach()
     return()
   endif()
   if(WIN32)

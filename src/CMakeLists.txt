@@ -27,4 +27,4 @@ target_include_directories(twite PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_link_libraries(twite PRIVATE Threads::Threads)
 # The ABI only grows, so its number stays, whatever the version.
 set_target_properties(twite PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-twite_link_self_contained(twite EXPORTS "twite_*")
+twite_link_self_contained(twite EXPORTS "twite_*" "Java_dev_twite_*")

@@ -1,0 +1,31 @@
+#include "message.h"
+
+#include <cstring>
+#include <span>
+
+namespace twite::jni {
+
+Message& Message::add(const char* text) {
+  if (text == nullptr) return add(-1);
+  add(std::strlen(text));
+  bytes_ += text;
+  return *this;
+}
+
+Message& Message::add(const twite_spec* const* specs, size_t count) {
+  add(count);
+  for (const twite_spec* spec : std::span(specs, count)) {
+    add(spec->name).add(spec->dtype).add(spec->optional).add(spec->has_shape).add(spec->rank);
+    for (size_t axis = 0; axis < spec->rank; ++axis) {
+      add(spec->shape[axis]).add(spec->size_names[axis]);
+      add(spec->min_sizes[axis]).add(spec->max_sizes[axis]);
+    }
+    const twite_value* fixed = spec->fixed;
+    add(fixed != nullptr);
+    if (fixed != nullptr)
+      add(fixed->kind).add(fixed->integer).add(fixed->number).add(fixed->string);
+  }
+  return *this;
+}
+
+}  // namespace twite::jni

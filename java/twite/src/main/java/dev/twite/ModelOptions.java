@@ -1,0 +1,127 @@
+package dev.twite;
+
+import java.io.File;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.LongUnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How to load a model: {@code new ModelOptions().threads(1)}. Each method returns this object, and
+ * values are checked by the load. Many threads may load with it, as long as none changes it.
+ */
+public final class ModelOptions {
+  private int threads;
+  private Backend backend = Backend.CPU;
+  private Precision precision = Precision.F32;
+  private boolean strict;
+  private boolean lazy;
+  private @Nullable String dataFolder;
+  private boolean seeded;
+  private long seed;
+  private final List<String> disabled = new ArrayList<>();
+  private @Nullable CancellationToken token;
+
+  /** Makes the default options. */
+  public ModelOptions() {}
+
+  /** Sets the threads in one call. The default, 0, means one for each big core. */
+  public ModelOptions threads(int count) {
+    threads = count;
+    return this;
+  }
+
+  /** Sets the backend. The default is the CPU. */
+  public ModelOptions backend(Backend choice) {
+    backend = Objects.requireNonNull(choice, "backend");
+    return this;
+  }
+
+  /** Sets the least precision to accept. The default is float32. */
+  public ModelOptions precision(Precision least) {
+    precision = Objects.requireNonNull(least, "precision");
+    return this;
+  }
+
+  /** Makes work that the chosen backend cannot do an error, and not move to the CPU. */
+  public ModelOptions strict(boolean on) {
+    strict = on;
+    return this;
+  }
+
+  /**
+   * Reads only the model's description, and compiles at the first run. That opens a model which
+   * Twite cannot run, to see what it takes and what Twite lacks.
+   */
+  public ModelOptions lazy(boolean on) {
+    lazy = on;
+    return this;
+  }
+
+  /** Sets where external weights are. The default is the folder of the model's file, if any. */
+  public ModelOptions dataFolder(File folder) {
+    dataFolder = folder.getPath();
+    return this;
+  }
+
+  /** Makes random operators repeatable: the same calls in the same order give the same results. */
+  public ModelOptions seed(long value) {
+    seeded = true;
+    seed = value;
+    return this;
+  }
+
+  /** Turns off one optimization, to isolate a fault. An unknown name's error lists them all. */
+  public ModelOptions disableOptimization(String name) {
+    disabled.add(Objects.requireNonNull(name, "name"));
+    return this;
+  }
+
+  /** Sets the token that stops the load, or none. It does not govern the model's runs. */
+  public ModelOptions cancellation(@Nullable CancellationToken stop) {
+    token = stop;
+    return this;
+  }
+
+  /** Begins a call that makes a model. */
+  Call begin() {
+    return Call.begin(token);
+  }
+
+  /** {@code make} gets the twite_options, which it may add to, and gives the twite_model. */
+  Model load(Call call, LongUnaryOperator make) {
+    String[] names = disabled.toArray(new String[0]);
+    long options =
+        create(
+            threads,
+            backend.code,
+            precision.code,
+            strict,
+            lazy,
+            dataFolder,
+            seeded,
+            seed,
+            names,
+            call.token());
+    try {
+      return Model.adopt(call, make.applyAsLong(options));
+    } finally {
+      destroy(options);
+    }
+  }
+
+  private static native long create(
+      int threads,
+      int backend,
+      int precision,
+      boolean strict,
+      boolean lazy,
+      @Nullable String dataFolder,
+      boolean seeded,
+      long seed,
+      String[] disabled,
+      long token);
+
+  private static native void destroy(long options);
+}

@@ -1,0 +1,75 @@
+package dev.twite;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+
+/** The library as a whole. All methods are thread-safe. */
+public final class Twite {
+  private static volatile long memoryLimit;
+
+  private Twite() {}
+
+  /**
+   * Loads the native library now. There is no need to: whatever needs it loads it.
+   *
+   * @throws TwiteException with what was tried and why it failed
+   */
+  public static void loadLibrary() {
+    NativeLibrary.load();
+  }
+
+  /** Returns the version, such as "0.1.0". It needs no native library. */
+  public static String getVersion() {
+    return NativeLibrary.VERSION;
+  }
+
+  /** Returns the instruction set that the CPU backend uses here, such as "avx2" or "neon". */
+  public static String getInstructionSet() {
+    NativeLibrary.load();
+    return isa();
+  }
+
+  /**
+   * Caps the native memory for weights, arenas and tensors, over the whole process. Past the cap,
+   * calls throw with {@link TwiteException.Code#OUT_OF_MEMORY}. The copy of a model that is loaded
+   * from a stream or from bytes must fit under the cap too, but does not count towards it.
+   *
+   * @param bytes 0 restores the default, which is the device's physical memory
+   */
+  public static void setMemoryLimit(long bytes) {
+    if (bytes < 0) {
+      throw TwiteException.invalidArgument("the memory limit is negative: " + bytes);
+    }
+    NativeLibrary.load();
+    limitMemory(bytes);
+    memoryLimit = bytes;
+  }
+
+  /** Returns the sorted names of the operators that Twite imports from a format, such as "onnx". */
+  public static List<String> getSupportedOperators(String format) {
+    NativeLibrary.load();
+    Message message = new Message(operators(Objects.requireNonNull(format, "format")));
+    List<String> names = new ArrayList<>();
+    for (int count = message.nextInt(); count > 0; count--) {
+      names.add(message.nextString());
+    }
+    return Collections.unmodifiableList(names);
+  }
+
+  static void requireWithinLimit(long bytes) {
+    long limit = memoryLimit;
+    if (limit != 0 && bytes > limit) {
+      throw new TwiteException(
+          TwiteException.Code.OUT_OF_MEMORY,
+          "the model is larger than the memory limit of " + limit + " bytes");
+    }
+  }
+
+  private static native String isa();
+
+  private static native void limitMemory(long bytes);
+
+  private static native byte[] operators(String format);
+}
