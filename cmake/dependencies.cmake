@@ -4,11 +4,20 @@
 option(TWITE_FETCH_DEPENDENCIES "Download a pinned release of what the system lacks" ON)
 option(TWITE_REQUIRE_DEPENDENCIES "Fail, and not warn, when a part has to be left out" OFF)
 
+# twite_leave_out(<part> <reason> [<detail>])
+# The doctor repeats the reason, so a path of the builder's machine belongs in the detail.
 function(twite_leave_out part reason)
   if(TWITE_REQUIRE_DEPENDENCIES)
-    message(FATAL_ERROR "Twite cannot build ${part}: ${reason}")
+    message(FATAL_ERROR "Twite cannot build ${part}: ${reason}" ${ARGN})
   endif()
-  message(WARNING "Twite is built without ${part}: ${reason}")
+  message(WARNING "Twite is built without ${part}: ${reason}" ${ARGN})
+  set_property(GLOBAL APPEND_STRING PROPERTY TWITE_LEFT_OUT "{R\"(${part})\", R\"~(${reason})~\"},\n")
+endfunction()
+
+# Writes those parts into `folder`, for src/doctor/left_out.cpp. Call it once all are configured.
+function(twite_record_left_out folder)
+  get_property(rows GLOBAL PROPERTY TWITE_LEFT_OUT)
+  file(CONFIGURE OUTPUT ${folder}/left_out.inc CONTENT "@rows@" @ONLY)
 endfunction()
 
 # Puts the file at `url` into `folder`, unpacked if it is an archive, or says why not. FetchContent

@@ -11,7 +11,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG QUIET HINTS ${nanobind_hint})
 if(NOT nanobind_FOUND)
-  twite_leave_out("the Python package" "run `${Python_EXECUTABLE} -m pip install nanobind`")
+  twite_leave_out("the Python package" "it needs nanobind"
+                  ": run `${Python_EXECUTABLE} -m pip install nanobind`")
   return()
 endif()
 

@@ -9,6 +9,8 @@ add_library(twite_objects OBJECT ${sources})
 target_include_directories(twite_objects PRIVATE . ../include)
 target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
 twite_unite(twite_objects)
+set_source_files_properties(doctor/left_out.cpp PROPERTIES INCLUDE_DIRECTORIES
+                                                           ${CMAKE_CURRENT_BINARY_DIR}/doctor)
 
 include(backends/cpu/kernels/tiers.cmake)
 

@@ -8,8 +8,8 @@ void dispatch(int argc, char** argv) {
   CLI::App app("Twite opens a model file, and runs or trains it.", "twite");
   app.set_version_flag("--version", "twite " + version());
   app.require_subcommand(0, 1);
-  const Command commands[] = {add_inspect(app), add_run(app), add_train(app)};
-  const std::string names = "inspect, run or train";
+  const Command commands[] = {add_inspect(app), add_run(app), add_train(app), add_doctor(app)};
+  const std::string names = "inspect, run, train or doctor";
   const auto find_chosen = [&]() -> const Command* {
     for (const Command& command : commands) {
       if (command.parser->parsed()) return &command;

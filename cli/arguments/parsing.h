@@ -17,6 +17,7 @@ struct Command {
       nullptr;  // Where an argument without an option was probably meant to go.
 };
 
+Command add_doctor(CLI::App& app);
 Command add_inspect(CLI::App& app);
 Command add_run(CLI::App& app);
 Command add_train(CLI::App& app);

@@ -18,6 +18,7 @@
 
 #include "c/agent.h"
 #include "c/core.h"
+#include "c/doctor.h"
 #include "c/model.h"
 #include "c/network.h"
 #include "c/training.h"

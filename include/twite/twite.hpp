@@ -8,6 +8,7 @@
 #include "cpp/agent.hpp"
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
+#include "cpp/doctor.hpp"
 #include "cpp/model.hpp"
 #include "cpp/network.hpp"
 #include "cpp/tensors.hpp"

@@ -1,0 +1,87 @@
+// What Twite finds on this device, for a bug report. Part of <twite/twite.hpp>.
+#ifndef TWITE_CPP_DOCTOR_HPP
+#define TWITE_CPP_DOCTOR_HPP
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../c/doctor.h"
+#include "core.hpp"
+#include "descriptions.hpp"
+
+namespace twite {
+inline namespace v1 {
+
+enum class BackendHealth : twite_backend_health {
+  kWorks = TWITE_BACKEND_WORKS,
+  kAbsent = TWITE_BACKEND_ABSENT,
+  kFails = TWITE_BACKEND_FAILS,
+};
+
+inline const char* name_of(BackendHealth health) {
+  return twite_backend_health_name(static_cast<twite_backend_health>(health));
+}
+
+struct BackendCheck {
+  std::string name;
+  BackendHealth health = BackendHealth::kAbsent;
+  std::optional<std::string> reason;  // Neither is there if it works.
+  std::optional<std::string> cure;
+};
+
+struct LeftOutPart {
+  std::string name;
+  std::string reason;
+};
+
+// twite_diagnosis_info explains the fields.
+struct Diagnosis {
+  bool ok = false;
+  std::string version;
+  std::string platform;
+  std::string system;
+  uint64_t page_bytes = 0;
+  std::vector<std::string> cpu_features;
+  std::optional<std::string> isa;
+  std::optional<std::string> isa_cap;
+  int big_cores = 0;
+  int little_cores = 0;
+  std::vector<LeftOutPart> left_out;
+  std::vector<BackendCheck> backends;
+  std::string text;
+};
+
+// Looks at the device and runs each backend. What is wrong is in the result, and is not thrown.
+inline Diagnosis doctor() {
+  const auto handle = detail::create(twite_doctor, twite_diagnosis_destroy);
+  const twite_diagnosis_info* info = nullptr;
+  detail::check(twite_diagnosis_get_info(handle.get(), &info));
+  Diagnosis copy;
+  copy.ok = info->ok != 0;
+  copy.version = info->version;
+  copy.platform = info->platform;
+  copy.system = info->system;
+  copy.page_bytes = info->page_bytes;
+  copy.cpu_features.assign(info->cpu_features, info->cpu_features + info->cpu_feature_count);
+  copy.isa = detail::optional_text(info->isa);
+  copy.isa_cap = detail::optional_text(info->isa_cap);
+  copy.big_cores = info->big_cores;
+  copy.little_cores = info->little_cores;
+  for (const twite_left_out_part* part : Span(info->left_out, info->left_out_count)) {
+    copy.left_out.push_back({part->name, part->reason});
+  }
+  for (const twite_backend_check* check : Span(info->backends, info->backend_count)) {
+    copy.backends.push_back({check->name, static_cast<BackendHealth>(check->health),
+                             detail::optional_text(check->reason),
+                             detail::optional_text(check->cure)});
+  }
+  copy.text = info->text;
+  return copy;
+}
+
+}  // namespace v1
+}  // namespace twite
+
+#endif  // TWITE_CPP_DOCTOR_HPP

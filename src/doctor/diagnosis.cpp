@@ -1,0 +1,118 @@
+#include "doctor/diagnosis.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/system.h"
+#include "doctor/trial.h"
+#include "runtime/availability.h"
+#include "twite/twite.h"
+
+namespace twite::checkup {
+namespace {
+
+// `twite doctor FILE` finds the version of a library that it cannot load by this text. The report's
+// version points into it, so that no linker drops it.
+constexpr char kStamp[] = "@(#)Twite library " TWITE_VERSION;
+
+// Notes the tier and its cap. If there is no tier to use, says why, but not in the words of
+// default_isa(), which repeat what the environment holds.
+std::optional<Verdict> find_tier(Findings& findings) {
+  const char* cap = std::getenv("TWITE_ISA");
+  std::vector<const char*> tiers;
+  for (const Isa isa : built_isas()) {
+    tiers.push_back(isa_name(isa));
+    if (cap != nullptr && std::string_view(cap) == tiers.back()) findings.isa_cap = tiers.back();
+  }
+  try {
+    findings.isa = isa_name(default_isa());
+    return std::nullopt;
+  } catch (const Failure& failure) {
+    if (failure.code() == Code::kInvalidArgument) {
+      return Verdict{.health = Health::kFails,
+                     .reason = "the environment variable TWITE_ISA names no tier of this build",
+                     .cure = str("unset it, or set it to one of: ", join(tiers, ", "))};
+    }
+    return Verdict{.health = Health::kFails,
+                   .reason = str("this processor lacks ", tiers.front()),
+                   .cure = "use the reference backend, which is far slower"};
+  }
+}
+
+Verdict try_backend(BackendKind backend, const std::optional<Verdict>& no_tier) {
+  if (std::optional<Absence> absence = why_absent(backend)) {
+    return {.health = Health::kAbsent, .reason = absence->reason, .cure = absence->cure};
+  }
+  if (no_tier && backend != BackendKind::kReference) return *no_tier;
+  std::string cure = "this is a fault in Twite: please report it, with this text";
+  if (backend == BackendKind::kCpu) {
+    cure += "; until then, cap the tier with TWITE_ISA, or use the reference backend";
+  }
+  std::string reason;
+  try {
+    reason = compare_with_known(run_trial(backend));
+    if (reason.empty()) return {};
+  } catch (const Failure& failure) {
+    reason = failure.what();
+    if (failure.code() == Code::kOutOfMemory) cure = "close some models, or raise the memory limit";
+  }
+  return {.health = Health::kFails, .reason = reason, .cure = cure};
+}
+
+void add_row(std::string& text, std::string_view label, const std::string& value) {
+  constexpr size_t kLabelWidth = 14;
+  text += str(label, std::string(kLabelWidth - std::min(label.size(), kLabelWidth - 1), ' '), value,
+              '\n');
+}
+
+}  // namespace
+
+Findings diagnose() {
+  Findings findings{.version = kStamp + sizeof(kStamp) - sizeof(TWITE_VERSION),
+                    .platform = os::platform_name(),
+                    .system = os::system_name(),
+                    .page_bytes = os::page_size(),
+                    .cpu_features = os::cpu_features(),
+                    .big_cores = big_core_count(),
+                    .little_cores = os::little_core_count(),
+                    .left_out = left_out_parts()};
+  const std::optional<Verdict> no_tier = find_tier(findings);
+  for (size_t i = 0; i < kBackendNames.size(); ++i) {
+    const auto backend = static_cast<BackendKind>(i);
+    if (backend == BackendKind::kAuto) continue;
+    findings.backends.push_back(try_backend(backend, no_tier));
+    findings.backends.back().backend = kBackendNames[i];
+  }
+  findings.ok = std::ranges::count(findings.backends, Health::kFails, &Verdict::health) == 0;
+  return findings;
+}
+
+std::string to_text(const Findings& findings) {
+  std::string text;
+  add_row(text, "Twite", findings.version);
+  add_row(text, "platform", str(findings.platform, " (", findings.system, ')'));
+  add_row(text, "page size", str(findings.page_bytes / 1024, " KB"));
+  add_row(text, "CPU features",
+          findings.cpu_features.empty() ? "none" : join(findings.cpu_features, " "));
+  add_row(text, "tier",
+          str(findings.isa != nullptr ? findings.isa : "none",
+              findings.isa_cap != nullptr ? str(" (TWITE_ISA caps it at ", findings.isa_cap, ')')
+                                          : ""));
+  add_row(text, "cores", str(findings.big_cores, " big, ", findings.little_cores, " little"));
+  if (findings.left_out.empty()) add_row(text, "left out", "nothing");
+  for (const LeftOut& part : findings.left_out) {
+    add_row(text, "left out", str(part.name, ": ", part.reason));
+  }
+  text += "\nbackends, each tried on a small graph\n";
+  for (const Verdict& verdict : findings.backends) {
+    const char* health = kHealthNames[static_cast<size_t>(verdict.health)];
+    const bool works = verdict.health == Health::kWorks;
+    add_row(text, str("  ", verdict.backend), works ? health : str(health, ": ", verdict.reason));
+    if (!works) add_row(text, "", "cure: " + verdict.cure);
+  }
+  return text;
+}
+
+}  // namespace twite::checkup
