@@ -26,7 +26,8 @@ function(twite_link_self_contained target)
     return()
   endif()
   if(WIN32)
-    target_link_options(${target} PRIVATE -static LINKER:--gc-sections)
+    target_link_options(${target} PRIVATE -static LINKER:--gc-sections
+                                          LINKER:--no-insert-timestamp)
     return()
   endif()
 

@@ -30,6 +30,15 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)
 endif()
+if(MINGW)
+  # A folder compiled as one unit has more sections than a plain object file can number.
+  add_compile_options(-Wa,-mbig-obj)
+  # There GCC 12 also takes the unused members of a std::variant for uninitialized.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(-Wno-maybe-uninitialized)
+  endif()
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")  # twite.dll, as Java's System.loadLibrary expects.
+endif()
 if(TWITE_SANITIZE)
   add_compile_options(-fsanitize=${TWITE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

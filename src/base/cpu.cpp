@@ -40,9 +40,25 @@ bool detect(Isa isa) {
                                                                       bit_AVX512BW | bit_AVX512DQ));
 }
 
+#ifdef __MINGW32__
+// Its exp, pow and the like compute on the x87, which a thread starts with at 53 or at 64 bits,
+// depending on who made it. So the upper half is that unit's control word, which gets 64 bits.
+constexpr size_t kFlushBits = size_t{0x0300} << 32 | 0x8040;
+size_t get_control() {
+  uint16_t word = 0;
+  __asm__ volatile("fnstcw %0" : "=m"(word));
+  return size_t{word} << 32 | _mm_getcsr();
+}
+void set_control(size_t bits) {
+  const auto word = static_cast<uint16_t>(bits >> 32);
+  __asm__ volatile("fldcw %0" : : "m"(word) : "memory");
+  _mm_setcsr(static_cast<unsigned>(bits));
+}
+#else
 constexpr size_t kFlushBits = 0x8040;  // For results, and for operands.
 size_t get_control() { return _mm_getcsr(); }
 void set_control(size_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+#endif
 
 #elif defined(__aarch64__)
 

@@ -1,5 +1,5 @@
-// What base/ needs from the operating system. A port implements this header, and the functions of
-// source.h that open files.
+// What base/ needs from the operating system. A port implements this header, replacement.h,
+// thread_text.h, and the functions of source.h that open files.
 #pragma once
 
 #include <cstddef>
@@ -51,6 +51,9 @@ class Thread {
 
 // Keeps the calling thread on these processors, if the system allows it.
 void pin_thread(std::span<const int> ids);
+
+// Lets another thread have this core for a moment, even one of a lower priority.
+void give_way();
 
 // From now on `handler` runs in the child of each fork.
 void on_fork(void (*handler)());

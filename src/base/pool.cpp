@@ -6,7 +6,6 @@
 #include "base/pool.h"
 
 #include <algorithm>
-#include <chrono>
 #include <thread>
 #include <utility>
 
@@ -67,11 +66,15 @@ Pool* forgotten = nullptr;
 
 // At exit and at dlclose, which unmaps the workers' code, they are joined. Calls that come later
 // compute alone. If a call is under way then its pool is left to it.
+// Windows needs neither: a DLL that has started a thread stays loaded, and at exit the workers are
+// killed before this would run, perhaps with a lock in hand.
+#ifndef _WIN32
 struct Shutdown {
   ~Shutdown() {
     if (!held.exchange(true, std::memory_order_acquire)) delete std::exchange(the_pool, nullptr);
   }
 } at_shutdown;
+#endif
 
 }  // namespace
 
@@ -210,8 +213,7 @@ void Pool::run(int threads, int64_t first, int64_t tasks, FunctionRef<void(int64
   if (others != 0) {
     const auto ready = [&] { return finished_.load(std::memory_order_acquire) == others; };
     if (!spin(ready, [](int64_t waited) { return waited < kSpinInRunNs; })) {
-      // Yielding does not help a worker of lower priority on this core. Sleeping does.
-      while (!ready()) std::this_thread::sleep_for(std::chrono::microseconds(20));
+      while (!ready()) os::give_way();
     }
     finished_.store(0, std::memory_order_relaxed);
   }

@@ -1,27 +1,20 @@
-// Replacing a file, on POSIX systems.
-//
-// The temporary is ".NAME.N.tmp" beside the file, for the first N that is free. Its writer holds a
-// lock on it until it is renamed. One that nobody holds was left by a killed process, and the next
-// writer removes it. So there are never more of them than there once were writers at a time.
+// Replacing a file, on POSIX systems. The lock on a temporary is flock's.
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <climits>
 #include <cstdio>
 #include <optional>
-#include <vector>
+#include <utility>
 
 #include "base/errno_posix.h"
-#include "base/error.h"
-#include "base/hash.h"
-#include "base/sink.h"
+#include "base/replacement.h"
 
 namespace twite {
 namespace {
@@ -72,14 +65,6 @@ class Descriptor {
 // Up to and with the last slash.
 std::string folder_prefix(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-std::string temporary_stem(const std::string& path) {
-  constexpr size_t kLongestName = 100;  // An encrypted folder may allow only 143 bytes.
-  const std::string folder = folder_prefix(path);
-  std::string name = path.substr(folder.size());
-  if (name.size() > kLongestName) name = str(hash_bytes(0, name.data(), name.size()));
-  return str(folder, '.', name, '.');
-}
-
 void remove_if_abandoned(const std::string& path) {
   const Descriptor file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status = {};
@@ -95,18 +80,14 @@ void remove_if_abandoned(const std::string& path) {
   if (file.is_at(path)) unlink(path.c_str());
 }
 
-class Replacement {
+class PosixReplacement final : public Replacement {
  public:
-  explicit Replacement(std::string path) : path_(std::move(path)) {}
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-  ~Replacement() {
+  using Replacement::Replacement;
+  ~PosixReplacement() override {
     if (!temporary_.empty() && file_.is_at(temporary_)) unlink(temporary_.c_str());
   }
 
-  void begin() {
-    if (path_.empty()) refuse("the path is empty");
-    if (path_.find('\0') != std::string::npos) refuse("the path has a zero byte in it");
+  void create() {
     const std::optional<struct stat> old = find_target();
     // What was private is at no time open to others.
     create_temporary(old ? 0600 : 0666);
@@ -116,21 +97,17 @@ class Replacement {
                               fchown(file_.get(), static_cast<uid_t>(-1), old->st_gid) == 0;
       fchmod(file_.get(), old->st_mode & (same_group ? 0777 : 0707));
     }
-    buffer_.reserve(kBufferBytes);
   }
 
-  void write(const void* data, size_t bytes) {
-    const auto* first = static_cast<const char*>(data);
-    if (bytes > kBufferBytes - buffer_.size()) flush();
-    if (bytes >= kBufferBytes) {
-      write_through(first, bytes);
-    } else if (bytes > 0) {
-      buffer_.insert(buffer_.end(), first, first + bytes);
+  size_t write_some(const char* data, size_t bytes) override {
+    for (;;) {
+      const ssize_t count = write(file_.get(), data, bytes);
+      if (count > 0) return static_cast<size_t>(count);
+      if (count == 0 || errno != EINTR) refuse(errno_words(count == 0 ? ENOSPC : errno));
     }
   }
 
-  void commit() {
-    flush();
+  void commit() override {
     if (const int error = file_.sync()) refuse(errno_words(error));
     if (!file_.is_at(temporary_)) refuse("its temporary file was removed meanwhile; try again");
     if (std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno_words(errno));
@@ -141,24 +118,18 @@ class Replacement {
   }
 
  private:
-  static constexpr size_t kBufferBytes = size_t{1} << 16;
-
-  [[noreturn]] void refuse(std::string_view why) const {
-    fail(Code::kFile, "cannot write ", quote(path_), ": ", why);
-  }
-
   // Follows links, so that they stay. Gives the status of the file that is there, if there is one.
   std::optional<struct stat> find_target() {
     struct stat status = {};
-    const bool exists = stat(path_.c_str(), &status) == 0;
+    const bool exists = stat(path().c_str(), &status) == 0;
     if (!exists && errno != ENOENT) refuse(errno_words(errno));
     if (exists) {
-      if (S_ISDIR(status.st_mode)) refuse("it is a folder; add the name of a file");
-      if (!S_ISREG(status.st_mode)) refuse("it is a pipe or a device, not a regular file");
-      if (access(path_.c_str(), W_OK) != 0) refuse(errno_words(errno));
+      if (S_ISDIR(status.st_mode)) refuse_folder();
+      if (!S_ISREG(status.st_mode)) refuse_device();
+      if (access(path().c_str(), W_OK) != 0) refuse(errno_words(errno));
     }
     constexpr int kMostLinks = 64;
-    target_ = path_;
+    target_ = path();
     std::array<char, PATH_MAX> link{};
     for (int links = 0; links < kMostLinks; ++links) {
       const ssize_t length = readlink(target_.c_str(), link.data(), link.size());
@@ -170,57 +141,35 @@ class Replacement {
   }
 
   void create_temporary(mode_t mode) {
-    constexpr int kMostWriters = 1000;
-    const std::string stem = temporary_stem(target_);
-    for (int slot = 0; slot < kMostWriters; ++slot) {
-      std::string name = str(stem, slot, ".tmp");
+    const std::string folder = folder_prefix(target_);
+    choose_temporary(target_.substr(folder.size()), [&](const std::string& offered) {
+      std::string name = folder + offered;
       remove_if_abandoned(name);
       Descriptor file(name, O_WRONLY | O_CREAT | O_EXCL, mode);
       if (!file.is_open()) {
-        if (errno == EEXIST) continue;
-        refuse(errno == ENOENT ? "its folder does not exist" : errno_words(errno));
+        if (errno == EEXIST) return false;
+        if (errno == ENOENT) refuse_absent_folder();
+        refuse(errno_words(errno));
       }
       // Until it is locked, another writer may take it for abandoned.
-      if (file.try_lock() == EWOULDBLOCK || !file.is_at(name)) continue;
+      if (file.try_lock() == EWOULDBLOCK || !file.is_at(name)) return false;
       file_ = std::move(file);
       temporary_ = std::move(name);
-      return;
-    }
-    refuse(str("too many of its temporary files are in use; remove ", quote(stem + "*.tmp")));
+      return true;
+    });
   }
 
-  void flush() {
-    write_through(buffer_.data(), buffer_.size());
-    buffer_.clear();
-  }
-
-  void write_through(const char* data, size_t bytes) const {
-    constexpr size_t kLongestWrite = size_t{1} << 30;  // macOS refuses 2 GB.
-    for (size_t done = 0; done < bytes;) {
-      const ssize_t count =
-          ::write(file_.get(), data + done, std::min(bytes - done, kLongestWrite));
-      if (count > 0) {
-        done += static_cast<size_t>(count);
-      } else if (count == 0 || errno != EINTR) {
-        refuse(errno_words(count == 0 ? ENOSPC : errno));
-      }
-    }
-  }
-
-  std::string path_;    // As the caller knows it.
-  std::string target_;  // Where its links lead.
+  std::string target_;  // Where the path's links lead.
   std::string temporary_;
   Descriptor file_;
-  std::vector<char> buffer_;
 };
 
 }  // namespace
 
-void write_file(const std::string& path, FunctionRef<void(Sink)> fill) {
-  Replacement file(path);
-  file.begin();
-  fill([&](const void* data, size_t bytes) { file.write(data, bytes); });
-  file.commit();
+std::unique_ptr<Replacement> Replacement::begin(const std::string& path) {
+  auto file = std::make_unique<PosixReplacement>(path);
+  file->create();
+  return file;
 }
 
 }  // namespace twite

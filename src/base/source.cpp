@@ -1,4 +1,4 @@
-// The sources that need no system call. Files are in source_posix.cpp.
+// The sources that need no system call. Files are in file_source.cpp.
 
 #include "base/source.h"
 
@@ -35,7 +35,11 @@ bool stays_inside(std::string_view path) {
   if (path.size() >= 2 && path[1] == ':') return false;
   for (;;) {
     const size_t end = path.find_first_of(kSeparators);
-    if (path.substr(0, end) == "..") return false;
+    // Windows drops the dots and spaces at the end of a name.
+    const std::string_view name = path.substr(0, end);
+    if (name.starts_with("..") && name.find_first_not_of(". ") == std::string_view::npos) {
+      return false;
+    }
     if (end == std::string_view::npos) return true;
     path.remove_prefix(end + 1);
   }

@@ -4,15 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
 #include <tuple>
 
 #include "base/errno_posix.h"
-#include "base/error.h"
-#include "base/source.h"
+#include "base/file_source.h"
+#include "base/text.h"
 
 namespace twite {
 namespace {
@@ -29,90 +28,55 @@ auto version_of(const struct stat& status) {
   return std::tuple(status.st_size, time.tv_sec, time.tv_nsec);
 }
 
-class FileSource final : public Source {
+class PosixSource final : public FileSource {
  public:
-  explicit FileSource(std::string description) : description_(std::move(description)) {}
-  ~FileSource() override {
+  using FileSource::FileSource;
+  ~PosixSource() override {
     if (fd_ >= 0) close(fd_);
   }
 
   // Takes the result of the call that opened the file.
-  void adopt(int fd, int64_t offset, int64_t length) {
+  void adopt(int fd) {
     fd_ = fd;
     if (fd < 0 || fstat(fd, &opened_) != 0) refuse(errno_words(errno));
-    if (S_ISDIR(opened_.st_mode)) refuse("it is a folder, not a file");
-    if (!S_ISREG(opened_.st_mode)) {
-      refuse("it is not a regular file; read a pipe or a device into memory, and load from there");
-    }
-    if (offset > opened_.st_size || length > opened_.st_size - offset) {
-      fail(Code::kInvalidArgument, description_, " has ", opened_.st_size,
-           " bytes, too few for offset ", offset, " and length ", length);
-    }
-    start_ = offset;
-    size_ = static_cast<uint64_t>(length >= 0 ? length : opened_.st_size - offset);
-  }
-
-  [[noreturn]] void refuse(std::string_view why) const {
-    fail(Code::kFile, "cannot open ", description_, ": ", why);
-  }
-
-  uint64_t size() const override { return size_; }
-  std::string description() const override { return description_; }
-
-  void read(uint64_t offset, void* target, size_t bytes) const override {
-    require_inside(offset, bytes);
-    constexpr size_t kLongestRead = size_t{1} << 30;  // macOS refuses 2 GB.
-    for (size_t done = 0; done < bytes;) {
-      const ssize_t count =
-          pread(fd_, static_cast<std::byte*>(target) + done, std::min(bytes - done, kLongestRead),
-                start_ + static_cast<int64_t>(offset + done));
-      if (count == 0) fail_changed();
-      if (count > 0) {
-        done += static_cast<size_t>(count);
-      } else if (errno != EINTR) {
-        fail(Code::kFile, "cannot read ", description_, ": ", errno_words(errno));
-      }
-    }
-    // After the read, since a writer sets the time before it changes the bytes.
-    struct stat now = {};
-    if (fstat(fd_, &now) != 0 || version_of(now) != version_of(opened_)) fail_changed();
+    const Kind irregular = S_ISDIR(opened_.st_mode) ? Kind::kFolder : Kind::kOther;
+    accept(S_ISREG(opened_.st_mode) ? Kind::kRegular : irregular, opened_.st_size);
   }
 
  private:
-  [[noreturn]] void fail_changed() const {
-    fail(Code::kFile, description_,
-         " has changed since it was opened; load it again, and to replace a model that is in use, "
-         "write a new file and rename it over the old one");
+  size_t read_some(int64_t position, void* target, size_t bytes) const override {
+    for (;;) {
+      const ssize_t count = pread(fd_, target, bytes, position);
+      if (count >= 0) return static_cast<size_t>(count);
+      if (errno != EINTR) fail_to_read(errno_words(errno));
+    }
   }
 
-  std::string description_;
+  bool has_changed() const override {
+    struct stat now = {};
+    return fstat(fd_, &now) != 0 || version_of(now) != version_of(opened_);
+  }
+
   int fd_ = -1;
   struct stat opened_ = {};
-  int64_t start_ = 0;
-  uint64_t size_ = 0;
 };
 
 }  // namespace
 
 SourcePtr open_file(const std::string& path) {
-  auto source = std::make_shared<FileSource>(quote(path));
-  if (path.find('\0') != std::string::npos) source->refuse("the path has a zero byte in it");
+  auto source = std::make_shared<PosixSource>(path);
   int fd = -1;
   do {
     // Without O_NONBLOCK, opening a pipe would wait for its writer.
     fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   } while (fd < 0 && errno == EINTR);
-  source->adopt(fd, 0, -1);
+  source->adopt(fd);
   return source;
 }
 
 SourcePtr open_descriptor(int fd, int64_t offset, int64_t length) {
-  if (offset < 0 || length < -1) {
-    fail(Code::kInvalidArgument, "the offset must be 0 or more and the length -1 or more, but got ",
-         offset, " and ", length);
-  }
-  auto source = std::make_shared<FileSource>(str("file descriptor ", fd));
-  source->adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), offset, length);
+  auto source = std::make_shared<PosixSource>(fd, offset, length);
+  source->adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0));
   return source;
 }
 

@@ -4,22 +4,16 @@
 #include <new>
 #include <stdexcept>
 
+#include "base/thread_text.h"
+
 namespace twite::capi {
 namespace {
 
 static_assert(static_cast<int>(Code::kInvalidArgument) == TWITE_ERROR_INVALID_ARGUMENT);
 static_assert(static_cast<int>(Code::kInternal) == TWITE_ERROR_INTERNAL);
 
-thread_local std::string last_message;
-thread_local const char* last_error = "";
-
 twite_status report(twite_status status, const char* message) noexcept {
-  try {
-    last_message = message;
-    last_error = last_message.c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-  }
+  os::set_thread_text(message);
   return status;
 }
 
@@ -44,7 +38,7 @@ twite_status guard(FunctionRef<void()> body) noexcept {
 
 }  // namespace twite::capi
 
-const char* twite_last_error() { return twite::capi::last_error; }
+const char* twite_last_error() { return twite::os::thread_text(); }
 
 const char* twite_status_name(twite_status status) {
   static constexpr std::array kNames = {"ok",

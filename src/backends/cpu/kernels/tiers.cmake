@@ -21,6 +21,11 @@ if(TWITE_X86_64)
     # GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics.
     list(APPEND avx512_flags -Wno-uninitialized -Wno-maybe-uninitialized)
   endif()
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC spills wide vectors with aligned moves, to a stack that it does not align (its bug 54412).
+    list(APPEND avx2_flags -Wa,-muse-unaligned-vector-move)
+    list(APPEND avx512_flags -Wa,-muse-unaligned-vector-move)
+  endif()
 elseif(TWITE_ARMV7)
   list(APPEND neon_flags -mfpu=neon)
 endif()
