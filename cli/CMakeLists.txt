@@ -37,6 +37,9 @@ endforeach()
 target_link_libraries(twite_cli PRIVATE twite_cli_arguments)
 set_target_properties(twite_cli PROPERTIES OUTPUT_NAME twite)
 twite_link_self_contained(twite_cli)
+if(MINGW)
+  target_link_options(twite_cli PRIVATE -municode)  # Starts at wmain.
+endif()
 
 # These hold the large header-only libraries and no hot code: for size, they build much sooner.
 target_compile_options(twite_cli_arguments PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -1,7 +1,5 @@
 #include "files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -11,6 +9,7 @@
 #include <set>
 
 #include "failure.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -31,12 +30,7 @@ std::error_code write_and_sync(std::FILE* file, std::initializer_list<std::strin
   for (const std::string_view part : parts) {
     if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file) != 1) return last_error();
   }
-  if (std::fflush(file) != 0) return last_error();
-#ifdef _WIN32
-  if (_commit(fileno(file)) != 0) return last_error();
-#else
-  if (fsync(fileno(file)) != 0) return last_error();
-#endif
+  if (std::fflush(file) != 0 || !sync_to_disk(file)) return last_error();
   return {};
 }
 
@@ -64,7 +58,7 @@ std::string safe_file_name(const std::string& name) {
 
 std::string read_file(const std::string& path, bool (*is_wanted)(std::string_view start)) {
   constexpr size_t kBlock = 1 << 16;
-  const File file(std::fopen(path.c_str(), "rb"));
+  const File file(open_to_read(path));
   if (!file) fail("read", path, last_error());
   std::string bytes;
   for (size_t got = kBlock; got == kBlock;) {
@@ -86,13 +80,14 @@ void create_folder(const std::string& path) {
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
   const std::string temporary = path + format(".%08x.tmp", std::random_device()());
-  File file(std::fopen(temporary.c_str(), "wbx"));
+  File file(open_new(temporary));
   if (!file) fail("write", path, last_error());
   std::error_code error = write_and_sync(file.get(), parts);
   file.reset();
   if (!error) std::filesystem::rename(temporary, path, error);
   if (error) {
-    std::remove(temporary.c_str());
+    std::error_code ignored;
+    std::filesystem::remove(temporary, ignored);
     fail("write", path, error);
   }
 }

@@ -4,6 +4,7 @@
 
 #include "arguments/dispatch.h"
 #include "failure.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -14,15 +15,11 @@ constexpr int kWrongUsage = 2;
 
 int report(const std::string& message, int status) {
   std::fflush(stdout);
-  std::fprintf(stderr, "twite: %s\n", printable_lines(message).c_str());
+  print("twite: " + printable_lines(message) + '\n', stderr);
   return status;
 }
 
-}  // namespace
-}  // namespace twite::cli
-
-int main(int argc, char** argv) {
-  using namespace twite::cli;
+int exit_status_of(int argc, char** argv) {
   try {
     dispatch(argc, argv);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
@@ -37,3 +34,18 @@ int main(int argc, char** argv) {
     return report(error.what(), kFailed);
   }
 }
+
+}  // namespace
+}  // namespace twite::cli
+
+#ifdef _WIN32
+// main would get its arguments in the system's code page, which lacks most letters.
+int wmain(int argc, wchar_t** arguments) {
+  std::vector<std::string> words = twite::cli::start_on_windows(argc, arguments);
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  return twite::cli::exit_status_of(argc, argv.data());
+}
+#else
+int main(int argc, char** argv) { return twite::cli::exit_status_of(argc, argv); }
+#endif

@@ -1,7 +1,6 @@
 // twite run: files in, and classes, a summary or files out.
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <set>
 
@@ -13,6 +12,7 @@
 #include "results.h"
 #include "signature.h"
 #include "state_folder.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -201,7 +201,7 @@ void warn_of_fallback(const Report& placement) {
       placement.steps, [](const Step& each) { return each.fallback.has_value(); });
   if (step == placement.steps.end()) return;
   const std::string warning = step->fallback.value_or("") + ", so " + step->backend + " was used";
-  std::fprintf(stderr, "twite: %s; --strict makes that an error\n", printable(warning).c_str());
+  print("twite: " + printable(warning) + "; --strict makes that an error\n", stderr);
 }
 
 }  // namespace

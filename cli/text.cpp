@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "system.h"
+
 namespace twite::cli {
 namespace {
 
@@ -208,7 +210,7 @@ std::string describe(const Spec& spec) {
   return name_of(spec.dtype) + (" [" + join(sizes, ", ") + "]");
 }
 
-void print_line(std::string_view line) { std::puts(printable(line).c_str()); }
+void print_line(std::string_view line) { print(printable(line) + '\n'); }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   constexpr size_t kWidestColumn = 48;  // One long name should not push every row aside.
@@ -234,7 +236,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 void print_report(const Report& report) {
   std::string table = printable_lines(report.table);
   if (table.ends_with('\n')) table.pop_back();
-  std::printf("\n%s\n", table.c_str());
+  print('\n' + table + '\n');
 }
 
 }  // namespace twite::cli

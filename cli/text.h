@@ -9,7 +9,12 @@
 
 namespace twite::cli {
 
-[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+#ifdef __MINGW32__  // To that compiler, printf means Microsoft's old one, which lacks %zu.
+[[gnu::format(gnu_printf, 1, 2)]]
+#else
+[[gnu::format(printf, 1, 2)]]
+#endif
+std::string format(const char* pattern, ...);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lower_case(std::string text);
 std::vector<std::string> split(const std::string& text, char separator);

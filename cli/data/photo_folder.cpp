@@ -1,13 +1,12 @@
 // A folder with a subfolder of photos for each class.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "data/readers.h"
 #include "failure.h"
 #include "files.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -76,11 +75,7 @@ void check_class_folders(const std::string& path, const Listing& top) {
 // Where memory is promised freely, running out of it ends the process with no message.
 void reserve_photos(size_t count, size_t each, std::string& bytes) {
   auto most = static_cast<double>(bytes.max_size());
-#ifdef _SC_PHYS_PAGES
-  const double memory =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (memory > 0) most = std::min(most, memory * 0.8);
-#endif
+  if (const double memory = physical_memory(); memory > 0) most = std::min(most, memory * 0.8);
   const double needed = static_cast<double>(count) * static_cast<double>(each);
   if (needed > most) {
     throw Failure(

@@ -1,15 +1,13 @@
 #include "train/epochs.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
 
 #include "failure.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -18,13 +16,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 std::atomic<twite_cancel_token*> interrupt_token = nullptr;
-
-void on_interrupt([[maybe_unused]] int number) {
-#ifdef _WIN32
-  std::signal(number, on_interrupt);  // There a handler serves once.
-#endif
-  twite_cancel_token_cancel(interrupt_token);
-}
 
 // On a terminal, one line that is written over and over. Elsewhere, a line for each epoch.
 class StatusLine {
@@ -44,7 +35,7 @@ class StatusLine {
   void show(const std::string& text) {
     if (terminal_) {
       width_ = std::max(width_, static_cast<int>(text.size()));
-      std::printf("\r%-*s", width_, text.c_str());
+      print(format("\r%-*s", width_, text.c_str()));
       shown_ = Clock::now();
     } else {
       print_line(text);
@@ -53,7 +44,7 @@ class StatusLine {
   }
 
  private:
-  bool terminal_ = isatty(fileno(stdout)) != 0;
+  bool terminal_ = is_terminal(stdout);
   int width_ = 0;
   Clock::time_point shown_;
 };
@@ -146,17 +137,7 @@ const CancelToken& catch_interrupts() {
   // Never destroyed, since a signal may come while the process ends.
   static const CancelToken* const token = new CancelToken();
   interrupt_token = token->handle();
-  const auto take = [](int number) {
-    // What the caller ignores, as nohup does a hang-up, stays ignored.
-    if (std::signal(number, on_interrupt) == SIG_IGN) std::signal(number, SIG_IGN);
-  };
-  take(SIGINT);
-  take(SIGTERM);
-#ifndef _WIN32
-  take(SIGHUP);
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-#endif
+  on_interrupts([] { twite_cancel_token_cancel(interrupt_token); });
   return *token;
 }
 

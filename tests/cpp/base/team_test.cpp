@@ -1,8 +1,10 @@
 #include "base/team.h"
 
 #include <gtest/gtest.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -107,6 +109,7 @@ TEST(Team, ManyCallersCompeteForThePool) {
   for (std::thread& caller : callers) caller.join();
 }
 
+#ifndef _WIN32
 TEST(Team, AForkedChildComputesAndSoDoesItsParent) {
   // The pool is held at the fork. The child starts no thread of its own, which emulators and
   // sanitizers cannot do after a fork; the Python package's tests cover that.
@@ -124,6 +127,7 @@ TEST(Team, AForkedChildComputesAndSoDoesItsParent) {
   EXPECT_EQ(status, 0);
   EXPECT_TRUE(meet(holder));
 }
+#endif
 
 TEST(Team, CancellingStopsTheTasksThatHaveNotBegun) {
   for (const int threads : {1, 3}) {
@@ -165,6 +169,28 @@ TEST(Team, WorkersFlushSubnormalsAndTheCallersModeIsRestored) {
   EXPECT_EQ(flushing, 2);
   EXPECT_FALSE(flushes_subnormals());
 }
+
+#ifdef __MINGW32__
+// Its exp and pow compute in long double, which Windows starts a thread's x87 too narrow for.
+TEST(Team, EveryThreadComputesWithAllOfALongDouble) {
+  std::atomic<int> exact = 0;
+  std::thread([&] {
+    const uint16_t as_windows_starts = 0x027F;
+    __asm__ volatile("fldcw %0" : : "m"(as_windows_starts));
+    const auto is_exact = [] {
+      const volatile long double one = 1;
+      return one + 0x1p-60L != one;
+    };
+    {
+      const FlushToZero flush;
+      Team team(2);
+      EXPECT_TRUE(meet(team, [&](int) { exact += is_exact() ? 1 : 0; }));
+    }
+    EXPECT_FALSE(is_exact());
+  }).join();
+  EXPECT_EQ(exact, 2);
+}
+#endif
 
 TEST(Team, AllocatesNothingOnceThePoolHasItsThreads) {
   if (!heap_is_watched()) GTEST_SKIP() << "the heap is not watched in this build";

@@ -4,13 +4,13 @@
 
 #include <atomic>
 #include <cmath>
-#include <cstdio>
 #include <thread>
 
 #include "base/memory.h"
 #include "capi/onnx_bytes.h"
 #include "support/allocations.h"
 #include "support/folder.h"
+#include "support/handles.h"
 #include "twite/twite.hpp"
 
 namespace {
@@ -117,7 +117,7 @@ TEST(Lifetime, ALoadedModelKeepsAnsweringWhenItsFileIsReplaced) {
   const Floats expected = run(load_bytes(file), batch(5, 64));
 
   const twite::Model lazy = twite::Model::load(path, {.lazy = true});
-  ASSERT_EQ(std::rename(folder.write("next.onnx", file).c_str(), path.c_str()), 0);
+  twite::test::put_text(path, file);
   EXPECT_EQ(run(lazy, batch(5, 64)), expected);
 
   const twite::Model loaded = twite::Model::load(path);
@@ -162,24 +162,19 @@ TEST_F(Heap, RunsOfChangingSizesDoNotGrow) {
   EXPECT_EQ(second, first);
 }
 
-// The number that the next open file would get.
-int next_descriptor() {
-  std::FILE* file = std::tmpfile();
-  const int descriptor = fileno(file);
-  return std::fclose(file) == 0 ? descriptor : -1;
-}
-
 TEST_F(Heap, TwoHundredReloadsLeaveNothingBehind) {
   const twite::test::TemporaryFolder folder;
   const std::string path = folder.write("net.onnx", onnx_bytes::perceptron(32, 2));
   const auto reload = [&] {
     run(twite::Model::load(path), batch(3, 32));
-    return std::tuple(heap_blocks_live(), twite::memory_in_use(), next_descriptor());
+    return std::pair(heap_blocks_live(), twite::memory_in_use());
   };
   const auto first = reload();
+  const intptr_t files = twite::test::open_files_mark();
   for (int i = 2; i < 200; ++i) reload();
   const auto last = reload();
   EXPECT_EQ(last, first);
+  EXPECT_EQ(twite::test::open_files_mark(), files);
 }
 
 TEST_F(Heap, AnyAllocationMayFail) {

@@ -1,32 +1,62 @@
 #include "support/folder.h"
 
-#include <ftw.h>
 #include <gtest/gtest.h>
 
-#include <cstdio>
-#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
 #include <stdexcept>
+
+#include "base/sink.h"
+#include "base/source.h"
 
 namespace twite::test {
 
-TemporaryFolder::TemporaryFolder() : path_(testing::TempDir() + "twite-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot make " + path_);
+namespace fs = std::filesystem;
+
+TemporaryFolder::TemporaryFolder() {
+#ifdef _WIN32
+  const fs::path parent = fs::temp_directory_path();  // GoogleTest's is not UTF-8.
+#else
+  const fs::path parent = testing::TempDir();
+#endif
+  do {
+    path_ = (parent / ("twite ø猫🐦 " + std::to_string(std::random_device()()))).string();
+  } while (!fs::create_directory(path_));
 }
 
 TemporaryFolder::~TemporaryFolder() {
-  const auto remove_entry = [](const char* path, const struct stat*, int, FTW*) {
-    return std::remove(path);
-  };
-  EXPECT_EQ(nftw(path_.c_str(), remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0) << path_;
+  std::error_code error;
+  fs::remove_all(path_, error);
+  EXPECT_FALSE(error) << path_ << ": " << error.message();
 }
 
 std::string TemporaryFolder::write(const std::string& name, std::string_view content) const {
   std::string path = path_ + '/' + name;
-  std::FILE* file = std::fopen(path.c_str(), "wb");
-  if (file == nullptr) throw std::runtime_error("cannot open " + path);
-  const bool whole = std::fwrite(content.data(), 1, content.size(), file) == content.size();
-  if (std::fclose(file) != 0 || !whole) throw std::runtime_error("cannot write " + path);
+  std::ofstream file(fs::path(path), std::ios::binary);
+  file << content;
+  file.close();
+  if (!file) throw std::runtime_error("cannot write " + path);
   return path;
+}
+
+FileNames TemporaryFolder::names() const {
+  FileNames names;
+  for (const auto& entry : fs::directory_iterator(path_)) {
+    names.insert(entry.path().filename().string());
+  }
+  return names;
+}
+
+std::string file_text(const std::string& path) {
+  const SourcePtr source = open_file(path);
+  std::string text(static_cast<size_t>(source->size()), '?');
+  source->read(0, text.data(), text.size());
+  return text;
+}
+
+void put_text(const std::string& path, std::string_view text) {
+  write_file(path, [&](Sink sink) { sink(text.data(), text.size()); });
 }
 
 }  // namespace twite::test

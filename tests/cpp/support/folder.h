@@ -1,10 +1,13 @@
-// A temporary folder, removed with all that is in it.
+// A temporary folder, removed with all that is in it. Its name has spaces, and more than ASCII.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
 namespace twite::test {
+
+using FileNames = std::set<std::string>;
 
 class TemporaryFolder {
  public:
@@ -18,8 +21,14 @@ class TemporaryFolder {
   // Gives the file's path. A file that is there already is overwritten in place.
   std::string write(const std::string& name, std::string_view content) const;
 
+  FileNames names() const;
+
  private:
   std::string path_;
 };
+
+// Through the library's own open_file and write_file.
+std::string file_text(const std::string& path);
+void put_text(const std::string& path, std::string_view text);
 
 }  // namespace twite::test

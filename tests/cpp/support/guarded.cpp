@@ -1,7 +1,11 @@
 #include "support/guarded.h"
 
+#ifdef _WIN32
+#include "base/win32.h"
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <bit>
 #include <cstring>
@@ -14,10 +18,33 @@ namespace {
 
 constexpr int kFill = 0xff;
 
+#ifdef _WIN32
+size_t page_size() {
+  SYSTEM_INFO system;
+  GetSystemInfo(&system);
+  return system.dwPageSize;
+}
+
+void* reserve(size_t bytes) { return VirtualAlloc(nullptr, bytes, MEM_RESERVE, PAGE_NOACCESS); }
+
+bool make_usable(void* pages, size_t bytes) {
+  return VirtualAlloc(pages, bytes, MEM_COMMIT, PAGE_READWRITE) != nullptr;
+}
+#else
 size_t page_size() {
   static const auto bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   return bytes;
 }
+
+void* reserve(size_t bytes) {
+  void* mapping = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  return mapping == MAP_FAILED ? nullptr : mapping;
+}
+
+bool make_usable(void* pages, size_t bytes) {
+  return mprotect(pages, bytes, PROT_READ | PROT_WRITE) == 0;
+}
+#endif
 
 // Mapping costs more than most kernels under test, so mappings are kept and used again.
 struct Spares {
@@ -33,11 +60,10 @@ Spares& spares() {
 std::byte* take_pages(size_t bytes) {
   const std::scoped_lock lock(spares().mutex);
   if (auto spare = spares().by_size.extract(bytes)) return spare.mapped();
-  void* mapping =
-      mmap(nullptr, bytes + 2 * page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  void* mapping = reserve(bytes + 2 * page_size());
+  if (mapping == nullptr) throw std::bad_alloc();
   std::byte* pages = static_cast<std::byte*>(mapping) + page_size();
-  if (mprotect(pages, bytes, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  if (!make_usable(pages, bytes)) throw std::bad_alloc();
   return pages;
 }
 
