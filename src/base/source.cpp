@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/source_names.h"
 
 namespace twite {
 namespace {
@@ -28,10 +29,28 @@ class MemorySource final : public Source {
   Buffer owned_;
 };
 
+class NamedSource final : public Source {
+ public:
+  NamedSource(SourcePtr source, std::string description)
+      : source_(std::move(source)), description_(std::move(description)) {}
+
+  uint64_t size() const override { return source_->size(); }
+  std::string description() const override { return description_; }
+  void read(uint64_t offset, void* target, size_t bytes) const override {
+    require_inside(offset, bytes);
+    in_context([&] { return description_; }, [&] { source_->read(offset, target, bytes); });
+  }
+
+ private:
+  SourcePtr source_;
+  std::string description_;
+};
+
 bool stays_inside(std::string_view path) {
   // Both separators and drive letters count everywhere, so a model means the same on each system.
   constexpr std::string_view kSeparators = "/\\";
   if (path.empty() || path.find_first_of(kSeparators) == 0) return false;
+  if (path.find('\0') != std::string_view::npos) return false;
   if (path.size() >= 2 && path[1] == ':') return false;
   for (;;) {
     const size_t end = path.find_first_of(kSeparators);
@@ -53,11 +72,18 @@ void Source::require_inside(uint64_t offset, size_t bytes) const {
        " bytes, but ", bytes, " are needed at offset ", offset);
 }
 
+void require_stays_inside(const std::string& relative) {
+  if (stays_inside(relative)) return;
+  fail(Code::kInvalidModel, "the path ", quote(relative),
+       " is refused: a model may name only files inside its own folder");
+}
+
+SourcePtr named(SourcePtr source, std::string description) {
+  return std::make_shared<NamedSource>(std::move(source), std::move(description));
+}
+
 SourcePtr open_file_in(const std::string& folder, const std::string& relative) {
-  if (!stays_inside(relative)) {
-    fail(Code::kInvalidModel, "the path ", quote(relative),
-         " is refused: a model may name only files inside its own folder");
-  }
+  require_stays_inside(relative);
   return open_file(folder.empty() || folder.ends_with('/') ? folder + relative
                                                            : str(folder, '/', relative));
 }

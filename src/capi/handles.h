@@ -7,6 +7,7 @@
 
 #include "base/cancel.h"
 #include "capi/model_info.h"
+#include "formats/data_files.h"
 #include "runtime/model.h"
 #include "runtime/options.h"
 #include "runtime/report.h"
@@ -19,6 +20,9 @@ struct twite_cancel_token {
 
 struct twite_options {
   twite::ModelOptions model;
+  // These three govern the load only.
+  std::string name;
+  decltype(twite::DataFiles::resolver) resolver;
   std::shared_ptr<const twite::CancelToken> token;
 };
 
@@ -30,7 +34,9 @@ struct twite_run_options {
 
 struct twite_model {
   twite_model(const twite::SourcePtr& source, const twite_options& options)
-      : model(source, options.model, options.token.get()), info(model.description()) {}
+      : model(source, {options.model.data_folder, options.resolver}, options.model,
+              options.token.get()),
+        info(model.description()) {}
   explicit twite_model(twite::ModelSource source)
       : model(std::move(source)), info(model.description()) {}
 

@@ -4,8 +4,9 @@
 #include <mutex>
 
 #include "base/cpu.h"
+#include "base/log.h"
 #include "base/memory.h"
-#include "capi/guard.h"
+#include "capi/settings.h"
 #include "formats/model_file.h"
 
 using namespace twite;
@@ -15,6 +16,7 @@ namespace {
 
 static_assert(static_cast<int>(DType::kU4) == TWITE_DTYPE_UINT4);
 static_assert(kDTypeCount == TWITE_DTYPE_UINT4 + 1);
+static_assert(static_cast<int>(Severity::kOff) == TWITE_LOG_OFF);
 
 DType known_or_unknown(twite_dtype dtype) {
   return dtype > 0 && dtype < kDTypeCount ? static_cast<DType>(dtype) : DType::kUnknown;
@@ -34,6 +36,15 @@ twite_status twite_get_isa(const char** name) {
 twite_status twite_set_memory_limit(uint64_t bytes) {
   set_memory_limit(bytes);
   return TWITE_OK;
+}
+
+twite_status twite_set_log_level(twite_log_level level) {
+  return guard(
+      [&] { set_least_logged(checked_enum<Severity>(level, kSeverityNames, "log level")); });
+}
+
+twite_status twite_set_log_callback(twite_log_callback callback, void* user_data) {
+  return guard([&] { set_log_callback(callback, user_data); });
 }
 
 const char* twite_dtype_name(twite_dtype dtype) { return dtype_name(known_or_unknown(dtype)); }

@@ -1,6 +1,10 @@
 #include "runtime/model.h"
 
 #include "backends/reference/reference.h"
+#include "base/checked.h"
+#include "base/cpu.h"
+#include "base/log.h"
+#include "base/source_names.h"
 #include "capi/guard.h"
 #include "capi/handles.h"
 #include "formats/onnx_writer/onnx_writer.h"
@@ -10,14 +14,42 @@ using namespace twite::capi;
 
 namespace {
 
+void log_load(const Model& model, int64_t nanoseconds) {
+  const std::string& name = model.source().name;
+  const ModelOptions& options = model.source().options;
+  const BackendChoice choice = choose_backend(options);
+  log_line(Severity::kInfo, [&] {
+    const Description& file = model.description();
+    const int threads = thread_count(options);
+    return str(options.lazy ? "opened " : "loaded ", name, " in ", ceil_div(nanoseconds, 1'000'000),
+               " ms: ", file.format, ", ", file.parameter_count, " parameters, on ",
+               choice.backend->name(),
+               choice.optimizes ? str(" (", isa_name(default_isa()), ')') : "", " with ", threads,
+               threads == 1 ? " thread" : " threads");
+  });
+  if (choice.fallback.empty()) return;
+  log_line(Severity::kWarning, [&] {
+    return str(name, " runs on ", choice.backend->name(), ", because ", choice.fallback);
+  });
+}
+
 twite_status load(const twite_options* options, twite_model** model,
                   FunctionRef<SourcePtr(ModelOptions&)> open) {
-  return guard([&] {
+  const twite_status status = guard([&] {
     result(model, "model");
+    const int64_t start = now_ns();
     twite_options chosen = options == nullptr ? twite_options() : *options;
-    const SourcePtr source = open(chosen.model);
-    *model = std::make_unique<twite_model>(source, chosen).release();
+    if (!chosen.model.data_folder.empty()) chosen.resolver = nullptr;
+    SourcePtr source = open(chosen.model);
+    if (!chosen.name.empty()) source = named(source, quote(chosen.name));
+    auto loaded = std::make_unique<twite_model>(source, chosen);
+    if (is_logged(Severity::kWarning)) log_load(loaded->model, now_ns() - start);
+    *model = loaded.release();
   });
+  if (status != TWITE_OK && status != TWITE_ERROR_CANCELLED) {
+    log_line(Severity::kError, [] { return std::string(twite_last_error()); });
+  }
+  return status;
 }
 
 const void* need_bytes(const void* data, size_t bytes) {

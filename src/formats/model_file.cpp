@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/aten/operators.h"
+#include "formats/data_files.h"
 #include "formats/onnx/onnx_file.h"
 #include "formats/onnx/operators.h"
 #include "formats/pt2/pt2_file.h"
@@ -11,10 +12,15 @@ namespace twite {
 
 std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const std::string& data_folder,
                                            const Cancellation& cancellation) {
+  return open_model_file(source, DataFiles{data_folder}, cancellation);
+}
+
+std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFiles& data_files,
+                                           const Cancellation& cancellation) {
   switch (recognize(source, cancellation)) {
     case Format::kOnnx:
       return in_context([&] { return source->description(); },
-                        [&] { return onnx::open(source, data_folder, cancellation); });
+                        [&] { return onnx::open(source, data_files, cancellation); });
     case Format::kPt2:
       return in_context([&] { return source->description(); },
                         [&] { return pt2::open(source, cancellation); });

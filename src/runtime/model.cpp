@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include "base/error.h"
+#include "formats/data_files.h"
 #include "runtime/execution.h"
 
 namespace twite {
@@ -82,9 +83,13 @@ class Model::Call {
 };
 
 Model::Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token)
+    : Model(source, DataFiles{options.data_folder}, options, token) {}
+
+Model::Model(const SourcePtr& source, const DataFiles& data_files, const ModelOptions& options,
+             const CancelToken* token)
     : Model({source->description(),
              naming(source->description(),
-                    [&] { return open_model_file(source, options.data_folder, {token}); }),
+                    [&] { return open_model_file(source, data_files, {token}); }),
              options},
             token) {}
 

@@ -15,6 +15,8 @@
 
 namespace twite {
 
+struct DataFiles;
+
 // What a model is made from. Trainers, and models that are derived from it, share these.
 struct ModelSource {
   std::string name;  // Stands for it in messages.
@@ -27,6 +29,8 @@ class Model {
  public:
   // `token` may be null, and governs the load only. A failure names the source.
   Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token = nullptr);
+  Model(const SourcePtr& source, const DataFiles& data_files, const ModelOptions& options,
+        const CancelToken* token);
   explicit Model(ModelSource source, const CancelToken* token = nullptr);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;

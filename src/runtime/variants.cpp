@@ -6,6 +6,7 @@
 
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "passes/passes.h"
 #include "runtime/frame.h"
 
@@ -143,7 +144,14 @@ VariantPtr Variants::find(std::span<const TensorView> inputs, Known known, int t
   const Turn turn(*this, cancellation);
   if (VariantPtr variant = find_compiled(inputs, known)) return variant;
 
+  const int64_t start = now_ns();
   VariantPtr variant = specialize(inputs, known, threads, cancellation);
+  log_line(Severity::kDebug, [&] {
+    std::string line =
+        str("compiled a model in ", (now_ns() - start) / 1'000'000, " ms for inputs");
+    for (const TensorView& input : inputs) line += str(' ', input.shape);
+    return line;
+  });
   const std::lock_guard lock(mutex_);
   if (cached_.size() == kMostCached) cached_.pop_back();
   cached_.insert(cached_.begin(), variant);

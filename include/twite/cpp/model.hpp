@@ -4,10 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "../c/data_files.h"
 #include "../c/model.h"
 #include "descriptions.hpp"
 
@@ -42,6 +45,22 @@ inline Precision precision_from_name(const std::string& name) {
   return static_cast<Precision>(precision);
 }
 
+// A file of external weights that a model asks for. See twite_data_resolver.
+class DataFile {
+ public:
+  explicit DataFile(twite_data_file* file) : file_(file) {}
+
+  void set_fd(int fd, int64_t offset = 0, int64_t length = -1) {
+    detail::check(twite_data_file_set_fd(file_, fd, offset, length));
+  }
+  void set_memory(const void* data, size_t bytes) {
+    detail::check(twite_data_file_set_memory(file_, data, bytes));
+  }
+
+ private:
+  twite_data_file* file_;
+};
+
 struct Options {
   int threads = 0;  // 0 means one for each big core.
   Backend backend = Backend::kCpu;
@@ -52,9 +71,30 @@ struct Options {
   std::vector<std::string> disable_optimizations;
   const CancelToken* cancel_token = nullptr;  // Governs the load only.
   std::optional<uint64_t> seed;               // Makes random operators repeatable.
+  std::string name;                           // What messages call the model.
+  // Finds external weights that are in no folder. What it throws comes out of the load.
+  std::function<void(const std::string& name, DataFile& file)> data_resolver;
 };
 
 namespace detail {
+
+// Carries a resolver through the C interface, and its exception around it.
+struct ResolverRelay {
+  const Options* options;
+  std::exception_ptr failure;
+
+  static int32_t call(const char* name, twite_data_file* handle, void* user_data) noexcept {
+    auto& relay = *static_cast<ResolverRelay*>(user_data);
+    try {
+      DataFile file(handle);
+      relay.options->data_resolver(name, file);
+      return 0;
+    } catch (...) {
+      relay.failure = std::current_exception();
+      return 1;
+    }
+  }
+};
 
 inline Owned<twite_options> make_options(const Options& options) {
   Owned<twite_options> owned = create(twite_options_create, twite_options_destroy);
@@ -70,6 +110,7 @@ inline Owned<twite_options> make_options(const Options& options) {
   for (const std::string& name : options.disable_optimizations) {
     check(twite_options_disable_optimization(made, c_string(name)));
   }
+  check(twite_options_set_name(made, c_string(options.name)));
   if (options.seed) check(twite_options_set_seed(made, *options.seed));
   if (options.cancel_token) {
     check(twite_options_set_cancel_token(made, options.cancel_token->handle()));
@@ -237,7 +278,15 @@ class Model {
   template <typename Load, typename... Source>
   static Model open(Load load_from, const Options& options, Source... source) {
     twite_model* model = nullptr;
-    detail::check(load_from(source..., detail::make_options(options).get(), &model));
+    const auto made = detail::make_options(options);
+    detail::ResolverRelay relay{&options, nullptr};
+    if (options.data_resolver) {
+      detail::check(
+          twite_options_set_data_resolver(made.get(), detail::ResolverRelay::call, &relay));
+    }
+    const twite_status status = load_from(source..., made.get(), &model);
+    if (relay.failure) std::rethrow_exception(relay.failure);
+    detail::check(status);
     return Model(model);
   }
 

@@ -82,9 +82,9 @@ class OnnxFile final : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> open(const SourcePtr& source, const std::string& data_folder,
+std::unique_ptr<ModelFile> open(const SourcePtr& source, const DataFiles& data_files,
                                 const Cancellation& cancellation) {
-  return std::make_unique<OnnxFile>(parse_model(source, data_folder, cancellation));
+  return std::make_unique<OnnxFile>(parse_model(source, data_files, cancellation));
 }
 
 }  // namespace twite::onnx

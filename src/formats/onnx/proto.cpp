@@ -199,12 +199,12 @@ const FunctionProto* ModelProto::function_of(const NodeProto& node) const {
   return found == functions.end() ? nullptr : &found->second;
 }
 
-ModelProto parse_model(const SourcePtr& source, const std::string& data_folder,
+ModelProto parse_model(const SourcePtr& source, const DataFiles& data_files,
                        const Cancellation& cancellation) {
   enum { kIrVersion = 1, kProducer, kProducerVersion, kGraph = 7, kOpset };
   enum { kMetadata = 14, kFunction = 25 };
   protobuf::Stream stream(source, cancellation);
-  WeightReader weights(stream, data_folder);
+  WeightReader weights(stream, data_files);
   ModelProto model;
   std::string producer_version;
   int graphs = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/cancel.h"
+#include "formats/data_files.h"
 #include "graph/constant.h"
 
 namespace twite::onnx {
@@ -101,7 +102,7 @@ struct ModelProto {
 // "Conv", or "com.microsoft:FusedConv".
 std::string qualified_name(const NodeProto& node);
 
-ModelProto parse_model(const SourcePtr& source, const std::string& data_folder,
+ModelProto parse_model(const SourcePtr& source, const DataFiles& data_files,
                        const Cancellation& cancellation);
 
 // Establishes what GraphProto promises, once its subgraphs do. Fails on a cycle, and on a name

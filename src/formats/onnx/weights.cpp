@@ -272,19 +272,10 @@ ConstantPtr WeightReader::external(const Header& header) {
 
 SourcePtr WeightReader::external_file(const std::string& location) {
   if (location.empty()) fail(Code::kInvalidModel, "it is external, but names no file");
-  if (data_folder_.empty()) {
-    fail(Code::kFile, "it is in the external data file ", quote(location),
-         "; open the model by its path, or say which folder holds that file");
-  }
   std::weak_ptr<const Source>& known = files_[location];
-  SourcePtr file = known.lock();
-  if (!file) {
-    const auto describe = [&] {
-      return str("the external data file ", quote(location), " must be in the model's folder");
-    };
-    known = file = in_context(describe, [&] { return open_file_in(data_folder_, location); });
-  }
-  return file;
+  latest_file_ = known.lock();
+  if (!latest_file_) known = latest_file_ = data_files_.open(location);
+  return latest_file_;
 }
 
 TensorProto WeightReader::sparse(Message message) {

@@ -14,8 +14,8 @@ std::pair<std::string, std::string> parse_entry(protobuf::Message message);
 
 class WeightReader {
  public:
-  WeightReader(protobuf::Stream& stream, std::string data_folder)
-      : stream_(stream), data_folder_(std::move(data_folder)) {}
+  WeightReader(protobuf::Stream& stream, const DataFiles& data_files)
+      : stream_(stream), data_files_(data_files) {}
 
   TensorProto dense(const protobuf::Message& message);
   TensorProto sparse(protobuf::Message message);
@@ -28,9 +28,10 @@ class WeightReader {
   SourcePtr external_file(const std::string& location);
 
   protobuf::Stream& stream_;
-  std::string data_folder_;
+  const DataFiles& data_files_;
   // Some models have a file for each tensor. One whose tensors are all small is closed again.
   std::map<std::string, std::weak_ptr<const Source>> files_;
+  SourcePtr latest_file_;  // So that a row of small tensors opens its file once.
 };
 
 }  // namespace twite::onnx
