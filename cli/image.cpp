@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
-#include <memory>
+#include <utility>
 
 #include "failure.h"
 #include "text.h"
@@ -37,30 +36,6 @@ int feed_ended(void* user) { return static_cast<Feed*>(user)->rest.empty() ? 1 :
 
 constexpr stbi_io_callbacks kFeedCallbacks{feed_read, feed_skip, feed_ended};
 
-// How to read the stored pixels for each EXIF orientation: swap the axes, then mirror them.
-struct Turn {
-  bool swap, mirror_x, mirror_y;
-};
-constexpr Turn kTurns[] = {
-    {false, false, false}, {false, true, false}, {false, true, true}, {false, false, true},
-    {true, false, false},  {true, false, true},  {true, true, true},  {true, true, false},
-};
-
-Image upright(const uint8_t* rgb, Size stored, Turn turn) {
-  Image image(turn.swap ? Size{stored.height, stored.width} : stored, 3);
-  for (int y = 0; y < image.size.height; ++y) {
-    for (int x = 0; x < image.size.width; ++x) {
-      int column = turn.swap ? y : x;
-      int row = turn.swap ? x : y;
-      if (turn.mirror_x) column = stored.width - 1 - column;
-      if (turn.mirror_y) row = stored.height - 1 - row;
-      const auto from = static_cast<size_t>(int64_t{row} * stored.width + column) * 3;
-      std::memcpy(&image.pixels[image.offset(x, y)], rgb + from, 3);
-    }
-  }
-  return image;
-}
-
 void check_pixel_count(std::string_view bytes) {
   Feed feed{bytes};
   int width = 0;
@@ -87,7 +62,7 @@ Photo decode_photo(std::string_view bytes) {
   Feed feed{bytes};
   Size size;
   int channels = 0;
-  const std::unique_ptr<uint8_t, void (*)(void*)> rgb(
+  std::unique_ptr<uint8_t, void (*)(void*)> rgb(
       stbi_load_from_callbacks(&kFeedCallbacks, &feed, &size.width, &size.height, &channels, 3),
       stbi_image_free);
   if (feed.ran_out || (!rgb && feed.rest.empty())) {
@@ -98,19 +73,19 @@ Photo decode_photo(std::string_view bytes) {
     throw Failure(format("this %s file is damaged, or of a rare kind (%s): save it again as PNG",
                          kind, reason ? reason : "no reason given"));
   }
-  const int orientation = exif_orientation(bytes);
-  return {upright(rgb.get(), size, kTurns[orientation - 1]), kind, orientation, channels % 2 == 0};
+  return {size, std::move(rgb), kind, exif_orientation(bytes), channels % 2 == 0};
 }
 
-// ITU-R 601 luma, in 16-bit fixed point.
-Image to_grey(const Image& colour) {
-  Image grey(colour.size, 1);
-  for (size_t i = 0; i < grey.pixels.size(); ++i) {
-    const uint8_t* rgb = &colour.pixels[3 * i];
-    const int luma = rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471;
-    grey.pixels[i] = static_cast<uint8_t>((luma + 0x8000) >> 16);
-  }
-  return grey;
+Pixels Photo::upright() const {
+  // For each EXIF orientation: the clockwise turn, and whether a mirror follows it.
+  constexpr std::pair<int, bool> kTurns[] = {{0, false}, {0, true},   {180, false}, {180, true},
+                                             {90, true}, {90, false}, {270, true},  {270, false}};
+  const auto [degrees, mirrored] = kTurns[orientation - 1];
+  const size_t bytes = size_t{3} * static_cast<size_t>(stored.width * stored.height);
+  Pixels pixels;
+  pixels.set_packed(PixelFormat::kRgb, stored.width, stored.height, rgb.get(), bytes);
+  pixels.set_orientation(degrees, mirrored);
+  return pixels;
 }
 
 }  // namespace twite::cli

@@ -75,43 +75,30 @@ Size find_size(const Spec& input, const Layout& layout, Size photo, std::optiona
   return {static_cast<int>(width), static_cast<int>(height)};
 }
 
-// The part of the photo to use: all of it, or the centre in the proportions of `size`.
-Box find_box(Size photo, Size size, const PhotoOptions& options) {
-  double width = photo.width;
-  double height = photo.height;
+ImageConverter make_converter(Size size, const Layout& layout, DType dtype,
+                              const Normalization& how, const PhotoOptions& options) {
+  ImageOptions chosen{.channels = options.bgr ? ImageChannels::kBgr : ImageChannels::kRgb,
+                      .layout = layout.channels_first ? ImageLayout::kNchw : ImageLayout::kNhwc,
+                      .dtype = dtype,
+                      .range = std::array{how.range[0], how.range[1]},
+                      .mean = how.mean,
+                      .deviation = how.deviation};
+  if (layout.channels == 1) chosen.channels = ImageChannels::kGray;
   if (options.crop.value_or(false)) {
-    const double ratio = static_cast<double>(size.width) / size.height;
-    const double fraction = options.crop_fraction.value_or(1);
-    width = std::min<double>(photo.width, photo.height * ratio) * fraction;
-    height = std::min<double>(photo.height, photo.width / ratio) * fraction;
+    chosen.fit = ImageFit::kCenterCrop;
+    chosen.crop_fraction = options.crop_fraction.value_or(1);
   }
-  const double left = (photo.width - width) / 2;
-  const double top = (photo.height - height) / 2;
-  return {static_cast<float>(left), static_cast<float>(top), static_cast<float>(left + width),
-          static_cast<float>(top + height)};
+  return {size.width, size.height, chosen};
 }
 
-Array to_array(const Image& image, DType dtype, const Layout& layout, const Normalization& how,
-               bool bgr) {
-  Array array{dtype, {image.size.height, image.size.width}, {}};
-  array.shape.insert(layout.channels_first ? array.shape.begin() : array.shape.end(),
-                     image.channels);
-  if (layout.batched) array.shape.insert(array.shape.begin(), 1);
-
-  const size_t item = bits_of(dtype) / 8;
-  if (image.pixels.size() > array.bytes.max_size() / item) throw std::bad_alloc();
-  array.bytes.resize(image.pixels.size() * item);
-  const auto channels = static_cast<size_t>(image.channels);
-  const size_t area = image.pixels.size() / channels;
-  for (size_t c = 0; c < channels; ++c) {
-    const std::string levels = how.levels(dtype, c);
-    const size_t source = bgr ? channels - 1 - c : c;
-    for (size_t i = 0; i < area; ++i) {
-      const size_t to = layout.channels_first ? c * area + i : i * channels + c;
-      levels.copy(&array.bytes[to * item], item, image.pixels[i * channels + source] * item);
-    }
-  }
-  return array;
+std::string describe_crop(const Photo& photo, const ImageConverter& converter, Size size) {
+  const Pixels pixels = photo.upright();
+  const auto from = converter.map_point(pixels, 0, 0);
+  const auto to =
+      converter.map_point(pixels, static_cast<float>(size.width), static_cast<float>(size.height));
+  const size_t across = photo.sideways() ? 1 : 0;
+  return format("cropped to %.0fx%.0f", std::abs(to[across] - from[across]),
+                std::abs(to[1 - across] - from[1 - across]));
 }
 
 std::string list_numbers(const std::vector<double>& numbers) {
@@ -121,20 +108,18 @@ std::string list_numbers(const std::vector<double>& numbers) {
   return join(texts, ",");
 }
 
-std::string list_steps(const Photo& photo, const Image& result, const Box& box,
+std::string list_steps(const Photo& photo, const ImageConverter& converter, Size size, bool grey,
                        const Normalization& how, const PhotoOptions& options) {
-  const Size from = photo.image.size;
+  const Size from = photo.size();
   std::vector<std::string> steps = {format("%dx%d %s", from.width, from.height, photo.format)};
   if (photo.orientation != 1) steps[0] += format(" after EXIF orientation %d", photo.orientation);
   if (photo.had_alpha) steps.emplace_back("alpha dropped");
   const bool crop = options.crop.value_or(false);
-  if (crop)
-    steps.push_back(format("cropped to %.0fx%.0f", box.right - box.left, box.bottom - box.top));
-  if (crop || result.size != from) {
-    steps.push_back(format("%s to %dx%d", crop ? "resized" : "stretched", result.size.width,
-                           result.size.height));
+  if (crop) steps.push_back(describe_crop(photo, converter, size));
+  if (crop || size != from) {
+    steps.push_back(format("%s to %dx%d", crop ? "resized" : "stretched", size.width, size.height));
   }
-  steps.emplace_back(result.channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB");
+  steps.emplace_back(grey ? "grey" : options.bgr ? "BGR" : "RGB");
   steps.push_back(how.steps());
   return join(steps, ", ");
 }
@@ -143,13 +128,16 @@ PreparedPhoto prepare(const Photo& photo, const Spec& input, const PhotoOptions&
                       bool normalize) {
   const Layout layout = find_layout(input, options);
   const Normalization how = find_normalization(input, layout.channels, options);
-  const Size size = find_size(input, layout, photo.image.size, options.size);
-  const Box box = find_box(photo.image.size, size, options);
-  const Image image = layout.channels == 1 ? resize(to_grey(photo.image), size, box)
-                                           : resize(photo.image, size, box);
-  return {normalize ? to_array(image, input.dtype, layout, how, options.bgr)
-                    : to_array(image, DType::kUint8, layout, {{0, 255}}, options.bgr),
-          list_steps(photo, image, box, how, options), layout.channels_first};
+  const Size size = find_size(input, layout, photo.size(), options.size);
+  const DType dtype = normalize ? input.dtype : DType::kUint8;
+  ImageConverter converter =
+      make_converter(size, layout, dtype, normalize ? how : Normalization{{0, 255}}, options);
+  Array array{dtype, converter.shape(), {}};
+  if (!layout.batched) array.shape.erase(array.shape.begin());
+  array.bytes.resize(converter.bytes());
+  converter.convert(photo.upright(), array.bytes);
+  return {std::move(array), list_steps(photo, converter, size, layout.channels == 1, how, options),
+          layout.channels_first};
 }
 
 }  // namespace

@@ -18,7 +18,10 @@
 
 #include "c/agent.h"
 #include "c/core.h"
+#include "c/data_files.h"
 #include "c/doctor.h"
+#include "c/image.h"
+#include "c/log.h"
 #include "c/model.h"
 #include "c/network.h"
 #include "c/training.h"

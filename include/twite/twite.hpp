@@ -9,6 +9,8 @@
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
 #include "cpp/doctor.hpp"
+#include "cpp/image.hpp"
+#include "cpp/log.hpp"
 #include "cpp/model.hpp"
 #include "cpp/network.hpp"
 #include "cpp/tensors.hpp"

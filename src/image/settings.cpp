@@ -1,0 +1,93 @@
+#include "image/settings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace twite::image {
+namespace {
+
+std::array<double, 2> range_of(const Settings& settings) {
+  if (settings.range) return *settings.range;
+  // Nobody subtracts 127.5 from values that end at 1.
+  const bool in_levels = settings.dtype == DType::kU8 || std::ranges::max(settings.mean) > 1 ||
+                         std::ranges::max(settings.deviation) > 1;
+  return {0, in_levels ? 255.0 : 1.0};
+}
+
+// Python's round(), in which a tie goes to the even number.
+int round_to_even(double value) { return static_cast<int>(value - std::remainder(value, 1.0)); }
+
+}  // namespace
+
+size_t tensor_bytes(const Settings& settings) {
+  const auto differ = [](const auto& values) {
+    return values[0] != values[1] || values[0] != values[2];
+  };
+  if (settings.gray() && (differ(settings.mean) || differ(settings.deviation))) {
+    fail(Code::kInvalidArgument, "gray has one channel, and takes one mean and one deviation");
+  }
+  if (settings.dtype == DType::kU8 &&
+      (range_of(settings) != std::array{0.0, 255.0} || settings.mean != Settings().mean ||
+       settings.deviation != Settings().deviation)) {
+    fail(Code::kInvalidArgument,
+         "uint8 holds the levels as they are; use a float type, or no range and no normalization");
+  }
+  if (settings.crop_fraction != 1 && settings.fit != Fit::kCenterCrop) {
+    fail(Code::kInvalidArgument, "a crop fraction is for a center crop; choose that as the fit");
+  }
+  if (settings.padding != 0 && settings.fit != Fit::kLetterbox) {
+    fail(Code::kInvalidArgument, "a padding color is for a letterbox; choose that as the fit");
+  }
+  const auto channels = static_cast<int64_t>(settings.channel_count());
+  return byte_size(settings.dtype, channels * settings.size[0] * settings.size[1]);
+}
+
+double normalized(const Settings& settings, size_t channel, int level) {
+  const auto [black, white] = range_of(settings);
+  const double value = black + (white - black) * level / 255;
+  return (value - settings.mean[channel]) / settings.deviation[channel];
+}
+
+// Each formula rounds as the one in Pillow's ImageOps does.
+Placement place(const Settings& settings, const View& view) {
+  const Axes<double> whole = {static_cast<double>(view.size[view.other(0)]),
+                              static_cast<double>(view.size[view.other(1)])};
+  const double ratio = static_cast<double>(settings.size[0]) / settings.size[1];
+  const double own_ratio = whole[0] / whole[1];
+  Axes<double> kept = whole;
+  Placement placement{.size = settings.size};
+  if (settings.fit == Fit::kCenterCrop) {
+    if (own_ratio > ratio) kept[0] = ratio * whole[1];
+    if (own_ratio < ratio) kept[1] = whole[0] / ratio;
+    for (double& length : kept) length *= settings.crop_fraction;
+  } else if (settings.fit == Fit::kLetterbox && own_ratio != ratio) {
+    const size_t full = own_ratio > ratio ? 0 : 1;
+    const size_t padded = 1 - full;
+    const int size = round_to_even(whole[padded] / whole[full] * settings.size[full]);
+    placement.size[padded] = std::clamp(size, 1, settings.size[padded]);
+    placement.start[padded] = round_to_even((settings.size[padded] - placement.size[padded]) / 2.0);
+  }
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const double start = (whole[axis] - kept[axis]) / 2;
+    placement.kept[axis] = {static_cast<float>(start), static_cast<float>(start + kept[axis])};
+  }
+  return placement;
+}
+
+Axes<float> map_point(const Placement& placement, const View& view, Axes<float> point) {
+  Axes<float> stored;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const size_t upright = view.other(axis);
+    const Interval kept = placement.kept[upright];
+    const double part =
+        (double{point[upright]} - placement.start[upright]) / placement.size[upright];
+    const double along = kept.start + part * (kept.end - kept.start);
+    stored[axis] = static_cast<float>(view.start[axis] +
+                                      (view.reversed[axis] ? view.size[axis] - along : along));
+  }
+  return stored;
+}
+
+}  // namespace twite::image
