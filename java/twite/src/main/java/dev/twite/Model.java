@@ -1,7 +1,6 @@
 package dev.twite;
 
 import java.io.File;
-import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -55,10 +54,7 @@ public final class Model implements AutoCloseable {
     try (Call call = options.begin()) {
       return options.load(call, chosen -> loadPath(path, chosen));
     } catch (TwiteException e) {
-      if (e.getCode() == TwiteException.Code.FILE && !file.exists()) {
-        throw (IOException) new FileNotFoundException(e.getMessage()).initCause(e);
-      }
-      throw e.orIo();
+      throw e.orIo(file);
     }
   }
 
@@ -238,6 +234,22 @@ public final class Model implements AutoCloseable {
     try (Call call = handle.begin()) {
       return new ModelState(call, pairs);
     }
+  }
+
+  /** Replaces the last layer before the first output, as {@link #withHead(int, HeadOptions)}. */
+  public Model withHead(int classes) {
+    return withHead(classes, new HeadOptions());
+  }
+
+  /**
+   * Returns a model in which an untrained layer with {@code classes} outputs replaces the last
+   * dense layer or convolution, for a {@link Trainer}. Activations and a softmax after it go, so
+   * that its one output is logits. The new weights are "head.weight" and "head.bias", or
+   * "head2.weight" and so on if the model keeps others of those names. The two models share the
+   * other weights, and either may be closed first.
+   */
+  public Model withHead(int classes, HeadOptions options) {
+    return options.addTo(this, classes);
   }
 
   /** Writes the model as ONNX. A failure or a kill leaves what was there before. */

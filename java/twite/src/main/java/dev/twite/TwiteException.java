@@ -1,5 +1,7 @@
 package dev.twite;
 
+import java.io.File;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -86,5 +88,13 @@ public final class TwiteException extends RuntimeException {
       throw new IOException(getMessage(), this);
     }
     return this;
+  }
+
+  /** The same for a method that reads this file, which may be missing. */
+  TwiteException orIo(File file) throws IOException {
+    if (code == Code.FILE && !file.exists()) {
+      throw (IOException) new FileNotFoundException(getMessage()).initCause(this);
+    }
+    return orIo();
   }
 }
