@@ -1,14 +1,14 @@
 # The entry points; docs/testing.md describes them. Each installs what it needs.
 
 CHECKS := lint tidy sanitize baseline arm
-TASKS := demo build test slow tsan bench format operators $(CHECKS)
+TASKS := demo build test java jar slow tsan bench format operators $(CHECKS)
 
 .PHONY: help check check-all clean $(TASKS)
 .NOTPARALLEL:
 
 help:
-	@echo "targets: demo test check check-all bench"
-	@echo "parts:   build $(CHECKS) tsan slow format operators clean"
+	@echo "targets: demo test check check-all bench jar"
+	@echo "parts:   build java $(CHECKS) tsan slow format operators clean"
 
 check: $(CHECKS)
 

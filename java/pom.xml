@@ -11,6 +11,12 @@
   <name>Twite</name>
   <description>Opens the model file you already have, runs it fast, and trains it on the device.</description>
 
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+    </license>
+  </licenses>
+
   <modules>
     <module>twite</module>
   </modules>
@@ -25,6 +31,7 @@
     <!-- The checkout, for a module directly under java/. -->
     <twite.root>${project.basedir}/../..</twite.root>
     <twite.library.path>${twite.root}/build/release/lib/libtwite.so</twite.library.path>
+    <twite.build>${twite.root}/build/java</twite.build>
   </properties>
 
   <dependencyManagement>
@@ -46,7 +53,7 @@
   </dependencyManagement>
 
   <build>
-    <directory>${twite.root}/build/java/${project.artifactId}</directory>
+    <directory>${twite.build}/${project.artifactId}</directory>
     <pluginManagement>
       <plugins>
         <plugin>
@@ -69,7 +76,7 @@
           <version>3.5.2</version>
           <configuration>
             <failIfNoTests>true</failIfNoTests>
-            <argLine>-Xcheck:jni -XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+            <argLine>-Xcheck:jni -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
             <systemPropertyVariables>
               <twite.root>${twite.root}</twite.root>
               <twite.library.path>${twite.library.path}</twite.library.path>
@@ -79,6 +86,18 @@
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.4.2</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-source-plugin</artifactId>
+          <version>3.3.1</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-javadoc-plugin</artifactId>
+          <version>3.11.2</version>
+          <configuration>
+            <doclint>all,-missing</doclint>
+            <quiet>true</quiet>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
@@ -111,4 +130,19 @@
       </plugins>
     </pluginManagement>
   </build>
+
+  <profiles>
+    <!-- scripts/jar sets this property to the folder of the libraries that it has checked. -->
+    <profile>
+      <id>natives</id>
+      <activation>
+        <property>
+          <name>twite.natives</name>
+        </property>
+      </activation>
+      <modules>
+        <module>natives</module>
+      </modules>
+    </profile>
+  </profiles>
 </project>

@@ -55,9 +55,9 @@ public final class Inputs {
    *       {@code name.key};
    *   <li>a {@code List} or an array of objects, whose items are added now as {@code name.0},
    *       {@code name.1} and so on;
-   *   <li>a boolean, a number, a string or null, for an argument that was fixed at export. It may
-   *       be left out, and passing it checks that it is unchanged. For a tensor with no axes, see
-   *       {@link Tensor#scalar(float)}.
+   *   <li>a boolean or a number, for a tensor with no axes. It takes that input's type;
+   *   <li>one of those, a string or null, for an argument that was fixed at export. It may be left
+   *       out, and passing it checks that it is unchanged.
    * </ul>
    *
    * @return this object, which is unchanged after a failure
@@ -120,7 +120,8 @@ public final class Inputs {
       addMap(prefix, (Map<?, ?>) value, depth);
     } else if (value instanceof List || (value instanceof Object[] && !isNumbers(value))) {
       int index = 0;
-      for (Object item : value instanceof List ? (List<?>) value : Arrays.asList((Object[]) value)) {
+      for (Object item :
+          value instanceof List ? (List<?>) value : Arrays.asList((Object[]) value)) {
         add(prefix + index++, item, depth + 1);
       }
     } else if (names.contains(name)) {

@@ -45,7 +45,8 @@ public final class Model implements AutoCloseable {
 
   /**
    * Loads a file, and any external weights beside it. This takes the least memory. The file may be
-   * replaced or deleted afterwards.
+   * deleted afterwards, or have another renamed over it. If it is overwritten in place, then a
+   * later step that needs it, such as an export or training, throws.
    *
    * @throws IOException if a file cannot be read. One that is no model is a {@link TwiteException}.
    */

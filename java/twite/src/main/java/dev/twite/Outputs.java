@@ -26,7 +26,8 @@ public final class Outputs {
 
   /**
    * Has later calls write an output into this tensor, which may wrap a buffer of yours. It must
-   * have the result's type and shape. Outputs need no such step: the model sizes them.
+   * have the result's type and shape, which is checked once the call has done its work. Outputs
+   * need no such step: the model sizes them.
    *
    * @return this object
    */

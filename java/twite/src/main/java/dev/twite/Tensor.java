@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Many threads may read a tensor, as long as none writes to it.
  */
 public final class Tensor {
-  private static final int[] NO_AXES = {};
+  static final int[] NO_AXES = {};
 
   /** Never changed, so it may be shared. */
   final int[] shape;
@@ -417,6 +417,17 @@ public final class Tensor {
     for (int i = 0, end = words.capacity(); i < end; i++) {
       Elements.setWord(words, i, Elements.word(source.words, i));
     }
+  }
+
+  /** Sets the only element to a value that {@link TensorSpec#takesAsScalar} has admitted. */
+  Tensor assignScalar(Object value) {
+    if (type.isFloat()) {
+      Elements.setNumber(type, words, 0, ((Number) value).doubleValue());
+    } else {
+      long integer = value instanceof Long ? (Long) value : value.equals(true) ? 1 : 0;
+      Elements.setInteger(type, words, 0, integer);
+    }
+    return this;
   }
 
   private int checkIndex(int index) {

@@ -2,6 +2,7 @@ package dev.twite;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -75,12 +76,9 @@ final class TensorList {
     int count = Objects.requireNonNull(inputs, "inputs").names.size();
     expect(count);
     for (int i = 0; i < count; i++) {
-      String name = inputs.names.get(i);
-      if (i > 0 && i < slots.size() && !slots.get(i).name.equals(name)) {
-        empty();
+      if (!put(i, inputs.names.get(i), inputs.values.get(i), specs)) {
         return set(inputs, specs);
       }
-      put(i, name, inputs.values.get(i), specs);
     }
     return list;
   }
@@ -93,27 +91,49 @@ final class TensorList {
     }
   }
 
-  private void put(int index, String name, @Nullable Object value, List<TensorSpec> specs) {
-    if (index == 0 && !slots.isEmpty() && !slots.get(0).name.equals(name)) {
+  /** Returns false if it had to drop the entries before this one, which then must be put again. */
+  private boolean put(int index, String name, @Nullable Object value, List<TensorSpec> specs) {
+    if (index < slots.size() && !slots.get(index).name.equals(name)) {
       empty();
+      if (index > 0) {
+        return false;
+      }
     }
     boolean known = index < slots.size();
-    Slot slot = known ? slots.get(index) : new Slot(name);
+    Slot slot = known ? slots.get(index) : newSlot(name);
     if (value instanceof Tensor) {
       putTensor(index, slot, (Tensor) value, specs);
     } else {
-      slot.type = null;
-      putValue(name, value);
+      TensorSpec spec = TensorSpec.find(specs, name);
+      if (spec != null && value != null && spec.takesAsScalar(value)) {
+        Tensor scalar = slot.staging(Objects.requireNonNull(spec.getDataType()), Tensor.NO_AXES);
+        putTensor(index, slot, scalar.assignScalar(value), specs);
+      } else {
+        slot.type = null;
+        putValue(name, value);
+      }
     }
     if (!known) {
       slots.add(slot);
     }
+    return true;
+  }
+
+  // A name that came twice would put the native list's indices out of step with these.
+  private Slot newSlot(String name) {
+    for (Slot slot : slots) {
+      if (slot.name.equals(name)) {
+        throw new ConcurrentModificationException("two threads have changed the inputs at once");
+      }
+    }
+    return new Slot(name);
   }
 
   private void putTensor(int index, Slot slot, Tensor given, List<TensorSpec> specs) {
     DataType type = given.getDataType();
-    if (type == DataType.INT32 && TensorSpec.takesInt64(specs, slot.name)) {
-      type = DataType.INT64;
+    if (type == DataType.INT32) {
+      TensorSpec spec = TensorSpec.find(specs, slot.name);
+      type = spec != null && spec.getDataType() == DataType.INT64 ? DataType.INT64 : type;
     }
     Tensor tensor = given;
     if (given.memory == null || type != given.getDataType()) {

@@ -87,14 +87,26 @@ public final class TensorSpec {
   }
 
   /** The name "" stands for the only input that is needed. */
-  static boolean takesInt64(List<TensorSpec> specs, String name) {
+  static @Nullable TensorSpec find(List<TensorSpec> specs, String name) {
     for (int i = 0; i < specs.size(); i++) {
       TensorSpec spec = specs.get(i);
       if (name.isEmpty() ? !spec.optional : spec.name.equals(name)) {
-        return spec.type == DataType.INT64;
+        return spec;
       }
     }
-    return false;
+    return null;
+  }
+
+  /** Whether a plain value stands for this tensor with no axes, and loses at most float digits. */
+  boolean takesAsScalar(@Nullable Object plain) {
+    if (type == null || !axes.isEmpty()) {
+      return false;
+    } else if (type == DataType.BOOL) {
+      return plain instanceof Boolean;
+    } else if (type.isFloat()) {
+      return plain instanceof Number;
+    }
+    return plain instanceof Long && Elements.holds(type, (Long) plain);
   }
 
   /** Returns the name, which is dotted for a nested input, such as "context.time". */
