@@ -7,6 +7,7 @@
 
 #include "doctor/examination.h"
 #include "doctor/names.h"
+#include "system.h"
 
 namespace twite::cli {
 namespace {
@@ -115,7 +116,7 @@ void doctor_command(const DoctorArguments& arguments) {
     if (arguments.json) {
       print_json(to_json(diagnosis));
     } else {
-      std::fputs(printable_lines(diagnosis.text).c_str(), stdout);
+      print(printable_lines(diagnosis.text));
     }
     if (!diagnosis.ok) throw Failure("a backend fails");
     return;

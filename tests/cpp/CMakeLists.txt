@@ -40,6 +40,10 @@ target_link_libraries(twite_tests PRIVATE twite_static GTest::gtest_main)
 if(NOT APPLE)
   target_link_options(twite_tests PRIVATE LINKER:--gc-sections)
 endif()
+if(WIN32)
+  twite_link_self_contained(twite_tests)
+  add_subdirectory(../windows windows)
+endif()
 
 # Tests take longer to compile than to run. Only the helpers loop over whole tensors.
 file(GLOB helpers CONFIGURE_DEPENDS support/*.cpp)
