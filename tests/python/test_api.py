@@ -42,6 +42,8 @@ def test_loads_from_every_kind_of_source(save):
 
 @pytest.mark.parametrize("name", ["modèle 模型.bin", os.fsdecode(b"latin\xe9.onnx")], ids=ascii)
 def test_loads_from_any_file_name(save, name):
+    if sys.platform == "darwin" and not name.isprintable():
+        pytest.skip("macOS has no names that are not UTF-8")
     path = save(linear())
     assert twite.load(path.rename(path.with_name(name))).inputs[0].name == "x"
 

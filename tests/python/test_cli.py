@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -178,6 +179,7 @@ def test_a_failed_write_leaves_the_old_output(tmp_path, save, shell):
     assert "cannot create the folder" in shell(*command, "x.npy", status=1).stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
 def test_a_full_standard_output_is_an_error(cli, save):
     with open("/dev/full", "w") as full:
         assert subprocess.run([cli, "inspect", save(difference())], stdout=full).returncode == 1

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 import subprocess
 
@@ -249,12 +250,15 @@ def test_a_terminal_gets_one_line(cli, tmp_path):
     write_table(tmp_path / "d.csv", X, Y)
     ours, theirs = pty.openpty()
     command = [cli, "train", "--hidden", "4", *FILES, "--epochs", "3"]
-    subprocess.run(command, cwd=tmp_path, stdout=theirs, check=True, timeout=300)
     shown = b""
-    while b"wrote" not in shown:
-        shown += os.read(ours, 4096)
+    # Read meanwhile, since a terminal on macOS holds only about 1 KB.
+    with subprocess.Popen(command, cwd=tmp_path, stdout=theirs) as process:
+        while process.poll() is None or select.select([ours], [], [], 0)[0]:
+            if select.select([ours], [], [], 0.05)[0]:
+                shown += os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+    assert process.returncode == 0
     (line,) = [each for each in shown.split(b"\n") if b"epoch" in each]
     assert b"\repoch 1/3" in line
     assert b"\repoch 3/3" in line
