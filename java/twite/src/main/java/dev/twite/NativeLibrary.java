@@ -115,6 +115,10 @@ final class NativeLibrary {
       attempts.add(name + (file.exists() ? ": it is a folder" : ": there is no such file"));
       return false;
     }
+    if (!platform.canLoadFrom(file)) {
+      attempts.add(name + ": " + Platform.FOREIGN_LETTERS);
+      return loadCopy(file.getName(), () -> new FileInputStream(file));
+    }
     try {
       System.load(file.getPath());
       return true;

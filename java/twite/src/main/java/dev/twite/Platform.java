@@ -1,10 +1,15 @@
 package dev.twite;
 
+import java.io.File;
+import java.nio.charset.Charset;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /** The system and processor that the JVM is built for, and what goes wrong on each. */
 final class Platform {
+  static final String FOREIGN_LETTERS =
+      "a JVM loads no library from a path with letters that Windows' code page lacks";
+
   private final String system;
   private final String processor;
 
@@ -28,6 +33,18 @@ final class Platform {
 
   boolean isAndroid() {
     return system.equals("android");
+  }
+
+  boolean isWindows() {
+    return system.equals("windows");
+  }
+
+  /** False where System.load would fail with "Can't find dependent libraries" (JDK-8195129). */
+  boolean canLoadFrom(File path) {
+    String codePage = System.getProperty("sun.jnu.encoding", "UTF-8");
+    return !isWindows()
+        || !Charset.isSupported(codePage)
+        || Charset.forName(codePage).newEncoder().canEncode(path.getAbsolutePath());
   }
 
   /** What to do when there is no library to load. */
@@ -59,7 +76,8 @@ final class Platform {
     if (failure.contains("failed to map segment") || failure.contains("IOException")) {
       return "set the system property "
           + Unpacker.FOLDER_PROPERTY
-          + " to a folder that can be written to, and that is not mounted noexec";
+          + " to a folder that can be written to, and "
+          + (isWindows() ? "whose path is ASCII" : "that is not mounted noexec");
     }
     return null;
   }
