@@ -28,6 +28,9 @@ function(twite_link_self_contained target)
   if(WIN32)
     target_link_options(${target} PRIVATE -static LINKER:--gc-sections
                                           LINKER:--no-insert-timestamp)
+    # GCC 12 puts an `inline constexpr std::array` of deduced type into .data in one unit and .rdata
+    # in another, which this linker takes for two definitions. Real ones fail on the other systems.
+    target_link_options(${target} PRIVATE LINKER:--allow-multiple-definition)
     return()
   endif()
 
