@@ -28,6 +28,8 @@ function(twite_link_self_contained target)
   if(WIN32)
     target_link_options(${target} PRIVATE -static LINKER:--gc-sections
                                           LINKER:--no-insert-timestamp)
+    # The symbols, which Windows' debuggers do not read, are most of the file.
+    target_link_options(${target} PRIVATE $<$<CONFIG:Release>:-s>)
     # GCC 12 puts an `inline constexpr std::array` of deduced type into .data in one unit and .rdata
     # in another, which this linker takes for two definitions. Real ones fail on the other systems.
     target_link_options(${target} PRIVATE LINKER:--allow-multiple-definition)

@@ -34,8 +34,10 @@ def test_the_dll_exports_the_c_interface_and_jni_and_nothing_else(built):
 
 def test_no_thread_local_has_a_destructor(built):
     """mingw-w64 would run it on memory that it has freed."""
-    symbols = binutil("nm", built / "twite.dll")
+    objects = [path for part in ("src", "java") for path in (built.parent / part).rglob("*.obj")]
+    symbols = binutil("nm", *objects)
     assert "twite_last_error" in symbols
+    assert "Java_dev_twite_" in symbols
     assert "__cxa_thread_atexit" not in symbols
 
 
