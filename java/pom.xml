@@ -19,6 +19,8 @@
 
   <modules>
     <module>twite</module>
+    <module>android</module>
+    <module>android-app</module>
   </modules>
 
   <properties>
@@ -48,6 +50,13 @@
         <artifactId>junit-jupiter</artifactId>
         <version>5.11.4</version>
         <scope>test</scope>
+      </dependency>
+      <!-- Android 7, which is API 24. -->
+      <dependency>
+        <groupId>org.robolectric</groupId>
+        <artifactId>android-all</artifactId>
+        <version>7.0.0_r1-robolectric-r1</version>
+        <scope>provided</scope>
       </dependency>
     </dependencies>
   </dependencyManagement>
@@ -117,6 +126,10 @@
               <artifactId>android-api-level-24</artifactId>
               <version>7.0_r2</version>
             </signature>
+            <!-- Calls to a dependency pass unchecked, and this one has Android's hidden API too. -->
+            <excludeDependencies>
+              <excludeDependency>org.robolectric:android-all</excludeDependency>
+            </excludeDependencies>
           </configuration>
           <executions>
             <execution>
@@ -142,6 +155,17 @@
       </activation>
       <modules>
         <module>natives</module>
+      </modules>
+    </profile>
+    <profile>
+      <id>robolectric</id>
+      <properties>
+        <twite.natives>${twite.build}/natives</twite.natives>
+        <maven.test.skip>true</maven.test.skip>
+      </properties>
+      <modules>
+        <module>natives</module>
+        <module>android-tests</module>
       </modules>
     </profile>
   </profiles>

@@ -207,8 +207,8 @@ public final class ImageConverter implements AutoCloseable {
   }
 
   /**
-   * Starts from a model's input, which gives the size, the layout, the type, and whether it is gray.
-   * No model's file says how to normalize, so take that from its documentation.
+   * Starts from a model's input, which gives the size, the layout, the type, and whether it is
+   * gray. No model's file says how to normalize, so take that from its documentation.
    */
   public static Builder builder(TensorSpec input) {
     DataType type = input.getDataType();

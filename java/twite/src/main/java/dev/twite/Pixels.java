@@ -110,7 +110,9 @@ public class Pixels {
     return setPacked(buffer, format, width, height, 0);
   }
 
-  /** Sets a buffer's remaining bytes, with rows this many bytes apart. The last needs no padding. */
+  /**
+   * Sets a buffer's remaining bytes, with rows this many bytes apart. The last needs no padding.
+   */
   public final Pixels setPacked(
       ByteBuffer buffer, Format format, int width, int height, int rowStride) {
     requireReadable(buffer, "buffer");
@@ -152,7 +154,9 @@ public class Pixels {
     long lights = (long) width * height;
     long rowBytes = (width + 1L) / 2 * 2;
     long colors = rowBytes * ((height + 1L) / 2);
-    if (width < 1 || height < 1 || Objects.requireNonNull(frame, "frame").length < lights + colors) {
+    if (width < 1
+        || height < 1
+        || Objects.requireNonNull(frame, "frame").length < lights + colors) {
       throw TwiteException.invalidArgument(
           frame.length + " bytes do not hold an NV21 frame of " + width + "x" + height);
     }
@@ -255,7 +259,9 @@ public class Pixels {
   private static void requireReadable(ByteBuffer buffer, String name) {
     if (!Objects.requireNonNull(buffer, name).isDirect() && !buffer.hasArray()) {
       throw TwiteException.invalidArgument(
-          name + " is a read-only view of an array, which hides it; pass the buffer behind the view");
+          name
+              + " is a read-only view of an array, which hides it; pass the buffer behind the"
+              + " view");
     }
   }
 

@@ -1,0 +1,82 @@
+package dev.twite;
+
+import android.content.Context;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.Objects;
+import java.util.function.ObjLongConsumer;
+
+/**
+ * Loads models from an app's assets, and never through the Java heap. It is thread-safe, and
+ * belongs off the main thread.
+ *
+ * <p>An asset that is stored uncompressed is read in place, in the APK. A compressed one is first
+ * unpacked into the cache folder, to a file that has no name and goes away with the model. To save
+ * that time and space, list the model's extension under {@code androidResources.noCompress}.
+ */
+public final class Assets {
+  private Assets() {}
+
+  /** Loads an asset, such as {@code "models/net.onnx"}, with the default options. */
+  public static Model load(Context context, String name) throws IOException {
+    return load(context, name, new ModelOptions());
+  }
+
+  /**
+   * Loads an asset. External weights are the assets beside it, unless the options have a {@link
+   * ModelOptions#dataFolder}.
+   *
+   * @throws FileNotFoundException if it or a file of its weights is missing
+   * @throws IOException if one cannot be read. One that is no model is a {@link TwiteException}.
+   */
+  public static Model load(Context context, String name, ModelOptions options) throws IOException {
+    Objects.requireNonNull(context, "context");
+    Objects.requireNonNull(name, "name");
+    try (Call call = options.begin();
+        AssetFile model = AssetFile.open(context, name, call)) {
+      ObjLongConsumer<String> resolver =
+          (relative, file) -> {
+            try (AssetFile weights = AssetFile.open(context, beside(name, relative), call)) {
+              supply(file, weights.fd(), weights.offset, weights.length);
+            } catch (IOException e) {
+              throw new UncheckedIOException(e);
+            }
+          };
+      return options.load(
+          call, chosen -> loadPart(name, model.fd(), model.offset, model.length, chosen, resolver));
+    } catch (UncheckedIOException e) {
+      IOException cause = e.getCause();
+      String message = "the external weights of \"" + name + "\": " + cause.getMessage();
+      if (cause instanceof FileNotFoundException) {
+        throw (IOException) new FileNotFoundException(message).initCause(cause);
+      }
+      throw new IOException(message, cause);
+    } catch (TwiteException e) {
+      throw e.orIo();
+    }
+  }
+
+  /** An APK knows its entries only by their plain names, and a model may say "./weights.bin". */
+  private static String beside(String model, String relative) {
+    StringBuilder path = new StringBuilder(model.substring(0, model.lastIndexOf('/') + 1));
+    String separator = "";
+    for (String part : relative.split("[/\\\\]")) {
+      if (!part.isEmpty() && !part.equals(".")) {
+        path.append(separator).append(part);
+        separator = "/";
+      }
+    }
+    return path.toString();
+  }
+
+  private static native long loadPart(
+      String name,
+      int fd,
+      long offset,
+      long length,
+      long options,
+      ObjLongConsumer<String> resolver);
+
+  private static native void supply(long file, int fd, long offset, long length);
+}
