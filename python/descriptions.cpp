@@ -87,4 +87,29 @@ nb::tuple describe_report(const twite::Report& report) {
                         report.arena_bytes, report.peak_live_bytes, to_text(report.table));
 }
 
+nb::dict describe_diagnosis(const twite::Diagnosis& diagnosis) {
+  nb::dict left_out;
+  for (const twite::LeftOutPart& part : diagnosis.left_out) {
+    left_out[to_text(part.name)] = to_text(part.reason);
+  }
+  nb::dict fields;
+  fields["ok"] = diagnosis.ok;
+  fields["version"] = diagnosis.version;
+  fields["platform"] = diagnosis.platform;
+  fields["system"] = to_text(diagnosis.system);
+  fields["page_bytes"] = diagnosis.page_bytes;
+  fields["cpu_features"] = to_tuple(diagnosis.cpu_features, to_text);
+  fields["isa"] = to_optional_text(diagnosis.isa);
+  fields["isa_cap"] = to_optional_text(diagnosis.isa_cap);
+  fields["big_cores"] = diagnosis.big_cores;
+  fields["little_cores"] = diagnosis.little_cores;
+  fields["left_out"] = left_out;
+  fields["backends"] = to_tuple(diagnosis.backends, [](const twite::BackendCheck& check) {
+    return nb::make_tuple(check.name, twite::name_of(check.health), to_optional_text(check.reason),
+                          to_optional_text(check.cure));
+  });
+  fields["text"] = to_text(diagnosis.text);
+  return fields;
+}
+
 }  // namespace twite_python

@@ -39,6 +39,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate_error);
 
   module.def("version", &twite::version);
+  module.def("doctor", [] { return describe_diagnosis(twite::doctor()); });
   module.def("isa", &twite::isa);
   module.def("set_memory_limit", &twite::set_memory_limit);
   module.def("dtype_codes", &dtype_codes);

@@ -50,6 +50,9 @@ nb::tuple describe_spec(const twite::Spec& spec);
 nb::tuple describe_model(const twite::ModelInfo& info);
 nb::tuple describe_report(const twite::Report& report);
 
+// By the field names of Diagnosis in _doctor.py.
+nb::dict describe_diagnosis(const twite::Diagnosis& diagnosis);
+
 // ---- Arrays ------------------------------------------------------------------------------------
 
 // Holds an array's memory in place.

@@ -80,12 +80,12 @@ class AndroidCheck {
 
   bool is_desktop_build() {
     using enum Binary::CLibrary;
+    if (binary_.c_library != kGlibc && binary_.c_library != kMusl) return false;
     // Android's libraries have no version after the ".so".
     std::vector<std::string> foreign;
     for (const std::string& need : shown_needs(binary_)) {
       if (matches("*.so.*", need)) foreign.push_back(need);
     }
-    if (binary_.c_library != kGlibc && binary_.c_library != kMusl) return false;
     out_.fault("desktop-build", library_.path,
                format("it was built for desktop Linux with %s, and not for Android%s",
                       binary_.c_library == kGlibc ? "glibc" : "musl",
@@ -104,7 +104,7 @@ class AndroidCheck {
         out_.fault("dependency", library_.path,
                    "it needs " + need + ", a desktop's name: Android installs only lib*.so",
                    "build that library with the NDK, with no version in its SONAME");
-      } else if (find_neighbour(neighbours_, need) != nullptr) {
+      } else if (neighbours_.find(need) != nullptr) {
         continue;
       } else if (system == nullptr) {
         report_missing(need);
@@ -119,6 +119,8 @@ class AndroidCheck {
 
   void report_missing(const std::string& need) {
     const bool is_runtime = need == "libc++_shared.so";
+    // Whoever links to a Prefab module must use its C++ runtime, and so packs it.
+    if (is_runtime && library_.path.starts_with("prefab/")) return;
     // An AAR may count on another one. Gradle packs the C++ runtime with whatever uses it.
     const bool may_come_later =
         !is_runtime && (out_.container == Container::kAar || out_.container == Container::kJar);
@@ -153,7 +155,7 @@ class AndroidCheck {
       const std::string need = std::move(wanted.back());
       wanted.pop_back();
       if (!seen.insert(need).second || listed.contains(need)) continue;
-      if (const Library* packed = find_neighbour(neighbours_, need)) {
+      if (const Library* packed = neighbours_.find(need)) {
         scope.packed.insert(packed->binary.exports.begin(), packed->binary.exports.end());
         wanted.insert(wanted.end(), packed->binary.needs.begin(), packed->binary.needs.end());
       } else {
@@ -165,11 +167,12 @@ class AndroidCheck {
   }
 
   void check_symbols() {
-    const bool has_lists = !out_.platform.empty();
-    const Scope scope = has_lists ? find_scope() : Scope();
-    if (has_lists && !scope.has_libc) {
-      throw UsageError("--symbols gives nothing for the libc.so of " +
-                       target_name(library_.target));
+    const Scope scope = out_.platform.empty() ? Scope() : find_scope();
+    const bool has_lists = scope.has_libc;
+    const std::string target = target_name(library_.target);
+    if (!has_lists && !out_.platform.empty() &&
+        std::ranges::count(out_.arguments.targets, library_.target) > 0) {
+      throw UsageError("--symbols gives nothing for the libc.so of " + target);
     }
     std::vector<std::string> missing;
     for (const Binary::Import& symbol : binary_.imports) {
@@ -200,7 +203,8 @@ class AndroidCheck {
           build_for_api());
     }
     if (has_lists) return;
-    out_.not_checked.insert("Android symbols whose version tells no API level: pass --symbols");
+    out_.not_checked.insert("symbols whose version tells no API level" +
+                            (out_.platform.empty() ? "" : ", for " + target) + ": pass --symbols");
     if (missing.empty() && binary_.android_api.value_or(0) > out_.api) {
       out_.not_checked.insert(
           format("whether what the NDK built for API level %d uses only symbols of level %d",

@@ -43,6 +43,9 @@ struct Binary {
   bool android_relr = false;  // ...or under the numbers that Android gave them first.
 };
 
+// Far beyond any real library: one that needs more counts as damaged.
+inline constexpr size_t kMostNeeds = 256;
+
 // By the first bytes.
 bool is_binary(std::string_view start);
 

@@ -63,7 +63,7 @@ void check_desktop_needs(const Library& library, const Neighbours& neighbours,
     const std::string name = windows ? lower_case(need) : need;
     if (need != file_name(need) || matches_any(kFromJava, name)) continue;
     if (matches_any(windows ? kOnWindows : kOnLinux, name)) continue;
-    if (find_neighbour(neighbours, need) != nullptr) continue;
+    if (neighbours.find(name) != nullptr) continue;
     size_t row = 0;
     while (!matches_any(kProviders[row].patterns, name)) ++row;
     missing[row].push_back(need);

@@ -137,7 +137,7 @@ class ElfReader {
     const Bytes table = file_.part(dynamic->offset, dynamic->size);
     std::vector<uint64_t> needed;
     for (uint64_t i = 0;; ++i) {
-      if (i == kMostDynamicEntries) refuse_file();
+      if (i == kMostDynamicEntries || needed.size() > kMostNeeds) refuse_file();
       const Bytes entry = table.from(i * 2 * word_size());
       const uint64_t tag = word(entry, 0, 0);
       if (tag == 0) break;

@@ -3,7 +3,6 @@
 #include "doctor/examination.h"
 
 #include <filesystem>
-#include <map>
 
 #include "data/compressed.h"
 #include "doctor/names.h"
@@ -55,18 +54,21 @@ void examine_lone_library(std::string_view bytes, Examination& examination) {
   examination.libraries.push_back({examination.name, std::move(binary), target});
   const std::vector<Library> beside = read_files_beside(*arguments.file, examination.libraries[0]);
   Neighbours neighbours;
-  for (const Library& library : beside) neighbours.push_back(&library);
+  for (const Library& library : beside) neighbours.add(library);
   check_library(examination.libraries[0], neighbours, examination);
 }
 
 void examine_package(std::string_view bytes, Examination& examination) {
   read_package(bytes, examination);
-  std::map<std::string, Neighbours> folders;
+  // All that an Android package has for one ABI ends up in one folder, Prefab's modules too.
+  const auto place = [&](const Library& library) {
+    const bool merged = examination.container == Container::kAar;
+    return merged ? target_name(library.target) : folder_name(library.path);
+  };
+  std::map<std::string, Neighbours> places;
+  for (const Library& library : examination.libraries) places[place(library)].add(library);
   for (const Library& library : examination.libraries) {
-    folders[folder_name(library.path)].push_back(&library);
-  }
-  for (const Library& library : examination.libraries) {
-    check_library(library, folders[folder_name(library.path)], examination);
+    check_library(library, places[place(library)], examination);
   }
 }
 
@@ -138,15 +140,17 @@ void check_exports(const Library& library, Examination& examination) {
 
 }  // namespace
 
-const Library* find_neighbour(const Neighbours& neighbours, const std::string& need) {
-  for (const Library* library : neighbours) {
-    const std::string name = file_name(library->path);
-    const bool any_case = library->binary.built_for.system == System::kWindows;
-    if (any_case ? lower_case(name) == lower_case(need) : name == need) return library;
-    // A loader that has it already knows it by this name.
-    if (!need.empty() && library->binary.soname == need) return library;
-  }
-  return nullptr;
+void Neighbours::add(const Library& library) {
+  const std::string name = file_name(library.path);
+  by_name_[library.binary.built_for.system == System::kWindows ? lower_case(name) : name] =
+      &library;
+  // A loader that has it already knows it by this name.
+  if (!library.binary.soname.empty()) by_name_.emplace(library.binary.soname, &library);
+}
+
+const Library* Neighbours::find(const std::string& need) const {
+  const auto found = by_name_.find(need);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
 std::vector<std::string> shown_needs(const Binary& binary) {

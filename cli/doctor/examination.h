@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -72,8 +73,14 @@ Examination examine(const DoctorArguments& arguments);
 void read_package(std::string_view bytes, Examination& examination);
 
 // The libraries that are there for `library` to need.
-using Neighbours = std::vector<const Library*>;
-const Library* find_neighbour(const Neighbours& neighbours, const std::string& need);
+class Neighbours {
+ public:
+  void add(const Library& library);
+  const Library* find(const std::string& need) const;
+
+ private:
+  std::map<std::string, const Library*> by_name_;  // A DLL's in lower case.
+};
 
 void check_library(const Library& library, const Neighbours& neighbours, Examination& examination);
 void check_android(const Library& library, const Neighbours& neighbours, Examination& examination);

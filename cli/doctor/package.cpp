@@ -12,6 +12,7 @@ namespace {
 
 // The work of resolving their symbols grows with the square of this.
 constexpr size_t kMostLibraries = 1024;
+constexpr size_t kLongestPath = 1024;  // Each finding repeats it.
 
 bool has_library_name(const std::string& path) {
   const std::string name = lower_case(file_name(path));
@@ -31,6 +32,7 @@ class PackageReader {
     for (const ZipMember& member : package_.members()) {
       if (has_library_name(member.name)) {
         if (++count > kMostLibraries) throw Failure("it has more libraries than any app does");
+        if (member.name.size() > kLongestPath) refuse_file();
         guarded(member, [&] { read_library(member); });
       } else if (matches_any("classes*.dex classes.jar dev/twite/*.class", member.name)) {
         guarded(member, [&] { read_classes(member); });
@@ -144,8 +146,8 @@ class PackageReader {
 
   void note_classes(std::string_view bytes) {
     has_classes_ = true;
-    // The loader holds this text: see its class.
-    const std::string version = find_stamped_version(bytes, "@(#)Twite classes ");
+    // The loader's message for a wrong version is one constant, which no shrinker renames or drops.
+    const std::string version = find_stamped_version(bytes, "Twite's Java classes are version ");
     if (!version.empty()) classes_version_ = version;
   }
 

@@ -8,10 +8,10 @@ namespace twite::cli {
 namespace {
 
 constexpr uint64_t kMostSections = 96;  // The loader's own limit.
-constexpr size_t kMostDlls = 1024;
 
 Processor pe_processor(uint64_t machine) {
   if (machine == 0xAA64) return Processor::kArm64;
+  if (machine == 0x1C4) return Processor::kArm;
   if (machine == 0x8664) return Processor::kX64;
   if (machine == 0x14C) return Processor::kX86;
   return Processor::kOther;
@@ -82,7 +82,7 @@ class PeReader {
     constexpr uint64_t kEntrySize = 20;
     std::vector<std::string> dlls;
     for (size_t count = 0; table.u32(12) != 0; table = table.from(kEntrySize)) {
-      if (++count > kMostDlls) refuse_file();
+      if (++count > kMostNeeds) refuse_file();
       std::string dll = names_.read(at(table.u32(12)));
       if (std::ranges::count(dlls, dll) == 0) dlls.push_back(std::move(dll));
     }

@@ -8,6 +8,7 @@ from . import _native
 from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, OperatorUse, Report, Spec, Step
+from ._doctor import BackendCheck, Diagnosis, doctor
 from ._errors import (
     CancelledError,
     Error,
@@ -38,9 +39,11 @@ __all__ = [
     "Adam",
     "AdamW",
     "Agent",
+    "BackendCheck",
     "CancelToken",
     "CancelledError",
     "CosineSchedule",
+    "Diagnosis",
     "DqnAgent",
     "Epoch",
     "Error",
@@ -71,6 +74,7 @@ __all__ = [
     "TimedOutError",
     "Trainer",
     "UnsupportedError",
+    "doctor",
     "inspect",
     "isa",
     "load",

@@ -1,18 +1,12 @@
 // system.h on Windows.
 
-#ifdef _WIN32
-
-#ifndef NOMINMAX
-#define NOMINMAX
-#endif
-#include <windows.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "base/os.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/win32.h"
 
 namespace twite::os {
 namespace {
@@ -53,5 +47,3 @@ int little_core_count() {
 }
 
 }  // namespace twite::os
-
-#endif

@@ -1,6 +1,7 @@
 """Fixtures for all of the Python tests. `builders` makes small models."""
 
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -57,3 +58,18 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def examine(shell, tmp_path):
+    """Writes a library or a package, and returns what `twite doctor --json` says of it."""
+
+    def run(content, *options, name="liba.so", status=0):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        report = json.loads(shell("doctor", name, "--json", *options, status=status).stdout)
+        assert report["ok"] == (status == 0)
+        return report
+
+    return run
