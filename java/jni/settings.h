@@ -62,7 +62,12 @@ void apply_settings(JNIEnv* env, jobjectArray flat, const Setter<Target> (&table
     size_t row = 0;
     while (row < count && table[row].name != setting.name) ++row;
     if (row == count) fail(TWITE_ERROR_INTERNAL, "there is no setting " + setting.name);
-    check(table[row].call(target, setting));
+    // The error comes out of build(), so its stack does not show which call was wrong.
+    if (const twite_status status = table[row].call(target, setting); status != TWITE_OK) {
+      const std::string problem = twite_last_error();
+      const bool names_it = problem.find(setting.name) != std::string::npos;
+      fail(status, names_it ? problem : setting.name + ": " + problem);
+    }
   }
 }
 

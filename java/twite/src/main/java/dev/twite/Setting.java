@@ -25,7 +25,9 @@ final class Setting {
     for (int i = 0; i < values.length; i++) {
       Number value = values[i];
       numbers[i] =
-          value instanceof Double ? Double.doubleToLongBits(value.doubleValue()) : value.longValue();
+          value instanceof Double
+              ? Double.doubleToLongBits(value.doubleValue())
+              : value.longValue();
     }
     return new Setting(name, "", numbers);
   }
