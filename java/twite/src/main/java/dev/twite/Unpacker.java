@@ -27,20 +27,21 @@ final class Unpacker {
   private Unpacker() {}
 
   /**
-   * The folders to try. The second serves where the temporary one forbids execution, or on Windows,
-   * where the user's name in it has letters that the JVM cannot load a library from.
+   * The folders to try. The later ones serve where the temporary one forbids execution, or on
+   * Windows, where the user's name has letters that the JVM cannot load a library from.
    */
   static List<File> folders() {
     List<File> folders = new ArrayList<>();
     String chosen = System.getProperty(FOLDER_PROPERTY, "");
     folders.add(new File(chosen.isEmpty() ? System.getProperty("java.io.tmpdir", "") : chosen));
     File home = new File(System.getProperty("user.home", ""));
-    // Every user may add a file there, which other users can then only read.
-    String programData = Platform.current().isWindows() ? System.getenv("ProgramData") : null;
-    if (chosen.isEmpty() && programData != null) {
-      folders.add(new File(programData));
-    } else if (chosen.isEmpty() && home.isDirectory()) {
+    if (chosen.isEmpty() && home.isDirectory()) {
       folders.add(new File(home, ".cache"));
+    }
+    // Every user may add a file there, which other users can then only read.
+    String programData = System.getenv("ProgramData");
+    if (chosen.isEmpty() && programData != null && Platform.current().isWindows()) {
+      folders.add(new File(programData));
     }
     return folders;
   }
