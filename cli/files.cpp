@@ -74,7 +74,7 @@ std::string read_file(const std::string& path, bool (*is_wanted)(std::string_vie
 
 void create_folder(const std::string& path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  std::filesystem::create_directories(to_path(path), error);
   if (error) fail("create the folder", path, error);
 }
 
@@ -84,10 +84,10 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
   if (!file) fail("write", path, last_error());
   std::error_code error = write_and_sync(file.get(), parts);
   file.reset();
-  if (!error) std::filesystem::rename(temporary, path, error);
+  if (!error) std::filesystem::rename(to_path(temporary), to_path(path), error);
   if (error) {
     std::error_code ignored;
-    std::filesystem::remove(temporary, ignored);
+    std::filesystem::remove(to_path(temporary), ignored);
     fail("write", path, error);
   }
 }

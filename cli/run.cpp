@@ -39,7 +39,7 @@ InputFile split_argument(const std::string& argument, const std::vector<Spec>& s
 
   const size_t equals = argument.find('=');
   std::error_code error;
-  if (equals != std::string::npos && !std::filesystem::exists(argument, error)) {
+  if (equals != std::string::npos && !std::filesystem::exists(to_path(argument), error)) {
     return {argument.substr(0, equals), argument.substr(equals + 1)};
   }
   const auto is_lone = [&](const Spec& spec) { return specs.size() == 1 || !spec.optional; };
@@ -80,7 +80,7 @@ void add_input(const InputFile& file, const PhotoOptions& options, Inputs& input
     return;
   }
   std::error_code error;
-  if (file.spec && !std::filesystem::is_regular_file(file.path, error) &&
+  if (file.spec && !std::filesystem::is_regular_file(to_path(file.path), error) &&
       set_scalar(*file.spec, file.path, inputs.tensors)) {
     return;
   }
@@ -142,7 +142,7 @@ void write_outputs(const Tensors& outputs, const std::string& folder) {
   const std::vector<std::string> files = safe_file_names(names);
   create_folder(folder);
   for (size_t i = 0; i < files.size(); ++i) {
-    const std::string path = (std::filesystem::path(folder) / (files[i] + ".npy")).string();
+    const std::string path = (to_path(folder) / to_path(files[i] + ".npy")).string();
     write_npy(path, outputs[i]);
     print_line(heading(outputs[i]) + " written to " + path);
   }

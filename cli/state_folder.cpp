@@ -5,6 +5,7 @@
 #include "failure.h"
 #include "files.h"
 #include "npy.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -14,7 +15,7 @@ std::vector<std::string> state_paths(const std::string& folder, const State& sta
   std::vector<std::string> names;
   for (const Spec& spec : state.specs()) names.push_back(spec.name);
   std::vector<std::string> paths = safe_file_names(names);
-  for (std::string& path : paths) path = (std::filesystem::path(folder) / (path + ".npy")).string();
+  for (std::string& path : paths) path = (to_path(folder) / to_path(path + ".npy")).string();
   return paths;
 }
 
@@ -24,7 +25,7 @@ Tensors load_state(const std::string& folder, State& state) {
   const std::vector<std::string> paths = state_paths(folder, state);
   Tensors tensors;
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (!std::filesystem::exists(paths[i])) continue;
+    if (!std::filesystem::exists(to_path(paths[i]))) continue;
     std::string bytes = read_file(paths[i], is_npy);
     try {
       if (!is_npy(bytes)) throw Failure("it is not a .npy array");

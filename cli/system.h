@@ -2,11 +2,16 @@
 #pragma once
 
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace twite::cli {
+
+// Text becomes a path only through this: on Windows, GCC 12's own conversion does not read UTF-8.
+// path::string() does give UTF-8.
+std::filesystem::path to_path(std::string_view text);
 
 // Binary streams, or null with the cause in errno. The second refuses a file that exists.
 std::FILE* open_to_read(const std::string& path);

@@ -15,6 +15,7 @@ void on_signal(int /*number*/) { interrupt_handler.load()(); }
 
 }  // namespace
 
+std::filesystem::path to_path(std::string_view text) { return text; }
 std::FILE* open_to_read(const std::string& path) { return std::fopen(path.c_str(), "rb"); }
 std::FILE* open_new(const std::string& path) { return std::fopen(path.c_str(), "wbx"); }
 bool sync_to_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }

@@ -64,6 +64,8 @@ BOOL WINAPI on_console_event(DWORD event) {
 
 }  // namespace
 
+std::filesystem::path to_path(std::string_view text) { return widen(text); }
+
 std::FILE* open_to_read(const std::string& path) { return open_stream(path, _O_RDONLY, "rb"); }
 
 std::FILE* open_new(const std::string& path) {

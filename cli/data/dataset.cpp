@@ -9,6 +9,7 @@
 #include "failure.h"
 #include "files.h"
 #include "npy.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -45,7 +46,7 @@ Array parse_array_file(const std::string& path, std::string bytes) {
 
 // train-images-idx3-ubyte goes with train-labels-idx1-ubyte, and either may be gzipped.
 std::string find_labels_file(const std::string& images) {
-  std::filesystem::path path = images;
+  std::filesystem::path path = to_path(images);
   std::string name = path.filename().string();
   const auto replace = [&](std::string_view from, std::string_view to) {
     const size_t at = name.rfind(from);
@@ -60,7 +61,8 @@ std::string find_labels_file(const std::string& images) {
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
   for (const std::string& each : {name, name + ".gz"}) {
     std::error_code error;
-    if (std::filesystem::is_regular_file(path.replace_filename(each), error)) return path.string();
+    path.replace_filename(to_path(each));
+    if (std::filesystem::is_regular_file(path, error)) return path.string();
   }
   throw Failure("the labels for " + quote(images) + " are not beside it, as " + quote(name) +
                 ": put them there, or name their file with --target FILE");
@@ -80,7 +82,7 @@ Dataset read_array_files(const std::string& path, std::string bytes, const DataO
 Datasets read_any(const std::string& path, const std::vector<Spec>& inputs,
                   const std::string& output, const DataOptions& options) {
   std::error_code error;
-  const bool folder = std::filesystem::is_directory(path, error);
+  const bool folder = std::filesystem::is_directory(to_path(path), error);
   std::string bytes = folder ? "" : read_unpacked(path);
   const bool table = !folder && !is_zip(bytes) && !is_array_file(bytes);
   if (!table && (!options.columns.empty() || !options.ignored.empty() || options.header_row ||

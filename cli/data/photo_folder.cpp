@@ -129,7 +129,7 @@ void load_photos(const std::vector<fs::path>& files, const Spec& input, const Ph
 }  // namespace
 
 Dataset read_photo_folder(const std::string& path, const Spec& input, const DataOptions& options) {
-  const Listing top = list_folder(path);
+  const Listing top = list_folder(to_path(path));
   check_class_folders(path, top);
   std::vector<fs::path> photos;
   std::vector<fs::path> strays = top.files;

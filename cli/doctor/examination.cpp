@@ -7,6 +7,7 @@
 #include "data/compressed.h"
 #include "doctor/names.h"
 #include "files.h"
+#include "system.h"
 
 namespace twite::cli {
 namespace {
@@ -33,7 +34,7 @@ std::vector<Library> read_files_beside(const std::string& path, const Library& l
     const std::string beside = folder_name(path) + name;
     std::error_code error;
     if (name != file_name(name) || !tried.insert(name).second) continue;
-    if (!std::filesystem::is_regular_file(beside, error)) continue;
+    if (!std::filesystem::is_regular_file(to_path(beside), error)) continue;
     try {
       found.push_back({name, read_binary(read_file(beside, is_binary))});
     } catch (const Failure&) {

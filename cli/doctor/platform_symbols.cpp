@@ -6,6 +6,7 @@
 #include "doctor/binary.h"
 #include "doctor/names.h"
 #include "files.h"
+#include "system.h"
 
 namespace twite::cli {
 namespace {
@@ -43,8 +44,8 @@ SymbolList listed_symbols(std::string text) {
 void add_folder_of_stubs(const std::string& folder, PlatformSymbols& lists) {
   const size_t before = lists.size();
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
+  for (std::filesystem::directory_iterator entry(to_path(folder), error), end;
+       !error && entry != end; entry.increment(error)) {
     const std::string path = entry->path().string();
     if (!path.ends_with(".so")) continue;
     const std::string bytes = read_privately(path, is_binary);
@@ -72,7 +73,7 @@ PlatformSymbols read_platform_symbols(const std::vector<std::string>& sources) {
       processor = target.processor;
       path.erase(0, equals + 1);
     }
-    if (std::error_code error; std::filesystem::is_directory(path, error)) {
+    if (std::error_code error; std::filesystem::is_directory(to_path(path), error)) {
       add_folder_of_stubs(path, lists);
       continue;
     }
@@ -94,7 +95,9 @@ std::string read_privately(const std::string& path, bool (*is_wanted)(std::strin
     const std::string name = file_name(path.substr(0, path.find_last_not_of("/\\") + 1));
     std::error_code error;
     // A folder's own name may be the user's.
-    if (std::filesystem::is_directory(path, error)) throw Failure("name a file, and not a folder");
+    if (std::filesystem::is_directory(to_path(path), error)) {
+      throw Failure("name a file, and not a folder");
+    }
     throw Failure("cannot read " + quote(name) + message.substr(message.rfind(": ")));
   }
 }

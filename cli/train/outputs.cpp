@@ -5,6 +5,7 @@
 
 #include "failure.h"
 #include "files.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -13,22 +14,23 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string beside(const std::string& model, const char* ending) {
-  return fs::path(model).replace_extension().string() + ending;
+  return to_path(model).replace_extension().string() + ending;
 }
 
 bool is_same_file(const std::string& first, const std::string& second) {
   std::error_code error;
   const auto whole = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
+    return fs::weakly_canonical(fs::absolute(to_path(path), error), error);
   };
-  return fs::equivalent(first, second, error) || (whole(first) == whole(second) && !error);
+  return fs::equivalent(to_path(first), to_path(second), error) ||
+         (whole(first) == whole(second) && !error);
 }
 
 // A folder beside a file, which goes again with all that is in it.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::string& file)
-      : path_(file + format(".%08x.tmp", std::random_device()())) {
+      : path_(to_path(file + format(".%08x.tmp", std::random_device()()))) {
     std::error_code error;
     if (!fs::create_directory(path_, error)) {
       throw Failure("cannot write " + quote(file) + ": " + error.message());
@@ -49,8 +51,8 @@ class ScratchFolder {
 
 void check_writable(const std::string& path) {
   std::error_code error;
-  if (!fs::path(path).has_filename() ||
-      (fs::exists(path, error) && !fs::is_regular_file(path, error))) {
+  if (!to_path(path).has_filename() ||
+      (fs::exists(to_path(path), error) && !fs::is_regular_file(to_path(path), error))) {
     throw Failure("cannot write " + quote(path) + ": it is a folder or a device, so name a file");
   }
   const ScratchFolder trial(path);
@@ -73,7 +75,7 @@ Outputs::Outputs(const TrainArguments& arguments)
   if (arguments.labels && !is_same_file(*arguments.labels, labels_)) spare({*arguments.labels});
 
   std::error_code error;
-  if (fs::exists(checkpoint_, error) == arguments.resume) return;
+  if (fs::exists(to_path(checkpoint_), error) == arguments.resume) return;
   throw Failure(arguments.resume
                     ? "there is no checkpoint " + quote(checkpoint_) +
                           ": name it with --checkpoint, or leave out --resume to start afresh"
@@ -94,7 +96,7 @@ void Outputs::spare(const std::vector<std::string>& read) const {
 void Outputs::rehearse(const Trainer& trainer) const {
   const ScratchFolder folder(model_);
   try {
-    trainer.export_to((folder.path() / "trial.onnx").string());
+    trainer.export_to((folder.path() / to_path("trial.onnx")).string());
   } catch (const Error& error) {
     throw Failure("cannot write " + quote(model_) + ", so nothing was trained: " + error.what());
   }
@@ -111,7 +113,7 @@ std::string Outputs::rescue(const Trainer& trainer) const {
   }
   try {
     const std::string name = format("twite-%08x.safetensors", std::random_device()());
-    const std::string elsewhere = (fs::temp_directory_path() / name).string();
+    const std::string elsewhere = (fs::temp_directory_path() / to_path(name)).string();
     trainer.save(elsewhere);
     return refusal + "\n  so the weights are in the temporary folder" +
            "\n  to go on, run the same command with --resume --checkpoint " + quote(elsewhere);
@@ -131,7 +133,7 @@ void Outputs::finish(const Trainer& trainer, const Trainer& result, const Labels
     trainer.save(checkpoint_);
   } else {
     std::error_code error;
-    fs::remove(checkpoint_, error);
+    fs::remove(to_path(checkpoint_), error);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "failure.h"
+#include "system.h"
 #include "text.h"
 #include "train/outputs.h"
 
@@ -131,7 +132,7 @@ bool fits_output(size_t classes, size_t outputs) {
 // What an earlier run wrote beside the model.
 Labels find_known_classes(const std::string& model, size_t outputs) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(labels_path(model), error)) return {};
+  if (!std::filesystem::is_regular_file(to_path(labels_path(model)), error)) return {};
   Labels known = read_labels(labels_path(model));
   return fits_output(known.size(), outputs) ? known : Labels();
 }

@@ -41,6 +41,13 @@ def test_no_thread_local_has_a_destructor(built):
     assert "__cxa_thread_atexit" not in symbols
 
 
+def test_the_tool_makes_no_path_straight_from_a_string(built):
+    """GCC 12 would not read it as UTF-8. Every such place needs `to_path`."""
+    symbols = binutil("nm", "--demangle", *(built.parent / "cli").rglob("*.obj"))
+    assert "twite::cli::to_path" in symbols
+    assert "path::_S_convert<char>" not in symbols
+
+
 @pytest.mark.parametrize(("tier", "register"), [("avx2", "%ymm"), ("avx512", "%zmm")])
 def test_no_wide_move_needs_an_aligned_stack(built, tier, register):
     """GCC aligns it to 16 bytes only. A run shows that by chance, and only on its own tier."""

@@ -51,9 +51,10 @@ def test_run_finds_external_weights_and_keeps_every_byte(twite, folder):
 
 
 def test_run_classifies_a_photo(twite, folder):
-    shutil.copy(DIGITS / "digit.png", folder / "写真.png")
+    photo = Image.open(DIGITS / "digit.png").convert("L").resize((28, 28))
+    photo.save(folder / "写真.png")
     (folder / "名前.txt").write_text("\r\n".join("零一二三四五六七八九"), encoding="utf-8")
-    grey = np.asarray(Image.open(DIGITS / "digit.png").convert("L"), np.float32) / 255
+    grey = np.asarray(photo, np.float32) / 255
     best = "零一二三四五六七八九"[predict(DIGITS / "digits.onnx", grey[None, None]).argmax()]
     options = ("-i", "写真.png", "--labels", "名前.txt", "--top", 1)
     assert best in twite("run", DIGITS / "digits.onnx", *options).stdout

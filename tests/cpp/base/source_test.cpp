@@ -20,9 +20,9 @@ std::string text_of(const SourcePtr& source, uint64_t offset, size_t bytes) {
   return text;
 }
 
-int descriptor_of(const std::filesystem::path& path) {
+int descriptor_of(const std::string& path) {
 #ifdef _WIN32
-  return _wopen(path.c_str(), O_RDONLY);
+  return _wopen(to_path(path).c_str(), O_RDONLY);
 #else
   return open(path.c_str(), O_RDONLY);
 #endif
@@ -80,8 +80,8 @@ TEST(Source, OutlivesARenameOverItsFileAndARemoval) {
   const SourcePtr source = open_file(path);
   put_text(path, "newer");
   const SourcePtr next = open_file(path);
-  std::filesystem::rename(path, path + " moved");
-  ASSERT_TRUE(std::filesystem::remove(path + " moved"));
+  std::filesystem::rename(to_path(path), to_path(path + " moved"));
+  ASSERT_TRUE(std::filesystem::remove(to_path(path + " moved")));
   EXPECT_EQ(text_of(source, 0, 3), "old");
   EXPECT_EQ(text_of(next, 0, 5), "newer");
 }
@@ -90,8 +90,8 @@ TEST(Source, AFileThatWasOverwrittenIsAnError) {
   const TemporaryFolder folder;
   for (const char* next : {"", "longer", "new"}) {
     const std::string path = folder.write("model", "old");
-    const auto long_ago = std::filesystem::last_write_time(path) - std::chrono::hours(24);
-    std::filesystem::last_write_time(path, long_ago);
+    const auto long_ago = std::filesystem::last_write_time(to_path(path)) - std::chrono::hours(24);
+    std::filesystem::last_write_time(to_path(path), long_ago);
     const SourcePtr source = open_file(path);
     folder.write("model", next);
     expect_failure(Code::kFile, "has changed", [&] { text_of(source, 0, 3); });
@@ -101,7 +101,7 @@ TEST(Source, AFileThatWasOverwrittenIsAnError) {
 TEST(Source, AModelMayNameOnlyFilesInItsFolder) {
   const TemporaryFolder folder;
   const std::string inner = folder.path() + "/inner";
-  ASSERT_TRUE(std::filesystem::create_directory(inner));
+  ASSERT_TRUE(std::filesystem::create_directory(to_path(inner)));
   const std::string outside = folder.write("outside", "no");
   folder.write("inner/..weights", "yes");
   EXPECT_EQ(text_of(open_file_in(inner, "./..weights"), 0, 3), "yes");

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <filesystem>
 #include <fstream>
 #include <random>
 #include <stdexcept>
@@ -21,19 +20,19 @@ TemporaryFolder::TemporaryFolder() {
   const fs::path parent = testing::TempDir();
 #endif
   do {
-    path_ = (parent / ("twite ø猫🐦 " + std::to_string(std::random_device()()))).string();
-  } while (!fs::create_directory(path_));
+    path_ = (parent / to_path("twite ø猫🐦 " + std::to_string(std::random_device()()))).string();
+  } while (!fs::create_directory(to_path(path_)));
 }
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code error;
-  fs::remove_all(path_, error);
+  fs::remove_all(to_path(path_), error);
   EXPECT_FALSE(error) << path_ << ": " << error.message();
 }
 
 std::string TemporaryFolder::write(const std::string& name, std::string_view content) const {
   std::string path = path_ + '/' + name;
-  std::ofstream file(fs::path(path), std::ios::binary);
+  std::ofstream file(to_path(path), std::ios::binary);
   file << content;
   file.close();
   if (!file) throw std::runtime_error("cannot write " + path);
@@ -42,11 +41,13 @@ std::string TemporaryFolder::write(const std::string& name, std::string_view con
 
 FileNames TemporaryFolder::names() const {
   FileNames names;
-  for (const auto& entry : fs::directory_iterator(path_)) {
+  for (const auto& entry : fs::directory_iterator(to_path(path_))) {
     names.insert(entry.path().filename().string());
   }
   return names;
 }
+
+fs::path to_path(const std::string& text) { return std::u8string(text.begin(), text.end()); }
 
 std::string file_text(const std::string& path) {
   const SourcePtr source = open_file(path);

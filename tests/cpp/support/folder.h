@@ -1,6 +1,7 @@
 // A temporary folder, removed with all that is in it. Its name has spaces, and more than ASCII.
 #pragma once
 
+#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ class TemporaryFolder {
  private:
   std::string path_;
 };
+
+// For UTF-8, which a path made straight from a string would not take on Windows.
+std::filesystem::path to_path(const std::string& text);
 
 // Through the library's own open_file and write_file.
 std::string file_text(const std::string& path);
