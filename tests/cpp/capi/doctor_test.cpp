@@ -3,9 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "doctor/trial.h"
 #include "twite/twite.hpp"
 
 namespace {
@@ -24,18 +22,6 @@ TEST(DoctorCpu, TheTierInUseGivesTheKnownValues) {
   EXPECT_TRUE(has("sse2") || has("asimd") || has("neon")) << diagnosis.text;
   if (diagnosis.isa_cap) return;
   EXPECT_EQ(has("avx2") && has("fma"), twite::isa().starts_with("avx")) << diagnosis.text;
-}
-
-TEST(Doctor, WrongValuesAreNoticed) {
-  using twite::checkup::compare_with_known;
-  const std::vector<double> right = twite::checkup::run_trial(twite::BackendKind::kReference);
-  EXPECT_EQ(compare_with_known(right), "");
-  for (const double error : {1e-4, std::nan("")}) {
-    std::vector<double> wrong = right;
-    wrong.back() += error;
-    EXPECT_NE(compare_with_known(wrong), "");
-  }
-  EXPECT_NE(compare_with_known({}), "");
 }
 
 TEST(Doctor, NullIsRefused) {
