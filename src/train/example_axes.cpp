@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "runtime/signature.h"
 
 namespace twite::train {
