@@ -22,16 +22,18 @@ MOST_ARM64_BYTES = 4_000_000
 # it is built for Android, so that one is looked up instead.
 GLIBC_NAMES = {
     "__errno_location": "__errno",  # What `errno` stands for.
+    "__tls_get_addr": "pthread_getspecific",  # Before API 29, thread_local is emulated with this.
     "bcmp": "memcmp",  # Where only equality is asked.
     "gnu_get_libc_version": "__system_property_get",  # The doctor's, for the system's version.
     "pthread_cond_clockwait": "pthread_cond_timedwait",  # libc++'s choice, before API 30.
     "fcntl64": "fcntl",  # With 64-bit offsets.
 }
 
-# What the NDK links in statically, so that no phone has to provide it.
+# What belongs to the toolchain. The NDK links its own in statically, so no phone has to provide it.
 STATIC_RUNTIME = re.compile(
     r"""
       _Z.+ | __cxa_(?!atexit$|finalize$).+ | __dynamic_cast | __gxx_personality_v0  # libc++
+    | __libc_single_threaded                                     # only in GCC's C++ headers
     | _Unwind_\w+ | __aeabi_unwind_cpp_pr\d                      # libunwind
     | __aarch64_\w+ | __aeabi_(?!mem|atexit)\w+ | __[a-z]+[sdt][if][23]  # the compiler's arithmetic
     | __dso_handle | _GLOBAL_OFFSET_TABLE_                       # the linker

@@ -158,7 +158,7 @@ def test_a_library_for_another_processor_is_refused(abi, other, pack, good, tmp_
 
 
 @pytest.mark.parametrize(
-    ("abi", "preset"), [("arm64-v8a", "arm64"), ("armeabi-v7a", "armv7"), ("x86_64", "x86_64")]
+    ("abi", "preset"), [("arm64-v8a", "arm64"), ("armeabi-v7a", "armv7"), ("x86_64", "release")]
 )
 def test_our_own_linux_builds_are_refused(abi, preset, pack, tmp_path):
     result = pack({abi: ROOT / "build" / preset / "lib/libtwite.so"})
