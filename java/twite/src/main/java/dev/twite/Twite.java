@@ -25,6 +25,14 @@ public final class Twite {
     return NativeLibrary.VERSION;
   }
 
+  /**
+   * Looks at this device, and runs a small graph on each backend. What is wrong is in the result
+   * and is not thrown, even if the native library cannot load.
+   */
+  public static Diagnosis doctor() {
+    return Diagnosis.make();
+  }
+
   /** Returns the instruction set that the CPU backend uses here, such as "avx2" or "neon". */
   public static String getInstructionSet() {
     NativeLibrary.load();
