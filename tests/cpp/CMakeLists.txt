@@ -48,6 +48,10 @@ endif()
 # Tests take longer to compile than to run. Only the helpers loop over whole tensors.
 file(GLOB helpers CONFIGURE_DEPENDS support/*.cpp)
 target_compile_options(twite_tests PRIVATE -O0)
+if(MINGW)
+  # With nothing inlined, a unit's section names pass the 10 MB that an object file can hold there.
+  target_compile_options(twite_tests PRIVATE -Og)
+endif()
 set_source_files_properties(${helpers} PROPERTIES COMPILE_OPTIONS -O1)
 
 # Naming the target makes CTest put CMAKE_CROSSCOMPILING_EMULATOR in front of it.
