@@ -7,6 +7,16 @@ namespace {
 
 constexpr size_t kLongestPath = 32767;  // In UTF-16 units, of which each takes 3 bytes at most.
 
+bool has_too_long_a_name(std::wstring_view path) {
+  constexpr size_t kLongestName = 255;
+  size_t length = 0;
+  for (const wchar_t unit : path) {
+    length = unit == L'\\' ? 0 : length + 1;
+    if (length > kLongestName) return true;
+  }
+  return false;
+}
+
 bool starts_with_drive(std::wstring_view path) { return path.substr(1).starts_with(L":\\"); }
 
 }  // namespace
@@ -48,7 +58,8 @@ Path long_path(std::string_view path) {
   } else if (!text.starts_with(LR"(\\?\)")) {
     text.replace(0, 2, LR"(\\?\UNC\)");
   }
-  if (text.size() >= kLongestPath) return {.error = ERROR_FILENAME_EXCED_RANGE};
+  if (text.size() >= kLongestPath || has_too_long_a_name(text))
+    return {.error = ERROR_FILENAME_EXCED_RANGE};
   return full;
 }
 
@@ -75,7 +86,7 @@ std::string error_words(DWORD error) {
       {225 /* ERROR_VIRUS_INFECTED */, "the virus scanner has blocked it"},
       {ERROR_TOO_MANY_OPEN_FILES, "the process has too many open files"},
       {ERROR_FILENAME_EXCED_RANGE, "the path is too long"},
-      {ERROR_INVALID_NAME, R"(a name in the path is too long, or has one of < > : " | ? *)"},
+      {ERROR_INVALID_NAME, R"(a name in the path has one of < > : " | ? *)"},
       {ERROR_NO_UNICODE_TRANSLATION, "the path is not UTF-8, which it must be on Windows too"},
       {ERROR_BAD_DEVICE, "it is not a regular file, but Windows' name for a device or a pipe"},
       {ERROR_CANT_RESOLVE_FILENAME, "the path has a loop of symbolic links"},

@@ -113,16 +113,19 @@ class WindowsReplacement final : public Replacement {
     SetFileTime(file_.get(), nullptr, nullptr, &now);
     if (!FlushFileBuffers(file_.get())) check(GetLastError());
 
-    // Virus scanners and indexers hold a file for a moment. These pauses add up to half a second.
-    constexpr DWORD kLongestPauseMs = 256;
-    DWORD error = rename_over_target();
-    for (DWORD pause = 1; is_in_use(error) && pause <= kLongestPauseMs; pause *= 2) {
-      Sleep(pause);
+    // Virus scanners and indexers hold a file for a moment. The pauses add up to two seconds, of
+    // which the first half second is for the rename that is atomic.
+    constexpr DWORD kLastAtomicMs = 256;
+    constexpr DWORD kLongestPauseMs = 1024;
+    DWORD error = ERROR_SUCCESS;
+    for (DWORD pause = 1;; pause *= 2) {
       error = rename_over_target();
+      if (is_in_use(error) && pause > kLastAtomicMs) error = rename_target_aside();
+      if (!is_in_use(error) || pause > kLongestPauseMs) break;
+      Sleep(pause);
     }
-    check(is_in_use(error) ? rename_target_aside() : error);
-    FlushFileBuffers(file_.get());  // For the new name. It is in place, so this is no failure.
-    file_ = {};
+    check(error);
+    file_ = {};  // At once, since it keeps other writers from replacing the file.
   }
 
  private:
