@@ -7,6 +7,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -56,7 +57,7 @@ final class Unpacker {
     String name = System.mapLibraryName("twite");
     String suffix = name.substring(name.lastIndexOf('.'));
     removeStale(folder, suffix);
-    File file = File.createTempFile(PREFIX, suffix, folder);
+    File file = createFile(folder, suffix);
     try {
       // Whatever the umask, only the owner may write.
       file.setWritable(false, false);
@@ -72,6 +73,16 @@ final class Unpacker {
     } finally {
       file.delete();
     }
+  }
+
+  // Not createTempFile, whose SecureRandom first lists the network adapters on Windows. A name need
+  // not be secret, since only a file that did not exist is taken.
+  private static File createFile(File folder, String suffix) throws IOException {
+    File file;
+    do {
+      file = new File(folder, PREFIX + (ThreadLocalRandom.current().nextLong() >>> 1) + suffix);
+    } while (!file.createNewFile());
+    return file;
   }
 
   /** Windows cannot delete a library while it is loaded, so a later process does. */
