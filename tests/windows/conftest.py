@@ -32,7 +32,9 @@ class Wine:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with self.start(*command, **pipes) as process:
             try:
-                out, err = (each.decode() for each in process.communicate(timeout=1800))
+                out, err = (
+                    each.decode(errors="replace") for each in process.communicate(timeout=1800)
+                )
             finally:
                 process.kill()
         assert process.returncode == status, out + err
