@@ -11,12 +11,12 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from bench import training
+from bench import java, training
 from bench.process import ROOT, WorkerError
 from bench.sections import SECTIONS as INFERENCE
 from bench.sections import Settings, measure_peak
 
-SECTIONS = INFERENCE | training.SECTIONS
+SECTIONS = INFERENCE | java.SECTIONS | training.SECTIONS
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 
 
@@ -90,7 +90,8 @@ def main() -> None:
     sections, settings = parse_arguments()
     isa, gflops = measure_peak(settings.peak_program)
     print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')} and PyTorch\n")
-    print(f"{processor()}, {len(os.sched_getaffinity(0))} cores. Float32, called from Python.")
+    print(f"{processor()}, {len(os.sched_getaffinity(0))} cores. Float32.")
+    print("Calls are from Python, unless a title says otherwise.")
     print(f"Twite uses {isa}, with which one core peaks at {gflops:.0f} GFLOP/s.")
     try:
         for name in sections:

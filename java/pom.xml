@@ -145,6 +145,12 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>bench</id>
+      <modules>
+        <module>bench</module>
+      </modules>
+    </profile>
     <!-- scripts/jar sets this property to the folder of the libraries that it has checked. -->
     <profile>
       <id>natives</id>

@@ -5,6 +5,7 @@
     public static ** valueOf(java.lang.String);
 }
 -keepattributes RuntimeVisible*Annotations, Signature, InnerClasses, EnclosingMethod
+-keepdirectories
 -repackageclasses
 -allowaccessmodification
 -dontnote

@@ -46,7 +46,8 @@ final class Shapes {
               + " has "
               + count(sizes)
               + " elements, but got "
-              + elements);
+              + elements
+              + (elements == 0 ? "; flip or rewind a buffer after filling it" : ""));
     }
     return sizes;
   }

@@ -3,5 +3,9 @@
     native <methods>;
 }
 
+# Classes with native methods stay in the package. If the others left it, their method references
+# to package-private methods would fail, since ProGuard does not widen the access for those.
+-keeppackagenames dev.twite
+
 # The annotations for nullability are needed only by compilers.
 -dontwarn org.jspecify.annotations.**
