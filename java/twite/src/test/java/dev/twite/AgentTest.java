@@ -2,7 +2,7 @@ package dev.twite;
 
 import static dev.twite.Corridor.CELLS;
 import static dev.twite.Corridor.at;
-import static dev.twite.Lessons.assertRefused;
+import static dev.twite.Failures.assertFails;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
 import static dev.twite.TwiteException.Code.INVALID_CHECKPOINT;
 import static dev.twite.TwiteException.Code.INVALID_INPUT;
@@ -175,28 +175,27 @@ class AgentTest {
   void wrongStepsAreNamedAndChangeNothing() {
     Outcome end = Outcome.terminated(0);
     try (Agent agent = make("dqn")) {
-      assertRefused(INVALID_INPUT, "observation", () -> agent.act(new float[0]));
-      assertRefused(INVALID_INPUT, "legal", () -> agent.act(at(0), new boolean[0]));
-      assertRefused(INVALID_INPUT, "legal", () -> agent.explore(at(0), new boolean[2]));
-      assertRefused(INVALID_ARGUMENT, "room", () -> agent.qValues(at(0), new float[1]));
-      assertRefused(INVALID_INPUT, "out of range", () -> agent.observe(at(0), -1, end));
-      assertRefused(
-          NOT_FINITE, "reward", () -> agent.observe(at(0), 0, Outcome.terminated(1 / 0.0)));
-      assertRefused(
-          INVALID_INPUT, "next", () -> agent.observe(at(0), 0, Outcome.start(new float[5])));
+      assertFails(INVALID_INPUT, () -> agent.act(new float[0]), "observation");
+      assertFails(INVALID_INPUT, () -> agent.act(at(0), new boolean[0]), "legal");
+      assertFails(INVALID_INPUT, () -> agent.explore(at(0), new boolean[2]), "legal");
+      assertFails(INVALID_ARGUMENT, () -> agent.qValues(at(0), new float[1]), "room");
+      assertFails(INVALID_INPUT, () -> agent.observe(at(0), -1, end), "out of range");
+      assertFails(NOT_FINITE, () -> agent.observe(at(0), 0, Outcome.terminated(1 / 0.0)), "reward");
+      assertFails(
+          INVALID_INPUT, () -> agent.observe(at(0), 0, Outcome.start(new float[5])), "next");
       Outcome noMask = Outcome.start(at(0)).legal(new boolean[0]);
-      assertRefused(INVALID_INPUT, "legal", () -> agent.observe(at(0), 0, noMask));
+      assertFails(INVALID_INPUT, () -> agent.observe(at(0), 0, noMask), "legal");
       agent.explore(at(0), ONLY_LEFT);
-      assertRefused(INVALID_INPUT, "illegal", () -> agent.observe(at(0), 1, end));
-      assertRefused(INVALID_INPUT, "reset", () -> agent.learn(startingWith(() -> end), 1));
+      assertFails(INVALID_INPUT, () -> agent.observe(at(0), 1, end), "illegal");
+      assertFails(INVALID_INPUT, () -> agent.learn(startingWith(() -> end), 1), "reset");
       assertThrows(NullPointerException.class, () -> agent.learn(startingWith(() -> null), 1));
-      assertRefused(INVALID_ARGUMENT, "steps", () -> agent.learn(new Corridor(), -1));
+      assertFails(INVALID_ARGUMENT, () -> agent.learn(new Corridor(), -1), "steps");
       assertEquals(0, agent.getSteps());
     }
-    assertRefused(INVALID_ARGUMENT, "actions", DqnAgent.builder(4, 0)::build);
-    assertRefused(INVALID_ARGUMENT, "discount", TabularAgent.builder(4, 2).discount(2)::build);
+    assertFails(INVALID_ARGUMENT, DqnAgent.builder(4, 0)::build, "actions");
+    assertFails(INVALID_ARGUMENT, TabularAgent.builder(4, 2).discount(2)::build, "discount");
     try (Model model = new NetworkBuilder(CELLS).dense(2).build()) {
-      assertRefused(INVALID_ARGUMENT, "hidden", DqnAgent.builder(model).hidden(8)::build);
+      assertFails(INVALID_ARGUMENT, DqnAgent.builder(model).hidden(8)::build, "hidden");
     }
   }
 
@@ -266,7 +265,7 @@ class AgentTest {
   @ParameterizedTest
   @ValueSource(strings = {"tabular", "dqn", "dqn_on_model"})
   void filesOfTheFirstVersionOpen(String name) throws IOException {
-    File file = Lessons.inCheckout("tests/python/saved_agents/" + name + "-1.safetensors");
+    File file = TestModels.inRoot("tests/python/saved_agents/" + name + "-1.safetensors");
     boolean table = name.equals("tabular");
     try (Agent agent = table ? TabularAgent.load(file) : DqnAgent.load(file)) {
       assertEquals(600, agent.getSteps());
@@ -274,10 +273,10 @@ class AgentTest {
         assertArrayEquals(state, agent.qValues(state), 0.02f);
       }
     }
-    assertRefused(
+    assertFails(
         INVALID_CHECKPOINT,
-        table ? "holds a TabularAgent" : "holds a DqnAgent",
-        table ? () -> DqnAgent.load(file) : () -> TabularAgent.load(file));
+        table ? () -> DqnAgent.load(file) : () -> TabularAgent.load(file),
+        table ? "holds a TabularAgent" : "holds a DqnAgent");
   }
 
   @Test
@@ -285,7 +284,7 @@ class AgentTest {
     File file = new File(folder, "agent");
     assertThrows(FileNotFoundException.class, () -> Agent.load(file));
     Files.write(file.toPath(), new byte[100]);
-    assertRefused(INVALID_CHECKPOINT, "agent", () -> Agent.load(file));
+    assertFails(INVALID_CHECKPOINT, () -> Agent.load(file), "agent");
     try (Agent agent = make("table")) {
       assertThrows(IOException.class, () -> agent.save(new File(folder, "absent/agent")));
       assertThrows(IOException.class, () -> agent.export(folder));

@@ -1,7 +1,5 @@
 package dev.twite;
 
-import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.sun.management.ThreadMXBean;
@@ -19,7 +17,6 @@ import java.util.Random;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.junit.jupiter.api.function.Executable;
 
 /** What the tests of trainers, networks and agents share. */
 final class Lessons {
@@ -30,10 +27,6 @@ final class Lessons {
   static final Tensor SIDES = sides();
 
   private Lessons() {}
-
-  static File inCheckout(String path) {
-    return new File(System.getProperty("twite.root"), path);
-  }
 
   static float[] noise(int count) {
     Random random = new Random(1);
@@ -80,12 +73,6 @@ final class Lessons {
         .getWeights()
         .forEach((name, value) -> texts.put(name, Arrays.toString(value.toFloatArray())));
     return texts;
-  }
-
-  static void assertRefused(TwiteException.Code code, String words, Executable call) {
-    TwiteException thrown = assertThrows(TwiteException.class, call);
-    assertEquals(code, thrown.getCode(), thrown.getMessage());
-    assertTrue(thrown.getMessage().contains(words), thrown.getMessage());
   }
 
   /** Throws even a checked exception, as Kotlin may. */

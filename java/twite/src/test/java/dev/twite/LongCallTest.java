@@ -1,8 +1,8 @@
 package dev.twite;
 
+import static dev.twite.Failures.assertFails;
 import static dev.twite.Lessons.POINTS;
 import static dev.twite.Lessons.SIDES;
-import static dev.twite.Lessons.assertRefused;
 import static dev.twite.TwiteException.Code.CANCELLED;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
 import static dev.twite.TwiteException.Code.TIMED_OUT;
@@ -143,16 +143,16 @@ class LongCallTest {
           assertThrows(IllegalStateException.class, learner::use);
         };
     AtomicInteger calls = new AtomicInteger();
-    assertRefused(
+    assertFails(
         CANCELLED,
-        "cancelled",
         () ->
             learner.run(
                 () -> {
                   if (calls.incrementAndGet() == 3) {
                     callback.run();
                   }
-                }));
+                }),
+        "cancelled");
     learner.close();
     assertThrows(IllegalStateException.class, () -> learner.run(() -> {}));
   }
@@ -161,12 +161,12 @@ class LongCallTest {
   @EnumSource
   void aTokenOrADeadlineStopsIt(Place place) {
     try (Learner learner = new Learner(place)) {
-      assertRefused(CANCELLED, "cancelled", () -> learner.run(learner.token::cancel));
+      assertFails(CANCELLED, () -> learner.run(learner.token::cancel), "cancelled");
       learner.use();
     }
     try (Learner learner = new Learner(place)) {
       Runnable limit = () -> learner.token.cancelAfter(0, TimeUnit.SECONDS);
-      assertRefused(TIMED_OUT, "", () -> learner.run(limit));
+      assertFails(TIMED_OUT, () -> learner.run(limit));
     }
   }
 
@@ -209,7 +209,7 @@ class LongCallTest {
           }
         };
     try (Learner learner = new Learner(place)) {
-      assertRefused(CANCELLED, "cancelled", () -> learner.run(callback));
+      assertFails(CANCELLED, () -> learner.run(callback), "cancelled");
       assertTrue(Thread.interrupted());
     }
   }
@@ -220,14 +220,14 @@ class LongCallTest {
     token.cancel();
     Inputs inputs = Inputs.of(POINTS);
     try (Trainer trainer = Lessons.noisyTrainer()) {
-      assertRefused(CANCELLED, "", () -> trainer.step(inputs, SIDES, token));
-      assertRefused(CANCELLED, "", () -> trainer.gradients(inputs, SIDES, token));
-      assertRefused(CANCELLED, "", () -> trainer.evaluate(inputs, SIDES, 8, token));
+      assertFails(CANCELLED, () -> trainer.step(inputs, SIDES, token));
+      assertFails(CANCELLED, () -> trainer.gradients(inputs, SIDES, token));
+      assertFails(CANCELLED, () -> trainer.evaluate(inputs, SIDES, 8, token));
       trainer.step(inputs, SIDES);
       assertEquals(1, trainer.getSteps());
       FitOptions nested =
           new FitOptions().onProgress(now -> trainer.fit(inputs, SIDES, new FitOptions()));
-      assertRefused(INVALID_ARGUMENT, "one at a time", () -> trainer.fit(inputs, SIDES, nested));
+      assertFails(INVALID_ARGUMENT, () -> trainer.fit(inputs, SIDES, nested), "one at a time");
     }
   }
 }

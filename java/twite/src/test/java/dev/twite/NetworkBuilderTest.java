@@ -1,6 +1,6 @@
 package dev.twite;
 
-import static dev.twite.Lessons.assertRefused;
+import static dev.twite.Failures.assertFails;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -105,23 +105,23 @@ class NetworkBuilderTest {
 
   @Test
   void whatDoesNotFitIsRefused() {
-    assertRefused(INVALID_ARGUMENT, "dense", image().dense(2)::build);
-    assertRefused(INVALID_ARGUMENT, "stride", image().flatten().stride(2)::build);
-    assertRefused(INVALID_ARGUMENT, "kernel", image().maxPool()::build);
-    assertRefused(INVALID_ARGUMENT, "residual", image().endResidual()::build);
-    assertRefused(INVALID_ARGUMENT, "shape", new NetworkBuilder(1, 2, 3, 4, 5).flatten()::build);
+    assertFails(INVALID_ARGUMENT, image().dense(2)::build, "dense");
+    assertFails(INVALID_ARGUMENT, image().flatten().stride(2)::build, "stride");
+    assertFails(INVALID_ARGUMENT, image().maxPool()::build, "kernel");
+    assertFails(INVALID_ARGUMENT, image().endResidual()::build, "residual");
+    assertFails(INVALID_ARGUMENT, new NetworkBuilder(1, 2, 3, 4, 5).flatten()::build, "shape");
     assertThrows(NullPointerException.class, () -> image().convolution(1, (int[]) null));
   }
 
   @Test
   void aNewHeadReplacesTheLastLayerOrGoesOnTop() throws IOException {
-    Model base = Model.load(Lessons.inCheckout("examples/digits/digits.onnx"));
+    Model base = Model.load(TestModels.inRoot("examples/digits/digits.onnx"));
     HeadOptions onTop = new HeadOptions().onTop(true).output("probabilities");
     try (Model replaced = base.withHead(3);
         Model reseeded = base.withHead(3, new HeadOptions().seed(1));
         Model stacked = base.withHead(2, onTop)) {
-      assertRefused(INVALID_ARGUMENT, "class", () -> base.withHead(0));
-      assertRefused(INVALID_ARGUMENT, "nothing", () -> base.withHead(2, onTop.output("nothing")));
+      assertFails(INVALID_ARGUMENT, () -> base.withHead(0), "class");
+      assertFails(INVALID_ARGUMENT, () -> base.withHead(2, onTop.output("nothing")), "nothing");
       base.close();
       String body =
           "conv1.weight[12, 1, 4, 4] conv1.bias[12] conv2.weight[24, 12, 5, 5] conv2.bias[24] ";

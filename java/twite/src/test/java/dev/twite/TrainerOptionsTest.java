@@ -1,8 +1,8 @@
 package dev.twite;
 
+import static dev.twite.Failures.assertFails;
 import static dev.twite.Lessons.POINTS;
 import static dev.twite.Lessons.SIDES;
-import static dev.twite.Lessons.assertRefused;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -110,7 +110,7 @@ class TrainerOptionsTest {
       trainer.setLearningRate(0.5);
       trainer.step(THREE, null);
       assertEquals(0.5, trainer.getWeights().get("w.weight").getFloat(0));
-      assertRefused(INVALID_ARGUMENT, "rate", () -> trainer.setLearningRate(Double.NaN));
+      assertFails(INVALID_ARGUMENT, () -> trainer.setLearningRate(Double.NaN), "rate");
     }
   }
 
@@ -168,14 +168,14 @@ class TrainerOptionsTest {
   void wrongOptionsAreNamedAndCanBeCorrected() {
     try (Model model = Lessons.noisyNetwork()) {
       TrainerBuilder builder = Trainer.builder(model);
-      assertRefused(INVALID_ARGUMENT, "no pattern", builder::trainable);
-      assertRefused(INVALID_ARGUMENT, "head.bias", builder.trainable("tête")::build);
-      assertRefused(INVALID_ARGUMENT, "NUL", builder.trainable("a\0")::build);
-      assertRefused(INVALID_ARGUMENT, "nothing", builder.trainable("*").output("nothing")::build);
-      assertRefused(INVALID_ARGUMENT, "threads", builder.output("output").threads(-1)::build);
-      assertRefused(INVALID_ARGUMENT, "axis", builder.threads(1).batchAxis(7)::build);
+      assertFails(INVALID_ARGUMENT, builder::trainable, "no pattern");
+      assertFails(INVALID_ARGUMENT, builder.trainable("tête")::build, "head.bias");
+      assertFails(INVALID_ARGUMENT, builder.trainable("a\0")::build, "NUL");
+      assertFails(INVALID_ARGUMENT, builder.trainable("*").output("nothing")::build, "nothing");
+      assertFails(INVALID_ARGUMENT, builder.output("output").threads(-1)::build, "threads");
+      assertFails(INVALID_ARGUMENT, builder.threads(1).batchAxis(7)::build, "axis");
       builder.batchAxis(0).optimizer(Optimizer.sgd(-1));
-      assertRefused(INVALID_ARGUMENT, "rate", builder::build);
+      assertFails(INVALID_ARGUMENT, builder::build, "rate");
       builder.optimizer(Optimizer.adam(0.1)).build().close();
       assertThrows(NullPointerException.class, () -> builder.trainable("a", null));
     }

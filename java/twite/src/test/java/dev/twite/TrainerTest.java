@@ -1,8 +1,8 @@
 package dev.twite;
 
+import static dev.twite.Failures.assertFails;
 import static dev.twite.Lessons.POINTS;
 import static dev.twite.Lessons.SIDES;
-import static dev.twite.Lessons.assertRefused;
 import static dev.twite.Lessons.bits;
 import static dev.twite.Lessons.noisyTrainer;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
@@ -16,11 +16,9 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileNotFoundException;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -92,7 +90,7 @@ class TrainerTest {
 
   @Test
   void aTransformerWithADictLearnsAfterItsBytesAreClosed() throws IOException {
-    byte[] file = Files.readAllBytes(Lessons.inCheckout("examples/models/next_app.pt2").toPath());
+    byte[] file = Files.readAllBytes(TestModels.inRoot("examples/models/next_app.pt2").toPath());
     Map<String, Object> inputs = new HashMap<>();
     inputs.put("src", new int[][] {{0, 1}, {2, 3}, {4, 5}});
     inputs.put("context", new Inputs().put("len", new int[] {3, 3}).put("time", new int[3][2]));
@@ -129,18 +127,18 @@ class TrainerTest {
     Tensor two = Tensor.zeros(DataType.FLOAT32, 2, 2);
     try (Trainer trainer = noisyTrainer()) {
       Map<String, String> before = bits(trainer);
-      assertRefused(NOT_FINITE, "finite", () -> trainer.step(spoiled, SIDES));
-      assertRefused(INVALID_INPUT, "label", () -> trainer.step(two, tooHigh));
-      assertRefused(INVALID_INPUT, "labels", () -> trainer.step(two, SIDES));
-      assertRefused(INVALID_INPUT, "targets", () -> trainer.step(two, null));
-      assertRefused(
-          INVALID_INPUT, "input", () -> trainer.step(new Inputs().put("inptu", two), SIDES));
-      assertRefused(INVALID_INPUT, "head.bias", () -> Lessons.setWeight(trainer, "head.bias", two));
+      assertFails(NOT_FINITE, () -> trainer.step(spoiled, SIDES), "finite");
+      assertFails(INVALID_INPUT, () -> trainer.step(two, tooHigh), "label");
+      assertFails(INVALID_INPUT, () -> trainer.step(two, SIDES), "labels");
+      assertFails(INVALID_INPUT, () -> trainer.step(two, null), "targets");
+      assertFails(
+          INVALID_INPUT, () -> trainer.step(new Inputs().put("inptu", two), SIDES), "input");
+      assertFails(INVALID_INPUT, () -> Lessons.setWeight(trainer, "head.bias", two), "head.bias");
       FitOptions none = new FitOptions().batchSize(0);
-      assertRefused(INVALID_ARGUMENT, "batch", () -> trainer.fit(POINTS, SIDES, none));
+      assertFails(INVALID_ARGUMENT, () -> trainer.fit(POINTS, SIDES, none), "batch");
       assertEquals(before, bits(trainer));
       FitOptions wrong = new FitOptions().validation(two, tooHigh);
-      assertRefused(INVALID_INPUT, "the validation data", () -> trainer.fit(POINTS, SIDES, wrong));
+      assertFails(INVALID_INPUT, () -> trainer.fit(POINTS, SIDES, wrong), "the validation data");
     }
   }
 
@@ -173,7 +171,7 @@ class TrainerTest {
         float[] expected = snapshot.run(POINTS).get(0).toFloatArray();
         assertArrayEquals(expected, exported.run(POINTS).get(0).toFloatArray(), 1e-5f);
       }
-      assertRefused(INVALID_CHECKPOINT, "tuned.onnx", () -> trainer.restore(file));
+      assertFails(INVALID_CHECKPOINT, () -> trainer.restore(file), "tuned.onnx");
       File absent = new File(folder, "absent/run");
       assertThrows(FileNotFoundException.class, () -> trainer.restore(absent));
       assertThrows(IOException.class, () -> trainer.save(absent));
@@ -183,9 +181,9 @@ class TrainerTest {
 
   @Test
   void aCheckpointOfTheFirstFormatOpens() throws IOException {
-    File file = Lessons.inCheckout("tests/python/files/trainer_format_1.safetensors");
+    File file = TestModels.inRoot("tests/python/files/trainer_format_1.safetensors");
     Lessons.Saved saved = new Lessons.Saved(file);
-    try (Model model = Model.load(perceptron());
+    try (Model model = perceptron();
         Trainer trainer = Trainer.builder(model).accumulation(2).build()) {
       trainer.restore(file);
       assertEquals(3, trainer.getSteps());
@@ -196,44 +194,18 @@ class TrainerTest {
   }
 
   /** The ONNX file that the checkpoint was made with, but with weights of 0. */
-  private static byte[] perceptron() {
-    byte[] graph =
-        message(
-            1, message(1, "x", 1, "body.weight", 1, "body.bias", 2, "sum", 4, "Gemm"),
-            1, message(1, "sum", 2, "hidden", 4, "Tanh"),
-            1, message(1, "hidden", 1, "head.weight", 1, "head.bias", 2, "logits", 4, "Gemm"),
-            1, message(1, "logits", 2, "y", 4, "Identity"),
-            5, message(1, 4, 1, 5, 2, 1, 8, "body.weight", 9, new byte[80]),
-            5, message(1, 5, 2, 1, 8, "body.bias", 9, new byte[20]),
-            5, message(1, 5, 1, 3, 2, 1, 8, "head.weight", 9, new byte[60]),
-            5, message(1, 3, 2, 1, 8, "head.bias", 9, new byte[12]),
-            11, floatRows("x", 4),
-            12, floatRows("y", 3));
-    return message(1, 8, 7, graph, 8, message(2, 17));
-  }
-
-  private static byte[] floatRows(String name, int width) {
-    byte[] shape = message(1, message(2, "batch"), 1, message(1, width));
-    return message(1, name, 2, message(1, message(1, 1, 2, shape)));
-  }
-
-  /** A protobuf message, from field numbers and values in turns. */
-  private static byte[] message(Object... fields) {
-    ByteArrayOutputStream out = new ByteArrayOutputStream();
-    for (int i = 0; i < fields.length; i += 2) {
-      Object value = fields[i + 1];
-      byte[] bytes =
-          value instanceof String
-              ? ((String) value).getBytes(StandardCharsets.UTF_8)
-              : value instanceof byte[] ? (byte[]) value : new byte[0];
-      out.write((Integer) fields[i] << 3 | (value instanceof Integer ? 0 : 2));
-      int number = value instanceof Integer ? (Integer) value : bytes.length;
-      for (; number > 127; number >>= 7) {
-        out.write(number | 128);
-      }
-      out.write(number);
-      out.write(bytes, 0, bytes.length);
-    }
-    return out.toByteArray();
+  private static Model perceptron() {
+    return new OnnxWriter()
+        .input("x", OnnxWriter.FLOAT, "batch", 4)
+        .weight("body.weight", Tensor.zeros(DataType.FLOAT32, 4, 5))
+        .weight("body.bias", Tensor.zeros(DataType.FLOAT32, 5))
+        .weight("head.weight", Tensor.zeros(DataType.FLOAT32, 5, 3))
+        .weight("head.bias", Tensor.zeros(DataType.FLOAT32, 3))
+        .node("Gemm", "x,body.weight,body.bias", "sum")
+        .node("Tanh", "sum", "hidden")
+        .node("Gemm", "hidden,head.weight,head.bias", "logits")
+        .node("Identity", "logits", "y")
+        .output("y", OnnxWriter.FLOAT, "batch", 3)
+        .load();
   }
 }
