@@ -105,17 +105,17 @@ public class Calls {
   }
 
   @Benchmark
-  public static float[] twitePlain() {
+  public float[] twitePlain() {
     return Ours.MODEL.run(Tensor.of(Ours.FRAME, Ours.SHAPE)).get(0).toFloatArray();
   }
 
   @Benchmark
-  public static float[] twiteReusing() {
+  public float[] twiteReusing() {
     return Ours.MODEL.run(Ours.INPUT.copyFrom(Ours.FRAME), Ours.OUTPUTS).get(0).copyTo(Ours.RESULT);
   }
 
   @Benchmark
-  public static float[] peerPlain() throws OrtException {
+  public float[] peerPlain() throws OrtException {
     Peer peer = Peer.ONE;
     try (OnnxTensor input =
             OnnxTensor.createTensor(peer.environment, FloatBuffer.wrap(peer.frame), peer.shape);
@@ -126,7 +126,7 @@ public class Calls {
 
   /** With tensors over direct buffers, and the output pinned. */
   @Benchmark
-  public static float[] peerReusing() throws OrtException {
+  public float[] peerReusing() throws OrtException {
     Peer peer = Peer.ONE;
     ((Buffer) peer.in).clear();
     peer.in.put(peer.frame);

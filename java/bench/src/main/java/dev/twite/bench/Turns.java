@@ -19,7 +19,7 @@ public final class Turns {
   private Turns() {}
 
   public static void main(String[] arguments) throws Exception {
-    float[] result = (float[]) Calls.class.getMethod(arguments[0]).invoke(null);
+    float[] result = (float[]) Calls.class.getMethod(arguments[0]).invoke(new Calls());
     BufferedReader in =
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line = in.readLine(); line != null; line = in.readLine()) {
