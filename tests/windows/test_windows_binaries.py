@@ -62,6 +62,7 @@ def test_no_wide_move_needs_an_aligned_stack(built, tier, register):
 
 @pytest.mark.parametrize("name", ["twite_dll_tests.exe", "twite_tests.exe"])
 def test_the_suite_passes(wine, built, name):
+    wine.folder = built  # GoogleTest starts a death test there, by a name in the code page.
     printed = wine.run(built / name, "--gtest_brief=1").stdout
     assert re.search(r"^\[  PASSED  \] [1-9]", printed, re.MULTILINE)
     print(printed)
