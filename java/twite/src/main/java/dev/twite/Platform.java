@@ -58,8 +58,8 @@ final class Platform {
           + " dev.twite:twite-natives; a repackaged JAR must keep dev/twite/natives/";
     }
     return "Twite's JAR is for 64-bit JVMs on Linux (x86-64, arm64) and Windows (x86-64);"
-               + " elsewhere, build the library with -DTWITE_JNI=ON, and set twite.library.path to"
-               + " its file";
+        + " elsewhere, build the library with -DTWITE_JNI=ON, and set twite.library.path to"
+        + " its file";
   }
 
   /** What to do about the system's own words for a failure, if they are known. */
