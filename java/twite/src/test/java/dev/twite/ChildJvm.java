@@ -25,6 +25,7 @@ final class ChildJvm {
   ChildJvm(File folder) throws IOException {
     log = File.createTempFile("child", ".log", folder);
     options("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ErrorFile=" + log + ".crash");
+    options("--enable-native-access=ALL-UNNAMED");
     for (String name : Arrays.asList("twite.root", "twite.library.path", "twite.tmpdir")) {
       options("-D" + name + "=" + System.getProperty(name, ""));
     }
