@@ -6,11 +6,12 @@
 namespace twite {
 
 // Each half of the key enters in a round of its own, so that no stream is a shift of another.
+// The complement keeps the two rounds from cancelling at position 0 where `second` is 0.
 class RandomStream {
  public:
   RandomStream(int64_t first, int64_t second)
       : first_(mix(static_cast<uint64_t>(first) + kGoldenRatio)),
-        second_(mix(static_cast<uint64_t>(second) + first_)) {}
+        second_(mix(static_cast<uint64_t>(second) + ~first_)) {}
 
   float at(int64_t position) const {
     const uint64_t bits =

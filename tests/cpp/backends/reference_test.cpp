@@ -74,6 +74,7 @@ TEST(Reference, RandomIsUniformAndFollowsFromTheKey) {
   EXPECT_EQ(draw(1, 2, 5), std::vector(values.begin(), values.begin() + 5));
   EXPECT_NE(draw(1, 2, 5), draw(1, 3, 5));
   EXPECT_NE(draw(1, 2, 5), draw(2, 2, 5));
+  EXPECT_NE(draw(1, 0, 1), draw(2, 0, 1));
 
   int bins[16] = {};
   for (const double value : values) {
