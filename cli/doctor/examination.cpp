@@ -27,16 +27,21 @@ std::optional<Target> target_of_folder(const std::string& path) {
 std::vector<Library> read_files_beside(const std::string& path, const Library& library) {
   std::vector<Library> found;
   std::vector<std::string> wanted = library.binary.needs;
+  const std::string folder = folder_name(path);
+  const auto is_there = [&](const std::string& name) {
+    std::error_code error;
+    return std::filesystem::is_regular_file(to_path(folder + name), error);
+  };
   std::set<std::string> tried = {library.path};
   while (!wanted.empty()) {
-    const std::string name = std::move(wanted.back());
+    std::string name = std::move(wanted.back());
     wanted.pop_back();
-    const std::string beside = folder_name(path) + name;
-    std::error_code error;
-    if (name != file_name(name) || !tried.insert(name).second) continue;
-    if (!std::filesystem::is_regular_file(to_path(beside), error)) continue;
+    if (name != file_name(name)) continue;
+    if (library.target.system == System::kWindows && !is_there(name)) name = lower_case(name);
+    if (!tried.insert(name).second || !is_there(name)) continue;
     try {
-      found.push_back({name, read_binary(read_file(beside, is_binary))});
+      Binary binary = read_binary(read_file(folder + name, is_binary));
+      found.push_back({name, std::move(binary), library.target, true});
     } catch (const Failure&) {
       continue;  // Then it counts as missing.
     }
@@ -49,14 +54,23 @@ void examine_lone_library(std::string_view bytes, Examination& examination) {
   const DoctorArguments& arguments = examination.arguments;
   if (arguments.targets.size() > 1) throw UsageError("a lone library has only one --target");
   Binary binary = read_binary(bytes);
-  const Target target = !arguments.targets.empty()
-                            ? arguments.targets[0]
-                            : target_of_folder(*arguments.file).value_or(binary.built_for);
+  const std::optional<Target> named =
+      arguments.targets.empty() ? target_of_folder(*arguments.file) : arguments.targets[0];
+  const Target target = named.value_or(binary.built_for);
+  if (!named && target.system == System::kLinux && target.processor != Processor::kOther) {
+    examination.not_checked.insert(
+        "Android, since it seems to be for desktop Linux: pass --target " +
+        target_name({System::kAndroid, target.processor}));
+  }
   examination.libraries.push_back({examination.name, std::move(binary), target});
   const std::vector<Library> beside = read_files_beside(*arguments.file, examination.libraries[0]);
   Neighbours neighbours;
+  neighbours.add(examination.libraries[0]);
   for (const Library& library : beside) neighbours.add(library);
   check_library(examination.libraries[0], neighbours, examination);
+  if (examination.count(Severity::kFault) > 0) return;
+  // It loads only if they do.
+  for (const Library& library : beside) check_library(library, neighbours, examination);
 }
 
 void examine_package(std::string_view bytes, Examination& examination) {
@@ -125,7 +139,7 @@ void check_segments(const Library& library, Examination& examination) {
 
 void check_exports(const Library& library, Examination& examination) {
   const std::vector<std::string>& patterns = examination.arguments.exports;
-  if (patterns.empty()) return;
+  if (patterns.empty() || library.only_needed) return;
   std::vector<std::string> strays;
   for (const std::string& name : library.binary.exports) {
     const auto allows = [&](const std::string& pattern) { return matches(pattern, name); };

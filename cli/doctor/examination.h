@@ -30,6 +30,7 @@ struct Library {
   std::string path;  // Within the package, or the name of a lone file.
   Binary binary;
   Target target;
+  bool only_needed = false;  // It was not asked about, but lies beside a lone file that needs it.
 };
 
 enum class Container : uint8_t { kNone, kJar, kAar, kApk };

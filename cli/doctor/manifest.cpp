@@ -13,12 +13,17 @@ namespace {
 void read_attribute(Bytes attribute, Bytes ids, Manifest& manifest) {
   constexpr uint64_t kMinSdkVersion = 0x0101020C;
   constexpr uint64_t kExtractNativeLibs = 0x010104EA;
+  constexpr uint64_t kIsSplitRequired = 0x01010591, kRequiredSplitTypes = 0x0101064E;
   constexpr uint64_t kDecimal = 0x10, kBoolean = 0x12;
   const uint64_t name = attribute.u32(4);
   if (name >= ids.size() / 4) return;
   const uint64_t type = attribute.u8(15);
   if (ids.u32(4 * name) == kMinSdkVersion && type == kDecimal) {
     manifest.min_api = static_cast<int>(attribute.u16(16));
+  }
+  if (ids.u32(4 * name) == kRequiredSplitTypes ||
+      (ids.u32(4 * name) == kIsSplitRequired && attribute.u32(16) != 0)) {
+    manifest.needs_splits = true;
   }
   if (ids.u32(4 * name) == kExtractNativeLibs) {
     manifest.extracts_libraries.reset();  // It may refer to a resource.

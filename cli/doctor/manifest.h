@@ -10,6 +10,7 @@ struct Manifest {
   std::optional<int> min_api;
   // Whether the installer copies the libraries out of the APK. Only an APK's manifest tells.
   std::optional<bool> extracts_libraries;
+  bool needs_splits = false;  // Other APKs are installed with it, and may hold its libraries.
 };
 
 // An APK's is compiled, and an AAR's is text. Throws Failure for a damaged one.

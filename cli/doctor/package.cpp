@@ -42,6 +42,7 @@ class PackageReader {
     }
     check_targets();
     check_abis();
+    check_twite_is_packed();
     check_twite_versions();
   }
 
@@ -183,6 +184,25 @@ class PackageReader {
     if (has_32 && !abis_.contains("arm64-v8a")) {
       out_.warn("abi", out_.name, "it has nothing for arm64-v8a, and new phones run no 32-bit code",
                 "add that ABI, unless this is one of several packages that are split by ABI");
+    }
+  }
+
+  // The Android Gradle plugin takes the classes from a desktop JAR, and drops its libraries.
+  void check_twite_is_packed() {
+    const auto is_twite = [&](const ZipMember& member) {
+      return matches_any("libtwite.* twite.dll", file_name(member.name)) &&
+             (!for_android() || !abi_of(member.name).empty());
+    };
+    if (classes_version_.empty() || std::ranges::any_of(package_.members(), is_twite)) return;
+    const char* message = "it has Twite's Java classes, but not Twite's native library";
+    if (!for_android()) {
+      out_.warn("missing", out_.name, message,
+                "keep dev/twite/natives/ when you repackage it, or add dev.twite:twite-natives");
+    } else if (manifest_.needs_splits) {
+      out_.not_checked.insert("Twite's library, which may be in one of this app's split APKs");
+    } else {
+      out_.fault("missing", out_.name, message,
+                 "depend on dev.twite:twite-android, and not on dev.twite:twite");
     }
   }
 

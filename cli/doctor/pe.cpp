@@ -7,7 +7,8 @@
 namespace twite::cli {
 namespace {
 
-constexpr uint64_t kMostSections = 96;  // The loader's own limit.
+constexpr uint64_t kMostSections = 96;      // The loader's own limit.
+constexpr uint64_t kMostExports = 1 << 16;  // Each has an ordinal of 16 bits.
 
 Processor pe_processor(uint64_t machine) {
   if (machine == 0xAA64) return Processor::kArm64;
@@ -71,6 +72,7 @@ class PeReader {
   std::vector<std::string> read_exports(Bytes table) {
     std::vector<std::string> exports;
     if (table.u32(24) == 0) return exports;
+    if (table.u32(24) > kMostExports) refuse_file();
     const Bytes addresses = at(table.u32(32)).part(0, 4 * table.u32(24));
     for (uint64_t offset = 0; offset < addresses.size(); offset += 4) {
       exports.push_back(names_.read(at(addresses.u32(offset))));

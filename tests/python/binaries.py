@@ -132,14 +132,15 @@ def dll(needs=("KERNEL32.dll",), exports=(), machine=0x8664):
     return header.ljust(512, b"\0") + bytes(image)
 
 
-def manifest(min_api=24, extracts=None):
+def manifest(min_api=24, extracts=None, split=False):
     """A compiled AndroidManifest.xml with one element. Its attributes go by their ids alone."""
     attributes = [(0, 0x10, min_api)] + [(1, 0x12, 0xFFFFFFFF * bool(extracts))] * (
         extracts is not None
     )
+    attributes += [(2, 0x12, 0xFFFFFFFF * split)]
     element = struct.pack("<iiHHH6x", -1, 0, 20, 20, len(attributes))
     element += b"".join(struct.pack("<iIiHBBI", -1, n, -1, 8, 0, t, v) for n, t, v in attributes)
-    body = struct.pack("<HHIII", 0x180, 8, 16, 0x0101020C, 0x010104EA)
+    body = struct.pack("<HHI3I", 0x180, 8, 20, 0x0101020C, 0x010104EA, 0x01010591)
     body += struct.pack("<HHIIi", 0x102, 16, 16 + len(element), 1, -1) + element
     return struct.pack("<HHI", 3, 8, 8 + len(body)) + body
 

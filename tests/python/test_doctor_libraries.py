@@ -252,3 +252,31 @@ def test_a_linker_s_library_is_read_as_readelf_reads_it(shell, tmp_path, hashes,
     messages = {finding["check"]: finding["message"] for finding in report["findings"]}
     assert "reallocarray@GLIBC_2.26" in messages["glibc"]
     assert messages.get("exports", "").rpartition(": ")[2] == ", ".join(exports)
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "needed", "check"),
+    [
+        (dll(["Core.DLL"]), "core.dll", dll(["cudart64_12.dll"]), "dependency"),
+        (dll(["core.dll"]), "core.dll", dll(machine=0x14C), "architecture"),
+        (elf(needs=["libcore.so"]), "libcore.so", glibc(), "desktop-build"),
+        (elf(needs=["libcore.so"]), "libcore.so", elf(align=4096), "alignment"),
+    ],
+    ids=["CUDA", "32 bits", "glibc", "4 KB"],
+)
+def test_a_library_does_not_load_if_the_one_beside_it_does_not(
+    examine, tmp_path, library, name, needed, check
+):
+    (tmp_path / name).write_bytes(needed)
+    finding = only_finding(examine(library, status=1))
+    assert (finding["path"], finding["check"]) == (name, check)
+
+
+def test_the_one_beside_it_may_export_anything_and_need_it_in_turn(examine, tmp_path):
+    (tmp_path / "libcore.so").write_bytes(elf(needs=["liba.so"], exports=["other"]))
+    assert examine(elf(needs=["libcore.so"]), "--exports=a_*")["findings"] == []
+
+
+def test_a_desktop_build_is_not_passed_for_android_in_silence(examine):
+    assert "--target android-arm64-v8a" in examine(glibc())["not_checked"][0]
+    assert examine(glibc(), "--target=linux-arm64")["not_checked"] == []

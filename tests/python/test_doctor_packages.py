@@ -175,6 +175,20 @@ def test_classes_and_a_library_of_different_versions(examine, kind):
     assert message == "it is Twite 1.2.3, but the Java classes are Twite 1.2.30"
 
 
+def test_classes_without_their_library(examine):
+    stamp = b"Twite's Java classes are version 1.2.3, but "
+    dex = {"classes.dex": stamp}
+    for libraries in (SOUND, {}):
+        finding = only_finding(examine(apk(libraries, others=dex), status=1))
+        assert (finding["check"], "twite-android" in finding["cure"]) == ("missing", True)
+    desktop = dex | {"dev/twite/natives/linux-arm64/libtwite.so": glibc()}
+    assert ("fault", "missing", "liba.so") in findings(examine(apk(others=desktop), status=1))
+    assert "split APKs" in examine(apk({}, others=dex, split=True))["not_checked"][0]
+    assert examine(apk({}, others={"classes.dex": b"another app's"}))["findings"] == []
+    shaded = examine(package({"dev/twite/a.class": stamp}), name="all.jar")
+    assert findings(shaded) == [("warning", "missing", "all.jar")]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ELF files")
 def test_the_real_library_shows_its_version_and_passes(shell, cli):
     library = cli.parents[1] / "lib/libtwite.so"
@@ -184,7 +198,8 @@ def test_the_real_library_shows_its_version_and_passes(shell, cli):
 
 
 def limit_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+    if sys.platform == "linux":  # On macOS, every process starts with more address space.
+        resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
 
 
 @pytest.mark.parametrize("stated", [None, 1000])
@@ -195,6 +210,12 @@ def test_a_zip_bomb_is_not_unpacked(shell, tmp_path, stated):
     (tmp_path / "a.jar").write_bytes(bomb)
     result = shell("doctor", "a.jar", status=1, preexec_fn=limit_memory)
     assert ("damaged" if stated else "unpacks to far more") in result.stdout
+
+
+def test_a_dll_with_more_exports_than_ordinals_is_damaged(examine):
+    examine(dll(exports=["a"] * 2**16), name="a.dll")
+    report = examine(dll(exports=["a"] * (2**16 + 1)), name="a.dll", status=1)
+    assert "damaged" in only_finding(report)["message"]
 
 
 def test_entries_that_share_their_bytes_count_each_time(examine):
