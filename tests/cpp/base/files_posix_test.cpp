@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "base/sink.h"
@@ -36,7 +37,11 @@ TEST(Sink, APipeAndALoopOfLinksAreRefused) {
   const TemporaryFolder folder;
   const std::string pipe = folder.path() + "/pipe";
   const std::string loop = folder.path() + "/loop";
-  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const int error = mkfifo(pipe.c_str(), 0600) == 0 ? 0 : errno;
+#ifdef __ANDROID__
+  if (error == EACCES) GTEST_SKIP() << "SELinux lets adb's shell make no named pipe";
+#endif
+  ASSERT_EQ(error, 0);
   ASSERT_EQ(symlink("loop", loop.c_str()), 0);
   for (const auto& each :
        {std::pair(pipe, "not a regular file"), {loop, "loop of symbolic links"}}) {
