@@ -9,6 +9,7 @@ import static org.junit.Assert.assertTrue;
 import android.content.Context;
 import android.content.ContextWrapper;
 import android.content.res.AssetFileDescriptor;
+import android.os.ParcelFileDescriptor;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileNotFoundException;
@@ -129,6 +130,25 @@ public class AssetsTest {
     }
     assertAdds(new ModelOptions());
     Assets.load(withCache(context, new File("/no/such/folder")), net).close();
+  }
+
+  @Test
+  public void anOpenFileLoadsInPartOrWholeAndStaysTheCallers() throws IOException {
+    new Apk().add(net, model(""), false).installIn(context);
+    File whole = Files.write(new File(context.getFilesDir(), "net").toPath(), model("")).toFile();
+    ParcelFileDescriptor opened =
+        ParcelFileDescriptor.open(whole, ParcelFileDescriptor.MODE_READ_ONLY);
+    for (AssetFileDescriptor file :
+        Arrays.asList(
+            context.getAssets().openFd(net),
+            new AssetFileDescriptor(opened, 0, AssetFileDescriptor.UNKNOWN_LENGTH))) {
+      Assets.load(file).close();
+      try (Model model = Assets.load(file, new ModelOptions().lazy(true))) {
+        file.close();
+        assertEquals(
+            COUNT - 1, model.run(Tensor.of(new float[COUNT])).get(0).getFloat(COUNT - 1), 0);
+      }
+    }
   }
 
   @Test

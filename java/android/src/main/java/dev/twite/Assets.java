@@ -1,6 +1,7 @@
 package dev.twite;
 
 import android.content.Context;
+import android.content.res.AssetFileDescriptor;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -54,6 +55,33 @@ public final class Assets {
       throw new IOException(message, cause);
     } catch (TwiteException e) {
       throw e.orIo();
+    }
+  }
+
+  /** Loads a part of an open file with the default options. */
+  public static Model load(AssetFileDescriptor file) throws IOException {
+    return load(file, new ModelOptions());
+  }
+
+  /**
+   * Loads a part of an open file in place, such as a raw resource that is stored uncompressed, or a
+   * document that the user has picked. The caller closes it, and may do so once this has returned.
+   * External weights need a {@link ModelOptions#dataFolder}.
+   *
+   * @throws IOException if it cannot be read, or is a pipe. {@link Model#load(java.io.InputStream)}
+   *     takes one of those.
+   */
+  public static Model load(AssetFileDescriptor file, ModelOptions options) throws IOException {
+    long offset = Objects.requireNonNull(file, "file").getStartOffset();
+    long length = file.getDeclaredLength(); // If unknown it is -1, which means up to the end.
+    // The lock keeps the descriptor from its finalizer. API 24 has no reachabilityFence.
+    synchronized (file) {
+      int fd = file.getParcelFileDescriptor().getFd();
+      try (Call call = options.begin()) {
+        return options.load(call, chosen -> Model.loadDescriptor(fd, offset, length, chosen));
+      } catch (TwiteException e) {
+        throw e.orIo();
+      }
     }
   }
 
