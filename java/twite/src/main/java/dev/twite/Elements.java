@@ -45,6 +45,16 @@ final class Elements {
     }
   }
 
+  /**
+   * Throws if a direct buffer's memory is gone, as with that of a closed camera image or arena. JNI
+   * would still give its address, and only a read from Java is checked.
+   */
+  static void requireMemory(Buffer words) {
+    if (words.isDirect() && words.limit() > 0) {
+      word(words, 0);
+    }
+  }
+
   /** A word's bits, with the sign extended. */
   static long word(Buffer words, int index) {
     if (words instanceof FloatBuffer) {

@@ -85,6 +85,7 @@ public final class ImageConverter implements AutoCloseable {
     private double white;
     private double[] mean = {0};
     private double[] deviation = {1};
+    private boolean byColor; // Those two are for red, green and blue, whatever the tensor's order.
 
     private Builder(int width, int height) {
       this.width = width;
@@ -150,17 +151,25 @@ public final class ImageConverter implements AutoCloseable {
       }
       mean = means.clone();
       deviation = deviations.clone();
+      byColor = false;
       return this;
     }
 
-    /** Normalizes RGB as torchvision's and most other ImageNet models expect. */
+    /** Normalizes each color as torchvision's and most other ImageNet models expect. */
     public Builder normalizeAsImageNet() {
-      return normalize(new double[] {0.485, 0.456, 0.406}, new double[] {0.229, 0.224, 0.225});
+      normalize(new double[] {0.485, 0.456, 0.406}, new double[] {0.229, 0.224, 0.225});
+      byColor = true;
+      return this;
     }
 
     /** Makes the converter. */
     public ImageConverter build() {
       return new ImageConverter(this);
+    }
+
+    private double[] inTensorsOrder(double[] values) {
+      boolean reversed = byColor && channels == Channels.BGR;
+      return reversed ? new double[] {values[2], values[1], values[0]} : values;
     }
   }
 
@@ -195,8 +204,8 @@ public final class ImageConverter implements AutoCloseable {
               settings.ranged,
               settings.black,
               settings.white,
-              settings.mean,
-              settings.deviation);
+              settings.inTensorsOrder(settings.mean),
+              settings.inTensorsOrder(settings.deviation));
       handle = call.adopt("image converter", converter, ImageConverter::destroy);
     }
   }
@@ -282,6 +291,8 @@ public final class ImageConverter implements AutoCloseable {
             map(call.pointer(), pixels.numbers, null); // Checks the crop before it is read.
             pixels.prepare(call.pointer());
           }
+          pixels.requireMemory();
+          batch.requireMemory();
           long offset = batch.byteOffset + index * bytes;
           fill(
               call.pointer(),

@@ -23,11 +23,20 @@ import org.jspecify.annotations.Nullable;
  * refilled. Many threads may use it in calls, as long as none changes it.
  */
 public final class Inputs {
+  /** For whoever passes a tensor's numbers in a list. */
+  static final String LISTS_ARE_NO_TENSORS =
+      "each item of a list is an input of its own; for one tensor, pass a Tensor or a primitive"
+          + " array, such as a float[][]";
+
   private static final int DEEPEST = 32;
+  // Far more than any model takes. Names are searched one by one, so many would seem to hang.
+  private static final int MOST_NESTED = 10_000;
 
   // Side by side. A value is a Tensor, Boolean, Long, Double or String, or null.
   final List<String> names = new ArrayList<>();
   final List<@Nullable Object> values = new ArrayList<>();
+  // The name under which each was put. A prefix cannot tell: "x" and "x.1" may be two inputs.
+  private final List<String> roots = new ArrayList<>();
 
   /** Makes an empty set of inputs. */
   public Inputs() {}
@@ -35,7 +44,7 @@ public final class Inputs {
   /** Returns the entries of a map, each as {@link #put} takes it. */
   public static Inputs of(Map<String, ? extends @Nullable Object> inputs) {
     Inputs result = new Inputs();
-    result.addMap("", Objects.requireNonNull(inputs, "inputs"), 0);
+    result.addMap("", "", Objects.requireNonNull(inputs, "inputs"), 0);
     return result;
   }
 
@@ -45,7 +54,7 @@ public final class Inputs {
   }
 
   /**
-   * Adds an input, or replaces the one of that name. The value is one of:
+   * Adds an input, or replaces all that was put under that name before. The value is one of:
    *
    * <ul>
    *   <li>a {@link Tensor};
@@ -65,14 +74,16 @@ public final class Inputs {
   public Inputs put(String name, @Nullable Object value) {
     Objects.requireNonNull(name, "name");
     if (value instanceof Tensor) {
-      set(name, value);
+      set(name, name, value);
+      removeOthers(name, null);
       return this;
     }
     Inputs added = new Inputs();
-    added.add(name, value, 0);
+    added.add(name, name, value, 0);
     for (int i = 0; i < added.names.size(); i++) {
-      set(added.names.get(i), added.values.get(i));
+      set(added.roots.get(i), added.names.get(i), added.values.get(i));
     }
+    removeOthers(name, added);
     return this;
   }
 
@@ -91,17 +102,35 @@ public final class Inputs {
     return text.toString();
   }
 
-  private void set(String name, @Nullable Object value) {
+  private void set(String root, String name, @Nullable Object value) {
     int index = names.indexOf(name);
     if (index < 0) {
       names.add(name);
       values.add(value);
+      roots.add(root);
     } else {
       values.set(index, value);
+      if (root.length() < roots.get(index).length()) {
+        roots.set(index, root);
+      }
     }
   }
 
-  private void add(String name, @Nullable Object value, int depth) {
+  /** Removes what earlier puts of this name left. Null keeps just the entry of that name. */
+  private void removeOthers(String root, @Nullable Inputs kept) {
+    for (int i = names.size() - 1; i >= 0; i--) {
+      String name = names.get(i);
+      if (roots.get(i).equals(root)
+          && !(kept == null ? name.equals(root) : kept.names.contains(name))) {
+        names.remove(i);
+        values.remove(i);
+        roots.remove(i);
+      }
+    }
+  }
+
+  private void add(String outer, String name, @Nullable Object value, int depth) {
+    String root = outer.isEmpty() ? name : outer;
     if (depth > DEEPEST) {
       throw new TwiteException(
           TwiteException.Code.LIMIT_EXCEEDED,
@@ -112,32 +141,41 @@ public final class Inputs {
       Inputs nested = (Inputs) value;
       for (int i = 0; i < nested.names.size(); i++) {
         String key = nested.names.get(i);
-        add(key.isEmpty() ? name : prefix + key, nested.values.get(i), depth + 1);
+        add(root, key.isEmpty() ? name : prefix + key, nested.values.get(i), depth + 1);
       }
     } else if (value instanceof Outputs) {
-      addMap(prefix, ((Outputs) value).toMap(), depth);
+      addMap(root, prefix, ((Outputs) value).toMap(), depth);
     } else if (value instanceof Map) {
-      addMap(prefix, (Map<?, ?>) value, depth);
+      addMap(root, prefix, (Map<?, ?>) value, depth);
     } else if (value instanceof List || (value instanceof Object[] && !isNumbers(value))) {
       int index = 0;
       for (Object item :
           value instanceof List ? (List<?>) value : Arrays.asList((Object[]) value)) {
-        add(prefix + index++, item, depth + 1);
+        add(root, prefix + index++, item, depth + 1);
       }
     } else if (names.contains(name)) {
       throw invalid(name, "it is given twice, once nested and once by its dotted name");
+    } else if (names.size() == MOST_NESTED) {
+      throw new TwiteException(
+          TwiteException.Code.LIMIT_EXCEEDED,
+          "input \""
+              + root
+              + "\" makes more than "
+              + MOST_NESTED
+              + " inputs: "
+              + LISTS_ARE_NO_TENSORS);
     } else {
-      set(name, leaf(name, value));
+      set(root, name, leaf(name, value));
     }
   }
 
-  private void addMap(String prefix, Map<?, ?> map, int depth) {
+  private void addMap(String root, String prefix, Map<?, ?> map, int depth) {
     for (Map.Entry<?, ?> entry : map.entrySet()) {
       Object key = entry.getKey();
       if (!(key instanceof String || isInteger(key))) {
         throw invalid(prefix + key, "a map's keys must be strings or integers");
       }
-      add(prefix + key, entry.getValue(), depth + 1);
+      add(root, prefix + key, entry.getValue(), depth + 1);
     }
   }
 
@@ -227,7 +265,7 @@ public final class Inputs {
     return next;
   }
 
-  private static TwiteException invalid(String name, String problem) {
+  static TwiteException invalid(String name, String problem) {
     return new TwiteException(
         TwiteException.Code.INVALID_INPUT, "input \"" + name + "\": " + problem);
   }

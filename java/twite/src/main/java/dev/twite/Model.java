@@ -101,8 +101,8 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Loads a direct buffer's remaining bytes without a copy. They must not change, and a file that
-   * they map must not shrink, until the model and all that is made from it are closed.
+   * Loads a direct buffer's remaining bytes without a copy. They must not change or be freed, and a
+   * file that they map must not shrink, until the model and all that is made from it are closed.
    */
   public static Model wrap(ByteBuffer buffer, ModelOptions options) {
     if (!buffer.isDirect()) {

@@ -30,6 +30,7 @@ final class ModelBytes {
   /** Uses a direct buffer in place. */
   void borrow(ByteBuffer buffer) {
     ByteBuffer remaining = buffer.slice();
+    Elements.requireMemory(remaining);
     lent = remaining;
     size = remaining.remaining();
     address = size == 0 ? 0 : addressOf(remaining, 0);

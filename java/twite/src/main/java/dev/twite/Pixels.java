@@ -1,5 +1,6 @@
 package dev.twite;
 
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Objects;
@@ -22,20 +23,22 @@ public class Pixels {
   /** A pixel's bytes, in their order in memory. */
   public enum Format {
     /** Red, green, blue. */
-    RGB(0),
+    RGB(0, 3),
     /** Blue, green, red. */
-    BGR(1),
+    BGR(1, 3),
     /** Red, green, blue, alpha. */
-    RGBA(2),
+    RGBA(2, 4),
     /** Blue, green, red, alpha. */
-    BGRA(3),
+    BGRA(3, 4),
     /** One byte of brightness. */
-    GRAY(4);
+    GRAY(4, 1);
 
     final int code;
+    final int bytes;
 
-    Format(int code) {
+    Format(int code, int bytes) {
       this.code = code;
+      this.bytes = bytes;
     }
   }
 
@@ -105,8 +108,25 @@ public class Pixels {
     return this;
   }
 
-  /** Sets a buffer's remaining bytes, with no padding between rows. */
+  /** Sets a buffer's remaining bytes, which are just the picture, with no padding between rows. */
   public final Pixels setPacked(ByteBuffer buffer, Format format, int width, int height) {
+    // More bytes mostly mean padded rows or another format, which would be read as nonsense.
+    int bytes = Objects.requireNonNull(buffer, "buffer").remaining();
+    int pixelBytes = Objects.requireNonNull(format, "format").bytes;
+    if (width > 0 && height > 0 && bytes > (double) width * height * pixelBytes) {
+      throw TwiteException.invalidArgument(
+          "the buffer has "
+              + bytes
+              + " bytes, but "
+              + width
+              + "x"
+              + height
+              + " in "
+              + format
+              + " takes "
+              + width * height * pixelBytes
+              + "; check the format, or give the row stride");
+    }
     return setPacked(buffer, format, width, height, 0);
   }
 
@@ -126,7 +146,8 @@ public class Pixels {
 
   /**
    * Sets a YUV 4:2:0 frame from the remaining bytes of its planes, such as those of CameraX's
-   * {@code ImageProxy}. Strides are in bytes, and a plane may end with its last sample.
+   * {@code ImageProxy}. Strides are in bytes, and a plane may end with its last sample. Keep the
+   * frame open until the conversion has ended.
    */
   public final Pixels setYuv420(
       ByteBuffer y,
@@ -210,6 +231,17 @@ public class Pixels {
   final void requirePicture() {
     if (numbers[KIND] == 0) {
       throw new IllegalStateException("set a picture in these pixels first");
+    }
+  }
+
+  /** Runs under the lock, just before native code gets {@link #memory}. */
+  final void requireMemory() {
+    for (Object plane : memory) {
+      if (plane instanceof ByteBuffer) {
+        ByteBuffer buffer = (ByteBuffer) plane;
+        // Its limit is the caller's, and may have moved since.
+        Elements.requireMemory(buffer.limit() > 0 ? buffer : ((Buffer) buffer.duplicate()).clear());
+      }
     }
   }
 

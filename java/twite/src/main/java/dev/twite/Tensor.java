@@ -404,6 +404,11 @@ public final class Tensor {
     return words.isDirect();
   }
 
+  /** Comes before native code gets {@link #memory}. See {@link Elements#requireMemory}. */
+  void requireMemory() {
+    Elements.requireMemory(words);
+  }
+
   boolean isReadOnly() {
     return words.isReadOnly();
   }

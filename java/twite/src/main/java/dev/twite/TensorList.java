@@ -100,7 +100,7 @@ final class TensorList {
       }
     }
     boolean known = index < slots.size();
-    Slot slot = known ? slots.get(index) : newSlot(name);
+    Slot slot = known ? slots.get(index) : newSlot(name, specs);
     if (value instanceof Tensor) {
       putTensor(index, slot, (Tensor) value, specs);
     } else {
@@ -119,14 +119,28 @@ final class TensorList {
     return true;
   }
 
-  // A name that came twice would put the native list's indices out of step with these.
-  private Slot newSlot(String name) {
+  private Slot newSlot(String name, List<TensorSpec> specs) {
+    if (name.endsWith(".0") && TensorSpec.find(specs, name) == null) {
+      refuseListForTensor(name, specs);
+    }
+    // A name that came twice would put the native list's indices out of step with these.
     for (Slot slot : slots) {
       if (slot.name.equals(name)) {
         throw new ConcurrentModificationException("two threads have changed the inputs at once");
       }
     }
     return new Slot(name);
+  }
+
+  private static void refuseListForTensor(String firstItem, List<TensorSpec> specs) {
+    for (String name = firstItem; name.length() > 2 && name.endsWith(".0"); ) {
+      name = name.substring(0, name.length() - 2);
+      TensorSpec spec = TensorSpec.find(specs, name);
+      if (spec != null && !spec.isFixed()) {
+        throw Inputs.invalid(
+            firstItem, "the model takes " + spec + ", but " + Inputs.LISTS_ARE_NO_TENSORS);
+      }
+    }
   }
 
   private void putTensor(int index, Slot slot, Tensor given, List<TensorSpec> specs) {
@@ -140,6 +154,7 @@ final class TensorList {
       tensor = slot.staging(type, given.shape);
       tensor.assign(given);
     }
+    tensor.requireMemory();
     long size = tensor.byteCount();
     boolean direct = tensor.isDirect();
     // Integers are never lent: another thread could change an index after it has been checked.
@@ -203,6 +218,7 @@ final class TensorList {
         tensor = Tensor.zeros(type, slot.shape);
       }
       Tensor reachable = tensor.memory != null ? tensor : slot.staging(type, slot.shape);
+      reachable.requireMemory();
       long size = tensor.byteCount();
       if (size != 0) {
         copy(list, i, reachable.memory, reachable.isDirect(), reachable.byteOffset, size, false);

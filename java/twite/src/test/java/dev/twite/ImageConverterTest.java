@@ -11,6 +11,7 @@ import dev.twite.ImageConverter.Layout;
 import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
@@ -69,6 +70,11 @@ class ImageConverterTest {
         Arrays.asList(ByteBuffer.allocate(1 << 16), ByteBuffer.allocateDirect(1 << 16))) {
       ByteBuffer part = whole.put((byte) 0).slice();
       part.put(new byte[2]).duplicate().put(rgb);
+      assertRefused(
+          "give the row stride", () -> pixels.setPacked(part, Pixels.Format.RGB, 160, 120));
+      pixels.setPacked(part, Pixels.Format.RGB, 160, 120, 480);
+      assertPillows();
+      ((Buffer) part).limit(2 + rgb.length);
       pixels.setPacked(part, Pixels.Format.RGB, 160, 120);
       assertPillows();
       assertEquals(2, part.position());
@@ -81,7 +87,9 @@ class ImageConverterTest {
     float[] expected = {(1 - 0.485f) / 0.229f, (128 / 255f - 0.456f) / 0.224f, -0.406f / 0.225f};
     ImageConverter.Builder one = ImageConverter.builder(1, 1);
     assertArrayEquals(expected, convert(one.normalizeAsImageNet()).toFloatArray(), 1e-6f);
-    one.channels(Channels.BGR).normalize(128, 128);
+    float[] reversed = {expected[2], expected[1], expected[0]};
+    assertArrayEquals(reversed, convert(one.channels(Channels.BGR)).toFloatArray(), 1e-6f);
+    one.normalize(128, 128);
     assertArrayEquals(new float[] {-1, 0, 127 / 128f}, convert(one).toFloatArray());
     one.normalize(0, 1).range(255, 0).dataType(DataType.FLOAT16);
     assertArrayEquals(new float[] {255, 127, 0}, convert(one).toFloatArray());

@@ -152,4 +152,26 @@ class NestedInputsTest {
     assertFails(INVALID_INPUT, () -> inputs.put("x", stranger), "\"x.1\"", "StringBuilder");
     assertEquals(Collections.emptyList(), inputs.getNames());
   }
+
+  @Test
+  void aPutReplacesAllThatItsNameHeld() {
+    Inputs inputs = Inputs.of(Collections.singletonMap("extra", Arrays.asList(1, 2, 3)));
+    inputs.put("extra.more", 9).put("extra.1", 8).put("extra", Arrays.asList(4));
+    assertEquals("{extra.0 4; extra.more 9}", inputs.toString());
+    assertEquals(
+        "{extra.more 9; extra int32 []}", inputs.put("extra", Tensor.scalar(1)).toString());
+    assertEquals("{extra.more 9}", inputs.put("extra", new Inputs()).toString());
+  }
+
+  @Test
+  void boxedNumbersForATensorAreExplained() {
+    try (Model model = TestModels.dense(2, 1).load()) {
+      for (Object boxed : Arrays.asList(Arrays.asList(1f, 2f), new Float[][] {{1f, 2f}})) {
+        Inputs inputs = new Inputs().put("x", boxed);
+        assertFails(INVALID_INPUT, () -> model.run(inputs), "x float32 [batch, 2]", "float[][]");
+      }
+    }
+    List<Float> image = Collections.nCopies(3 * 224 * 224, 0f);
+    assertFails(LIMIT_EXCEEDED, () -> new Inputs().put("x", image), "\"x\"", "float[][]");
+  }
 }
