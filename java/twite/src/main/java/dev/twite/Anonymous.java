@@ -17,8 +17,8 @@ final class Anonymous {
   };
 
   // A path may hold spaces, so it is taken to go on to the last slash before any punctuation. Of
-  // its
-  // last part, only a library's name stays. The group always matches: Android would put "null".
+  // its last part, only a library's name stays. The group always matches, since Android would
+  // otherwise put "null".
   private static final Pattern OTHER_PATH =
       Pattern.compile(
           "(?:(?<![\\w.>/\\\\-])(?:[A-Za-z]:)?|(?<=>))[/\\\\](?:[^\\n\":<;]*[/\\\\])?"

@@ -100,7 +100,11 @@ final class Call implements AutoCloseable {
   /** For loops in Java: fails if there is a reason to stop. */
   void poll() {
     if (cancelled) {
-      throw new TwiteException(TwiteException.Code.CANCELLED, "the call was cancelled");
+      String why =
+          Thread.currentThread().isInterrupted()
+              ? ", and its thread is interrupted; calls fail until Thread.interrupted() clears that"
+              : "";
+      throw new TwiteException(TwiteException.Code.CANCELLED, "the call was cancelled" + why);
     }
     if (limited && isPastDeadline()) {
       throw new TwiteException(TwiteException.Code.TIMED_OUT, "the call timed out");

@@ -21,7 +21,10 @@ final class Shapes {
     for (int size : shape) {
       if (size < 0) {
         throw TwiteException.invalidArgument(
-            "the shape " + Arrays.toString(shape) + " has a negative size");
+            "the shape "
+                + Arrays.toString(shape)
+                + " has a negative size"
+                + (size == -1 ? "; give each size, also where a model's shape has -1" : ""));
       }
       count = Math.min(count * size, 1L << 31);
     }

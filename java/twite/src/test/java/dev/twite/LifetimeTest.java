@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -214,13 +215,15 @@ class LifetimeTest {
 
   @Test
   void aModelKeepsAnsweringWhenItsFileIsOverwrittenOrReplaced() throws IOException {
-    File file = save(folder, "net.onnx", TestModels.dense(2, 1).toBytes());
+    int size = 128; // A few weights would be read along with the graph.
+    File file = save(folder, "net.onnx", TestModels.dense(size, 1).toBytes());
     try (Model model = Model.load(file)) {
       save(folder, "net.onnx", new byte[0]);
-      assertEquals(3, answer(model, 1, 2)[0]);
-      File other = save(folder, "other.onnx", TestModels.dense(2, 5).toBytes());
+      assertEquals(3, answer(model, Arrays.copyOf(new float[] {1, 2}, size))[0]);
+      assertThrows(IOException.class, () -> model.export(new File(folder, "copy.onnx")));
+      File other = save(folder, "other.onnx", TestModels.dense(size, 5).toBytes());
       Files.move(other.toPath(), file.toPath(), REPLACE_EXISTING);
-      assertEquals(7, answer(model, 3, 4)[0]);
+      assertEquals(7, answer(model, Arrays.copyOf(new float[] {3, 4}, size))[0]);
     }
   }
 

@@ -236,7 +236,8 @@ class LoadingTest {
     CancellationToken token = new CancellationToken();
     ModelOptions options = new ModelOptions().cancellation(token);
     assertFails(CANCELLED, () -> Model.load(endless(token::cancel), options));
-    assertFails(CANCELLED, () -> Model.load(endless(Thread.currentThread()::interrupt)));
+    assertFails(
+        CANCELLED, () -> Model.load(endless(Thread.currentThread()::interrupt)), "is interrupted");
     assertTrue(Thread.interrupted());
     Twite.setMemoryLimit(1 << 20);
     try {

@@ -51,6 +51,7 @@ class TensorTest {
   void aShapeMustFitItsElements() {
     assertFails(INVALID_ARGUMENT, () -> Tensor.of(new float[5], 2, 3), "[2, 3]", "6", "got 5");
     assertFails(INVALID_ARGUMENT, () -> Tensor.of(new float[6], -2, -3), "negative");
+    assertFails(INVALID_ARGUMENT, () -> Tensor.of(new float[6], -1, 3), "give each size");
     assertFails(LIMIT_EXCEEDED, () -> Tensor.of(new float[0], 65536, 65536), "more elements");
     assertEquals(0, Tensor.zeros(DataType.INT8, 65536, 65536, 0).getElementCount());
     ByteBuffer odd = ByteBuffer.allocate(7);
