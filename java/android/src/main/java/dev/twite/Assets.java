@@ -26,7 +26,7 @@ public final class Assets {
 
   /**
    * Loads an asset. External weights are the assets beside it, unless the options have a {@link
-   * ModelOptions#dataFolder}.
+   * ModelOptions#dataFolder} or a {@link ModelOptions#dataResolver}.
    *
    * @throws FileNotFoundException if it or a file of its weights is missing
    * @throws IOException if one cannot be read. One that is no model is a {@link TwiteException}.
@@ -45,7 +45,7 @@ public final class Assets {
             }
           };
       return options.load(
-          call, chosen -> loadPart(name, model.fd(), model.offset, model.length, chosen, resolver));
+          call, chosen -> loadPart(name, model.fd(), model.offset, model.length, chosen), resolver);
     } catch (UncheckedIOException e) {
       IOException cause = e.getCause();
       String message = "the external weights of \"" + name + "\": " + cause.getMessage();
@@ -98,13 +98,7 @@ public final class Assets {
     return path.toString();
   }
 
-  private static native long loadPart(
-      String name,
-      int fd,
-      long offset,
-      long length,
-      long options,
-      ObjLongConsumer<String> resolver);
+  private static native long loadPart(String name, int fd, long offset, long length, long options);
 
   private static native void supply(long file, int fd, long offset, long length);
 }

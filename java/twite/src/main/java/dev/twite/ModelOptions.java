@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.LongUnaryOperator;
+import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,6 +19,7 @@ public final class ModelOptions {
   private boolean strict;
   private boolean lazy;
   private @Nullable String dataFolder;
+  private @Nullable DataResolver dataResolver;
   private boolean seeded;
   private long seed;
   private final List<String> disabled = new ArrayList<>();
@@ -65,6 +67,12 @@ public final class ModelOptions {
     return this;
   }
 
+  /** Sets what finds external weights, or nothing. A {@link #dataFolder} goes before it. */
+  public ModelOptions dataResolver(@Nullable DataResolver resolver) {
+    dataResolver = resolver;
+    return this;
+  }
+
   /** Makes random operators repeatable: the same calls in the same order give the same results. */
   public ModelOptions seed(long value) {
     seeded = true;
@@ -91,6 +99,13 @@ public final class ModelOptions {
 
   /** {@code make} gets the twite_options, which it may add to, and gives the twite_model. */
   Model load(Call call, LongUnaryOperator make) {
+    return load(call, make, null);
+  }
+
+  /** {@code beside} finds external weights, unless these options say where they are. */
+  Model load(Call call, LongUnaryOperator make, @Nullable ObjLongConsumer<String> beside) {
+    DataResolver own = dataResolver;
+    ObjLongConsumer<String> resolver = own == null ? beside : DataFiles.fromStreams(own, call);
     String[] names = disabled.toArray(new String[0]);
     long options =
         create(
@@ -105,7 +120,11 @@ public final class ModelOptions {
             names,
             call.token());
     try {
-      return Model.adopt(call, make.applyAsLong(options));
+      return Model.adopt(
+          call,
+          resolver == null
+              ? make.applyAsLong(options)
+              : DataFiles.loadWith(options, resolver, make));
     } finally {
       destroy(options);
     }

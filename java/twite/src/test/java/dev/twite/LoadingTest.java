@@ -155,19 +155,53 @@ class LoadingTest {
     assertSame(own, assertThrows(RuntimeException.class, () -> Model.load(endless(failing))));
   }
 
-  @Test
-  void externalWeightsLoadAndAMissingFileIsNamed() throws IOException {
+  private static byte[] withExternalWeights() {
     OnnxWriter.Proto weight =
         OnnxWriter.tensorHead("w", FLOAT, 2)
             .put(13, OnnxWriter.entry("location", "net.weights"))
             .put(14, 1);
-    byte[] bytes =
-        new OnnxWriter()
-            .input("x", FLOAT, 1, 2)
-            .weight(weight)
-            .node("Add", "x,w", "y")
-            .output("y", FLOAT, 1, 2)
-            .toBytes();
+    return new OnnxWriter()
+        .input("x", FLOAT, 1, 2)
+        .weight(weight)
+        .node("Add", "x,w", "y")
+        .output("y", FLOAT, 1, 2)
+        .toBytes();
+  }
+
+  @Test
+  void aResolverSuppliesExternalWeights() throws IOException {
+    byte[] bytes = withExternalWeights();
+    byte[] weights = Tensor.of(new float[] {10, 20}).toByteArray();
+    ModelOptions options = new ModelOptions();
+    options.dataResolver(
+        name -> name.equals("net.weights") ? new ByteArrayInputStream(weights) : null);
+    try (Model model = Model.load(new ByteArrayInputStream(bytes), options)) {
+      assertArrayEquals(new float[] {11, 22}, answer(model, 1, 2));
+    }
+
+    DataResolver unreadable =
+        name -> {
+          throw new IOException("no signal");
+        };
+    for (DataResolver failing : Arrays.asList(name -> null, unreadable)) {
+      options.dataResolver(failing);
+      IOException error =
+          assertThrows(
+              IOException.class, () -> Model.load(new ByteArrayInputStream(bytes), options));
+      assertSays(error.getMessage(), "net.weights");
+    }
+
+    RuntimeException own = new ArithmeticException();
+    options.dataResolver(
+        name -> {
+          throw own;
+        });
+    assertSame(own, assertThrows(ArithmeticException.class, () -> Model.load(bytes, options)));
+  }
+
+  @Test
+  void externalWeightsLoadAndAMissingFileIsNamed() throws IOException {
+    byte[] bytes = withExternalWeights();
     File file = save(folder, "net.onnx", bytes);
     assertSays(assertThrows(IOException.class, () -> Model.load(file)).getMessage(), "net.weights");
     save(folder, "net.weights", Tensor.of(new float[] {10, 20}).toByteArray());
