@@ -146,8 +146,7 @@ KernelPtr depthwise_in_phases(Depthwise depthwise, std::vector<WindowPhase> phas
   }
   if (const Constant* weights = request.constant(1)) {
     depthwise.packed = request.context.weights.get(
-        *weights, std::move(order), byte_size(DType::kF32, depthwise.packed_floats()),
-        [&](std::byte* packed) {
+        *weights, order, byte_size(DType::kF32, depthwise.packed_floats()), [&](std::byte* packed) {
           depthwise.pack(weights->load().as<float>(),
                          static_cast<float*>(static_cast<void*>(packed)));
         });
