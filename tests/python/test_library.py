@@ -46,11 +46,12 @@ def binaries(prefix):
     }
 
 
-def test_the_library_exports_the_c_interface_and_nothing_else(binaries):
+def test_the_library_exports_the_c_and_java_interfaces_and_nothing_else(binaries):
     header = "".join(path.read_text() for path in (ROOT / "include/twite").rglob("*.h"))
     declared = set(re.findall(r"^TWITE_API [^(]*?(twite_\w+)\(", header, re.MULTILINE))
     assert "twite_model_run" in declared
-    assert exports(binaries["library"]) == declared
+    exported = exports(binaries["library"])
+    assert {name for name in exported if not name.startswith("Java_dev_twite_")} == declared
 
 
 def test_the_python_module_exports_only_its_entry_point(binaries):
