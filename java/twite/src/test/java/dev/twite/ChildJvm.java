@@ -23,8 +23,11 @@ final class ChildJvm {
   private Process process;
 
   ChildJvm(File folder) throws IOException {
-    log = File.createTempFile("child", ".log", folder);
-    options("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ErrorFile=" + log + ".crash");
+    // Not in the test's folder, which must be deletable at once: Wine lets go of it a little later.
+    log = File.createTempFile("child", ".log");
+    log.deleteOnExit();
+    options("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+    options("-XX:ErrorFile=" + new File(folder, "crash-%p.log"));
     options("--enable-native-access=ALL-UNNAMED");
     for (String name : Arrays.asList("twite.root", "twite.library.path", "twite.tmpdir")) {
       options("-D" + name + "=" + System.getProperty(name, ""));

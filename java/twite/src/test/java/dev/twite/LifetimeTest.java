@@ -222,6 +222,9 @@ class LifetimeTest {
       assertEquals(3, answer(model, Arrays.copyOf(new float[] {1, 2}, size))[0]);
       assertThrows(IOException.class, () -> model.export(new File(folder, "copy.onnx")));
       File other = save(folder, "other.onnx", TestModels.dense(size, 5).toBytes());
+      if (Platform.current().isWindows()) { // Where an open file may keep its name when deleted.
+        Files.move(file.toPath(), new File(folder, "old.onnx").toPath());
+      }
       Files.move(other.toPath(), file.toPath(), REPLACE_EXISTING);
       assertEquals(7, answer(model, Arrays.copyOf(new float[] {3, 4}, size))[0]);
     }
