@@ -12,7 +12,7 @@ twite_unite(twite_objects)
 set_source_files_properties(doctor/left_out.cpp PROPERTIES INCLUDE_DIRECTORIES
                                                            ${CMAKE_CURRENT_BINARY_DIR}/doctor)
 
-include(backends/cpu/kernels/tiers.cmake)
+include(backends/cpu/tiers.cmake)
 
 add_library(twite_static STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:twite_objects>)
 target_include_directories(twite_static PUBLIC ../include)

@@ -13,8 +13,8 @@ constexpr bool kIsOneOf = (std::is_same_v<AnyOp, Kinds> || ...);
 
 // These are recorded as their decompositions.
 template <class AnyOp>
-constexpr bool kTakenApart = kIsOneOf<AnyOp, op::Rotary, op::Dropout, op::BatchNorm, op::Moments,
-                                      op::StandardizeSums, op::StandardizeGradient>;
+constexpr bool kTakenApart = kIsOneOf<AnyOp, op::Rotary, op::Quantized, op::Dropout, op::BatchNorm,
+                                      op::Moments, op::StandardizeSums, op::StandardizeGradient>;
 
 // No float result of these varies with a float operand.
 template <class AnyOp>

@@ -75,6 +75,10 @@ class Kernel {
   // For reports: "depthwise 3x3 avx2".
   virtual std::string name() const = 0;
 
+  // For reports: the type that it computes in, where the node's own types do not tell. For a
+  // product, that of the factors.
+  virtual std::optional<DType> arithmetic() const { return std::nullopt; }
+
   // Whether it has taken this constant operand in, so that the runtime need not load it.
   virtual bool holds(size_t /*operand*/) const { return false; }
 

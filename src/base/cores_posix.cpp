@@ -141,6 +141,10 @@ bool has_neon() {
   constexpr unsigned long kNeon = 1UL << 12;  // HWCAP_NEON, which C libraries spell differently.
   return (getauxval(AT_HWCAP) & kNeon) != 0;
 }
+#elif defined(__aarch64__)
+// HWCAP_ASIMDDP and HWCAP2_I8MM, which old C libraries lack.
+bool has_dot_product() { return (getauxval(AT_HWCAP) & 1UL << 20) != 0; }
+bool has_i8mm() { return (getauxval(AT_HWCAP2) & 1UL << 13) != 0; }
 #endif
 
 #else  // macOS, where a thread cannot be pinned.
@@ -165,6 +169,11 @@ size_t big_core_l2_cache() {
 }
 
 void pin_thread(std::span<const int> /*ids*/) {}
+
+#ifdef __aarch64__
+bool has_dot_product() { return read_number("hw.optional.arm.FEAT_DotProd") != 0; }
+bool has_i8mm() { return read_number("hw.optional.arm.FEAT_I8MM") != 0; }
+#endif
 #endif
 
 }  // namespace twite::os

@@ -20,12 +20,13 @@ namespace {
 // register with the bits that flush subnormals.
 #if defined(__x86_64__)
 
-constexpr std::array kBuilt = {Isa::kSse2, Isa::kAvx2, Isa::kAvx512};
+constexpr std::array kBuilt = {Isa::kSse2, Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512,
+                               Isa::kAvx512Vnni};
 
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 bool detect(Isa isa) {
-  if (isa != Isa::kAvx2 && isa != Isa::kAvx512) return isa == Isa::kSse2;
+  if (isa == Isa::kSse2) return true;
   unsigned a = 0;
   unsigned b = 0;
   unsigned c = 0;
@@ -36,8 +37,15 @@ bool detect(Isa isa) {
   __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
   if (__get_cpuid_count(7, 0, &a, &b, &c, &d) == 0) return false;
   if (!has_all(saved, 0x06) || !has_all(b, bit_AVX2)) return false;
-  return isa == Isa::kAvx2 || (has_all(saved, 0xE0) && has_all(b, bit_AVX512F | bit_AVX512VL |
-                                                                      bit_AVX512BW | bit_AVX512DQ));
+  if (isa == Isa::kAvx2) return true;
+  if (isa == Isa::kAvxVnni) {
+    const unsigned last_subleaf = a;
+    return last_subleaf >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 &&
+           has_all(a, bit_AVXVNNI);
+  }
+  return has_all(saved, 0xE0) &&
+         has_all(b, bit_AVX512F | bit_AVX512VL | bit_AVX512BW | bit_AVX512DQ) &&
+         (isa == Isa::kAvx512 || has_all(c, bit_AVX512VNNI));
 }
 
 #ifdef __MINGW32__
@@ -62,8 +70,10 @@ void set_control(size_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
 
 #elif defined(__aarch64__)
 
-constexpr std::array kBuilt = {Isa::kNeon};
-bool detect(Isa isa) { return isa == Isa::kNeon; }
+constexpr std::array kBuilt = {Isa::kNeon, Isa::kDotProd, Isa::kI8mm};
+bool detect(Isa isa) {
+  return isa == Isa::kNeon || (os::has_dot_product() && (isa == Isa::kDotProd || os::has_i8mm()));
+}
 
 constexpr size_t kFlushBits = size_t{1} << 24;
 size_t get_control() {
@@ -97,7 +107,8 @@ void set_control(size_t /*bits*/) {}
 
 #endif
 
-constexpr std::array kIsaNames = {"scalar", "sse2", "avx2", "avx512", "neon"};
+constexpr std::array kIsaNames = {"scalar",     "sse2", "avx2",    "avxvnni", "avx512",
+                                  "avx512vnni", "neon", "dotprod", "i8mm"};
 
 Isa isa_cap() {
   const char* name = std::getenv("TWITE_ISA");
@@ -114,6 +125,12 @@ Isa isa_cap() {
 }  // namespace
 
 const char* isa_name(Isa isa) { return kIsaNames[static_cast<size_t>(isa)]; }
+
+Isa base_tier(Isa isa) {
+  if (isa == Isa::kAvxVnni) return Isa::kAvx2;
+  if (isa == Isa::kAvx512Vnni) return Isa::kAvx512;
+  return isa == Isa::kDotProd || isa == Isa::kI8mm ? Isa::kNeon : isa;
+}
 
 std::span<const Isa> built_isas() { return kBuilt; }
 

@@ -10,10 +10,18 @@ namespace twite {
 enum class Isa {
   kScalar,  // Portable C++, built only where there is no other tier.
   kSse2,
-  kAvx2,    // With FMA.
+  kAvx2,  // With FMA.
+  kAvxVnni,
   kAvx512,  // F, VL, BW and DQ.
-  kNeon,    // On arm64 and on armv7.
+  kAvx512Vnni,
+  kNeon,  // On arm64 and on armv7.
+  kDotProd,
+  kI8mm,  // With the dot product.
 };
+
+// The tier that this one extends with products of bytes, and otherwise itself. Both run the same
+// kernels for everything else.
+Isa base_tier(Isa isa);
 
 const char* isa_name(Isa isa);  // "avx2"
 

@@ -33,6 +33,10 @@ size_t big_core_l2_cache();
 
 #ifdef __arm__
 bool has_neon();
+#elif defined(__aarch64__)
+// Whether every core has it.
+bool has_dot_product();
+bool has_i8mm();
 #endif
 
 // ---- Threads

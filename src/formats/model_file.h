@@ -17,6 +17,19 @@ namespace twite {
 // An argument that was a constant when the model was exported. The first kind is Python's None.
 using FixedValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
 
+// How integers stand for real numbers: real = (integer - zero point) * scale.
+struct Quantization {
+  std::vector<float> scales;  // One, or one for each index along `axis`. Positive and finite.
+  std::vector<int32_t> zero_points;  // As many.
+  int axis = 0;
+};
+
+// What an input expects of raw values, such as pixels from 0 to 255: (raw - mean) / std.
+struct Normalization {
+  std::vector<float> mean;  // One, or one for each channel.
+  std::vector<float> std;   // As many.
+};
+
 // An input or an output, as the file declares it.
 struct Spec {
   struct Axis {
@@ -32,6 +45,24 @@ struct Spec {
   // input of the graph.
   bool optional = false;
   std::optional<FixedValue> fixed;  // With it, there is no element type or shape.
+  // Whether a call may give other sizes than the declared ones. The model is then imported again,
+  // with them as facts.
+  bool resizable = false;
+  std::string alias;  // A second name that finds it, or empty.
+  std::optional<Quantization> quantization;
+  // From the file's metadata.
+  std::string description;
+  std::optional<Normalization> normalization;
+  std::vector<std::string> labels;
+  bool labels_name_values = false;  // As a detector's classes. Otherwise they name the last axis.
+};
+
+// A file that the model file carries, such as a vocabulary.
+struct AttachedFile {
+  std::string name;
+  SourcePtr source;
+  uint64_t offset = 0;
+  uint64_t size = 0;
 };
 
 // Something that the model itself carries from call to call, and that the caller never passes.
@@ -76,6 +107,11 @@ struct Description {
   bool made_for_training = false;
   std::vector<OperatorUse> operators;  // Sorted by name. Checkpoints hold the names.
   std::vector<std::pair<std::string, std::string>> metadata;
+  std::vector<AttachedFile> files;
+  // The named ways into the file, in its order, and the one that all the above describes. They are
+  // empty if it names none.
+  std::vector<std::string> signatures;
+  std::string signature;
   uint64_t parameter_count = 0;
   uint64_t parameter_bytes = 0;
 };
@@ -101,6 +137,10 @@ class ModelFile {
   virtual ~ModelFile() = default;
 
   virtual const Description& description() const = 0;
+
+  // The same file, seen through another of the description's signatures. Null for a format that
+  // has none.
+  virtual std::unique_ptr<ModelFile> with_signature(size_t /*index*/) const { return nullptr; }
 
   // A pure function of the file and the facts. The graph has the description's inputs that are not
   // optional, and its outputs, in order, and then one input and one output for each state. An input

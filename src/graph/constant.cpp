@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/checked.h"
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -16,7 +17,15 @@ static_assert(std::endian::native == std::endian::little, "weights are read as t
 // A read passes through every view below it, so the chain's length bounds the recursion.
 constexpr int kMaxViewDepth = 8;
 
-enum Recipe : uint8_t { kInMemory = 1, kStored, kReshaped, kCast, kScaled };
+enum Recipe : uint8_t {
+  kInMemory = 1,
+  kStored,
+  kReshaped,
+  kCast,
+  kScaled,
+  kTransposed,
+  kDequantized
+};
 
 uint64_t fingerprint_of(Recipe recipe, uint64_t origin, DType dtype, const Dims& shape) {
   uint64_t hash = hash_combine(hash_combine(recipe, origin), static_cast<uint64_t>(dtype));
@@ -157,6 +166,113 @@ class ScaledView final : public View {
   std::vector<float> factors_;
 };
 
+uint64_t hash_of(uint64_t seed, const Tensor& tensor) {
+  return fingerprint_of(kInMemory, hash_bytes(seed, tensor.data(), tensor.bytes()), tensor.dtype(),
+                        tensor.shape());
+}
+
+// The first axis stays first, so a read needs only the slices of it that it touches.
+class TransposedView final : public View {
+ public:
+  TransposedView(const ConstantPtr& base, const Dims& order, const Dims& shape)
+      : View(kTransposed, fingerprint_of(kTransposed, 0, DType::kUnknown, order), base,
+             base->dtype(), shape) {
+    const int rank = order.size();
+    const int64_t slice = element_count(shape, 1, rank);
+    places_.reserve(checked_cast<size_t>(slice));
+    places_.push_back(0);
+    for (int axis = rank - 1; axis > 0; --axis) {
+      const int64_t stride = element_count(base->shape(), static_cast<int>(order[axis]) + 1, rank);
+      const size_t inner = places_.size();
+      for (int64_t i = 1; i < shape[axis]; ++i) {
+        for (size_t j = 0; j < inner; ++j) {
+          places_.push_back(places_[j] + static_cast<int32_t>(i * stride));
+        }
+      }
+    }
+  }
+
+  void read(int64_t first, int64_t count, void* target) const override {
+    if (count == 0) return;
+    const int64_t slice = std::ssize(places_);
+    const int64_t begin = first - first % slice;
+    const int64_t length = round_up(first + count, slice) - begin;
+    const Buffer stored(byte_size(dtype(), length));
+    base().read(begin, length, stored.data());
+    const auto gather = [&]<size_t Bytes>() {
+      const std::byte* from = stored.data();
+      auto place = static_cast<size_t>(first - begin);
+      auto* to = static_cast<std::byte*>(target);
+      for (int64_t i = 0; i < count; ++i, to += Bytes) {
+        std::memcpy(to, from + static_cast<size_t>(places_[place]) * Bytes, Bytes);
+        if (++place < places_.size()) continue;
+        place = 0;
+        from += places_.size() * Bytes;
+      }
+    };
+    switch (dtype_bits(dtype())) {
+      case 8:
+        return gather.template operator()<1>();
+      case 16:
+        return gather.template operator()<2>();
+      case 32:
+        return gather.template operator()<4>();
+      default:
+        return gather.template operator()<8>();
+    }
+  }
+
+ private:
+  std::vector<int32_t> places_;  // For each element of a slice, where the base has it.
+};
+
+class DequantizedView final : public View {
+ public:
+  DequantizedView(const ConstantPtr& base, const Tensor& scale, const Tensor& zero_point, int axis,
+                  int64_t block)
+      : View(
+            kDequantized,
+            hash_of(hash_of(hash_combine(static_cast<uint64_t>(axis), static_cast<uint64_t>(block)),
+                            scale),
+                    zero_point),
+            cast_constant(base, DType::kF32), DType::kF32, base->shape()),
+        scale_(cast_constant(constant_from(scale), DType::kF32)->load()),
+        zero_(cast_constant(constant_from(zero_point), DType::kF32)->load()),
+        axis_(axis),
+        block_(block) {}
+
+  void read(int64_t first, int64_t count, void* target) const override {
+    base().read(first, count, target);
+    const auto* scales = static_cast<const float*>(static_cast<const void*>(scale_.data()));
+    const auto* zeros = static_cast<const float*>(static_cast<const void*>(zero_.data()));
+    // The axes from `last` on share an entry.
+    int last = shape().size();
+    while (last > 0 && scale_.shape()[last - 1] == 1) --last;
+    const int64_t run = element_count(shape(), last, shape().size());
+    auto* next = static_cast<float*>(target);
+    for (const int64_t end = first + count; first < end;) {
+      int64_t entry = 0;
+      int64_t stride = 1;
+      int64_t rest = first / run;
+      for (int axis = last - 1; axis >= 0; rest /= shape()[axis--]) {
+        if (scale_.shape()[axis] == 1) continue;
+        entry += rest % shape()[axis] / (axis == axis_ ? block_ : 1) * stride;
+        stride *= scale_.shape()[axis];
+      }
+      const int64_t length = std::min(run - first % run, end - first);
+      for (int64_t i = 0; i < length; ++i) next[i] = (next[i] - zeros[entry]) * scales[entry];
+      next += length;
+      first += length;
+    }
+  }
+
+ private:
+  Tensor scale_;
+  Tensor zero_;
+  int axis_;
+  int64_t block_;
+};
+
 }  // namespace
 
 Constant::Constant(DType dtype, const Dims& shape, uint64_t fingerprint)
@@ -193,6 +309,23 @@ ConstantPtr reshaped_constant(ConstantPtr base, const Dims& shape) {
 ConstantPtr cast_constant(ConstantPtr base, DType dtype) {
   if (dtype == base->dtype()) return base;
   return std::make_shared<CastView>(base, dtype);
+}
+
+ConstantPtr transposed_constant(const ConstantPtr& base, const Dims& order) {
+  constexpr int64_t kLargestSlice = int64_t{1} << 18;
+  if (order == Dims::range(order.size())) return base;
+  Dims shape;
+  for (const int64_t axis : order) shape.push_back(base->shape()[static_cast<int>(axis)]);
+  if (order[0] != 0 || dtype_bits(base->dtype()) < 8 || base->count() == 0 ||
+      base->count() / shape[0] > kLargestSlice) {
+    return nullptr;
+  }
+  return std::make_shared<TransposedView>(base, order, shape);
+}
+
+ConstantPtr dequantized_constant(const ConstantPtr& base, const Tensor& scale,
+                                 const Tensor& zero_point, int axis, int64_t block) {
+  return std::make_shared<DequantizedView>(base, scale, zero_point, axis, block);
 }
 
 ConstantPtr scaled_constant(const ConstantPtr& base, int axis, std::vector<float> factors) {

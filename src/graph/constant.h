@@ -54,6 +54,12 @@ ConstantPtr stored_constant(SourcePtr source, uint64_t offset, DType dtype, cons
 // Views. None reads anything until it is read. A long chain of them is loaded instead.
 ConstantPtr reshaped_constant(ConstantPtr base, const Dims& shape);
 ConstantPtr cast_constant(ConstantPtr base, DType dtype);
+// Axis i of the result is axis order[i] of the base. Null where it could not be read piece by
+// piece: if the first axis moves, its slices are huge, or the elements are narrower than a byte.
+ConstantPtr transposed_constant(const ConstantPtr& base, const Dims& order);
+// In float32, as op::Dequantize gives it. For a backend that packs such weights as floats.
+ConstantPtr dequantized_constant(const ConstantPtr& base, const Tensor& scale,
+                                 const Tensor& zero_point, int axis, int64_t block);
 // For float32: each element is multiplied by the factor of its index along `axis`.
 ConstantPtr scaled_constant(const ConstantPtr& base, int axis, std::vector<float> factors);
 

@@ -6,6 +6,7 @@
 #include "base/function_ref.h"
 #include "graph/decompose_training.h"
 #include "graph/make.h"
+#include "graph/quantized.h"
 
 namespace twite {
 namespace {
@@ -101,15 +102,34 @@ std::vector<Value> widened(std::span<const Value> operands) {
   return wide;
 }
 
+Value in_float(const op::Quantized& op, std::span<const Value> operands) {
+  Builder& builder = make::innermost(operands);
+  std::span<const Value> grids = operands.subspan(op.operands.size());
+  std::vector<Value> floats;
+  for (const std::optional<op::Dequantize>& dequantize : op.operands) {
+    const Value x = operands[floats.size()];
+    floats.push_back(dequantize ? builder.add(*dequantize, {x, grids[0], grids[1]}) : x);
+    if (dequantize) grids = grids.subspan(2);
+  }
+  const Op inner = float_op(op);
+  Value y = has_decomposition(inner) ? decompose(inner, floats)[0] : builder.add(inner, floats);
+  y = builder.add(op::Map{op.activation}, {y});
+  return op.result ? builder.add(*op.result, {y, grids[0], grids[1]}) : y;
+}
+
 }  // namespace
 
 bool has_decomposition(const Op& op) {
+  if (std::holds_alternative<op::Quantized>(op)) return true;
   return std::visit([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp> || Layer<AnyOp>; }, op);
 }
 
 std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
   const bool idle_dropout = std::holds_alternative<op::Dropout>(op) && operands.size() == 1;
   if (idle_dropout || std::holds_alternative<op::Detach>(op)) return {operands[0]};
+  if (const auto* quantized = std::get_if<op::Quantized>(&op)) {
+    return {in_float(*quantized, operands)};
+  }
   const std::vector<Value> wide = widened(operands);
   const auto expand = [&]<class AnyOp>(const AnyOp& each) -> Value {
     if constexpr (Composite<AnyOp>) return in_primitives(each, wide);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/quantized.h"
+
 namespace twite {
 namespace {
 
@@ -46,6 +48,7 @@ constexpr std::array kNames = {
     "attention",
     "rotary",
     "resize",
+    "quantized",
     "detach",
     "dropout",
     "batch_norm",
@@ -72,6 +75,7 @@ int highest_in(const T& op) {
   const auto note = [&](int other) { symbol = std::max(symbol, other); };
   if constexpr (requires { op.window; }) note(highest(op.window));
   if constexpr (requires { op.pool; }) note(highest(op.pool.window));
+  if constexpr (requires { op.inner; }) note(twite::highest_symbol(float_op(op)));
   if constexpr (requires { op.elements; }) note(highest(op.elements));
   if constexpr (requires { highest(op.shape); }) note(highest(op.shape));
   if constexpr (requires { op.start; }) note(highest(op.start));
@@ -99,6 +103,7 @@ auto find_epilogue(AnyOp& op) -> decltype(&std::get<op::Conv>(op).epilogue) {
 const char* op_name(const Op& op) {
   if (const auto* map = std::get_if<op::Map>(&op)) return row_of(map->unary.fn).name;
   if (const auto* binary = std::get_if<op::Binary>(&op)) return row_of(binary->fn).name;
+  if (const auto* quantized = std::get_if<op::Quantized>(&op)) return op_name(float_op(*quantized));
   return kNames[op.index()];
 }
 

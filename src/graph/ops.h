@@ -368,6 +368,17 @@ struct Resize {
   float outside_value = 0;  // For kCropAndResize.
 };
 
+// (the inner operator's operands, a scale and a zero point for each of them that is quantized, the
+// same for the result if it is) -> quantize(activation(inner(dequantize(operand)...))), in float32.
+// Only a pass makes one. graph/quantized.h reads it, and lists the forms that backends get.
+struct Quantized {
+  std::variant<Map, Binary, Chain, MatMul, Conv, ConvTranspose, Pool, Reduce, Softmax, Resize>
+      inner;
+  std::vector<std::optional<Dequantize>> operands;  // Absent for one that is a float already.
+  Unary activation;  // kIdentity or kClamp. A product has its own, in its epilogue, and none here.
+  std::optional<Quantize> result;
+};
+
 // ---- Layers that training treats in its own way. For inference they are their decompositions.
 
 // (x, maybe a stand-in of its type) -> x. The gradient goes to the stand-in, and never to x.
@@ -415,17 +426,16 @@ struct StandardizeGradient {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Sizes, op::Measure, op::Map, op::Binary, op::Select, op::Cast, op::Quantize,
-                 op::Dequantize, op::Chain, op::Reshape, op::Transpose, op::Broadcast, op::Slice,
-                 op::Pad, op::Concat, op::Gather, op::Scatter, op::Reduce, op::ArgReduce,
-                 op::Cumulative, op::TopK, op::MatMul, op::Conv, op::ConvTranspose,
-                 op::ConvWeightGradient, op::Pool, op::PoolGradient, op::Iota, op::Random,
-                 op::NonZero, op::NonMaxSuppression, op::If, op::Loop, op::Softmax, op::Normalize,
-                 op::Attention, op::Rotary, op::Resize, op::Detach, op::Dropout, op::BatchNorm,
-                 op::Moments, op::Standardize, op::StandardizeSums, op::StandardizeGradient>;
+using Op = std::variant<
+    op::Sizes, op::Measure, op::Map, op::Binary, op::Select, op::Cast, op::Quantize, op::Dequantize,
+    op::Chain, op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Concat,
+    op::Gather, op::Scatter, op::Reduce, op::ArgReduce, op::Cumulative, op::TopK, op::MatMul,
+    op::Conv, op::ConvTranspose, op::ConvWeightGradient, op::Pool, op::PoolGradient, op::Iota,
+    op::Random, op::NonZero, op::NonMaxSuppression, op::If, op::Loop, op::Softmax, op::Normalize,
+    op::Attention, op::Rotary, op::Resize, op::Quantized, op::Detach, op::Dropout, op::BatchNorm,
+    op::Moments, op::Standardize, op::StandardizeSums, op::StandardizeGradient>;
 
-// "conv". For Map and Binary, the function's name.
+// "conv". For Map and Binary, the function's name, and for Quantized the inner operator's.
 const char* op_name(const Op& op);
 
 // The epilogue of a MatMul, Conv or ConvTranspose, and otherwise null.

@@ -35,6 +35,10 @@ std::string main_attributes(const T& op) {
   if constexpr (requires { op.window; }) out += attributes(op.window);
   if constexpr (requires { op.groups; }) out += str(" groups ", op.groups);
   if constexpr (requires { op.epilogue; }) out += attributes(op.epilogue);
+  if constexpr (std::is_same_v<T, op::Quantized>) {
+    out += " quantized";
+    out += std::visit([](const auto& inner) { return main_attributes(inner); }, op.inner);
+  }
   if constexpr (std::is_same_v<T, op::Chain>) {
     for (const op::Chain::Link& link : op.links) {
       const auto* unary = std::get_if<Unary>(&link.fn);

@@ -61,6 +61,9 @@ Type rule(const op::ConvWeightGradient& op, const Typing& in);
 Type rule(const op::Pool& op, const Typing& in);
 Type rule(const op::PoolGradient& op, const Typing& in);
 
+// In quantized.cpp.
+Type rule(const op::Quantized& op, const Typing& in);
+
 // And for the operators of training, in infer_training.cpp.
 Type rule(const op::Detach& op, const Typing& in);
 Type rule(const op::Dropout& op, const Typing& in);

@@ -37,12 +37,16 @@ Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
     given = std::max(given, constant->count());
   }
 
-  // These two become views, so that a weight is still read from the file piece by piece.
+  // These become views, so that a weight is still read from the file piece by piece.
   if (node.as<op::Reshape>() != nullptr) {
     return builder.add_constant(reshaped_constant(constant_of(operands[0]), *shape));
   }
   if (node.as<op::Cast>() != nullptr && type.dtype == DType::kF32) {
     return builder.add_constant(cast_constant(constant_of(operands[0]), type.dtype));
+  }
+  if (const auto* transpose = node.as<op::Transpose>()) {
+    ConstantPtr view = transposed_constant(constant_of(operands[0]), transpose->order);
+    if (view) return builder.add_constant(std::move(view));
   }
 
   const int64_t results = element_count(*shape);

@@ -26,6 +26,7 @@ struct ModelOptions {
   std::string data_folder;
   std::vector<std::string> disabled_optimizations;
   std::optional<uint64_t> seed;
+  std::string signature;  // Empty for the file's default.
 };
 
 // With the default worked out.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "graph/quantized.h"
 #include "passes/passes.h"
 
 namespace twite {
@@ -16,6 +17,9 @@ uint64_t count_of(const Dims& shape, int first = 0) {
 
 // Those of the direct algorithm, whatever the kernel does.
 CountMultiplyAdds multiply_adds_of(const Node& node) {
+  if (const auto* quantized = node.as<op::Quantized>()) {
+    return multiply_adds_of({float_op(*quantized)});
+  }
   if (const auto* matmul = node.as<op::MatMul>()) {
     if (matmul->transpose_a) {
       return [](const BindContext& shapes) {

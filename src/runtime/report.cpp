@@ -19,11 +19,13 @@ DType arithmetic_of(const Program& program, const NodeInfo& node) {
   return program.types[node.outputs.empty() ? node.inputs[0] : node.outputs[0]].dtype;
 }
 
-Report::Row row_of(const Program& program, const NodeInfo& node, std::string kernel) {
-  const DType dtype = arithmetic_of(program, node);
+Report::Row row_of(const Program& program, const NodeInfo& node, const Kernel* kernel) {
+  const std::optional<DType> stated = kernel != nullptr ? kernel->arithmetic() : std::nullopt;
+  const DType dtype = stated.value_or(arithmetic_of(program, node));
   std::vector<Type> outputs;
   for (const ValueId id : node.outputs) outputs.push_back(program.types[id]);
-  return {node.origin ? printable(node.origin->name) : "", node.op, std::move(kernel),
+  return {node.origin ? printable(node.origin->name) : "", node.op,
+          kernel != nullptr ? kernel->name() : "runtime",
           dtype == DType::kF32 ? "f32" : dtype_name(dtype), join(outputs, "; ")};
 }
 
@@ -66,9 +68,9 @@ std::vector<Report::Row> list_steps(const Program& program) {
   std::vector<Report::Row> rows;
   for (const Stage& stage : program.stages) {
     for (const Instruction& instruction : stage.instructions) {
-      rows.push_back(row_of(program, instruction, instruction.kernel->name()));
+      rows.push_back(row_of(program, instruction, instruction.kernel.get()));
     }
-    if (stage.control) rows.push_back(row_of(program, *stage.control, "runtime"));
+    if (stage.control) rows.push_back(row_of(program, *stage.control, nullptr));
   }
   return rows;
 }

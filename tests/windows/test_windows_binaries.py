@@ -50,11 +50,14 @@ def test_the_tool_makes_no_path_straight_from_a_string(built):
     assert "path::_S_convert<char>" not in symbols
 
 
-@pytest.mark.parametrize(("tier", "register"), [("avx2", "%ymm"), ("avx512", "%zmm")])
+@pytest.mark.parametrize(
+    ("tier", "register"),
+    [("avx2", "%ymm"), ("avxvnni", "%ymm"), ("avx512", "%zmm"), ("avx512vnni", "%zmm")],
+)
 def test_no_wide_move_needs_an_aligned_stack(built, tier, register):
     """GCC aligns it to 16 bytes only. A run shows that by chance, and only on its own tier."""
-    (kernels,) = (built.parent / "src").rglob(f"{tier}.cpp.obj")
-    code = binutil("objdump", "-d", "--no-show-raw-insn", kernels)
+    kernels = (built.parent / "src").rglob(f"{tier}.cpp.obj")
+    code = binutil("objdump", "-d", "--no-show-raw-insn", *kernels)
     wide = [line for line in code.splitlines() if re.search(r"%[yz]mm.*\(|\(.*%[yz]mm", line)]
     assert any(register in line for line in wide)
     assert [line for line in wide if re.search(r"\bvmov(ap|dqa|nt)", line)] == []

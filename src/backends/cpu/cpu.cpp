@@ -16,6 +16,7 @@ class CpuBackend final : public Backend {
   const char* name() const override { return "cpu"; }
 
   bool takes_whole(const Graph& graph, const Node& node) const override {
+    if (node.as<op::Quantized>() != nullptr) return cpu::takes_quantized(graph, node);
     return std::visit(
         [&](const auto& op) {
           if constexpr (requires { cpu::takes_whole(op, Type{}); }) {
@@ -28,7 +29,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
-    const cpu::Request request{graph, node, context, kernels_, isa_name(isa_)};
+    const cpu::Request request{graph, node, context, kernels_, isa_name(base_tier(isa_)), isa_};
     cpu::KernelPtr tuned = std::visit(
         [&](const auto& op) -> cpu::KernelPtr {
           if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);
@@ -49,8 +50,14 @@ const CpuBackend& backend_for(Isa isa) {
 #if defined(__x86_64__)
       new CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
       new CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
+      new CpuBackend(Isa::kAvxVnni, cpu::kAvx2Kernels),
       new CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
-#elif defined(__aarch64__) || defined(__arm__)
+      new CpuBackend(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
+#elif defined(__aarch64__)
+      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+      new CpuBackend(Isa::kDotProd, cpu::kNeonKernels),
+      new CpuBackend(Isa::kI8mm, cpu::kNeonKernels),
+#elif defined(__arm__)
       new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
 #else
       new CpuBackend(Isa::kScalar, cpu::kScalarKernels),

@@ -3,6 +3,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "base/cpu.h"
 #include "base/text.h"
 
 namespace twite::cpu {
@@ -13,7 +14,8 @@ struct Request {
   const Node& node;
   const CompileContext& context;
   const Kernels& kernels;
-  const char* tier;
+  const char* tier;  // The name of the one that `kernels` are for.
+  Isa isa;
 
   const Type& operand(size_t index) const { return graph.type(node.inputs[index]); }
   const Constant* constant(size_t index) const { return graph[node.inputs[index]].constant.get(); }
@@ -56,6 +58,11 @@ bool takes_whole(const op::Moments& op, const Type& x);
 bool takes_whole(const op::Standardize& op, const Type& x);
 bool takes_whole(const op::StandardizeSums& op, const Type& x);
 bool takes_whole(const op::StandardizeGradient& op, const Type& x);
+
+KernelPtr compile(const op::Quantize& op, const Request& request);
+KernelPtr compile(const op::Dequantize& op, const Request& request);
+KernelPtr compile(const op::Quantized& op, const Request& request);
+bool takes_quantized(const Graph& graph, const Node& node);
 
 KernelPtr compile(const op::Transpose& op, const Request& request);
 KernelPtr compile(const op::Broadcast& op, const Request& request);

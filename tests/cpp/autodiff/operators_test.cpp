@@ -332,12 +332,12 @@ void cases(const op::StandardizeGradient& /*op*/, GradientCheck& check) {
   check(op::StandardizeGradient{kClamped}, operands);
 }
 
-// If and Loop have control_test.cpp, and Detach has survey_test.cpp. The rest give no floats, or
-// take none.
+// If and Loop have control_test.cpp, and Detach has survey_test.cpp. Quantized is made only after
+// the gradients. The rest give no floats, or take none.
 template <class AnyOp>
 constexpr bool kNeedsNoCases = std::is_constructible_v<
-    std::variant<op::If, op::Loop, op::Detach, op::Sizes, op::Measure, op::Quantize, op::ArgReduce,
-                 op::Iota, op::Random, op::NonZero, op::NonMaxSuppression>,
+    std::variant<op::If, op::Loop, op::Detach, op::Quantized, op::Sizes, op::Measure, op::Quantize,
+                 op::ArgReduce, op::Iota, op::Random, op::NonZero, op::NonMaxSuppression>,
     std::in_place_type_t<AnyOp>>;
 
 template <size_t... Index>

@@ -9,9 +9,18 @@ namespace {
 // One fault fails many cases, and the first few say enough.
 constexpr int kMostFailuresShown = 3;
 
+std::vector<Isa> base_tiers() {
+  std::vector<Isa> tiers;
+  for (const Isa isa : built_isas()) {
+    if (base_tier(isa) == isa) tiers.push_back(isa);
+  }
+  return tiers;
+}
+
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(, Cpu, testing::ValuesIn(built_isas().begin(), built_isas().end()),
+INSTANTIATE_TEST_SUITE_P(, Cpu, testing::ValuesIn(base_tiers()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, CpuInteger, testing::ValuesIn(built_isas().begin(), built_isas().end()),
                          testing::PrintToStringParamName());
 
 Comparison within(double tolerance) {

@@ -1,5 +1,6 @@
-// The cpu backend against the reference backend. Each test of the suite `Cpu` runs for every tier
-// in the build, and is skipped, with the tier's name, where the processor lacks it.
+// The cpu backend against the reference backend. Each test runs for every tier in the build that
+// has kernels of its own for it, and is skipped, with the tier's name, where the processor lacks
+// it.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -56,6 +57,9 @@ class Cpu : public testing::TestWithParam<Isa> {
   int cases_ = 0;
   int failures_ = 0;
 };
+
+// For the quantized kernels, which have more tiers.
+class CpuInteger : public Cpu {};
 
 // Its result's shape.
 Dims shape_of(const Op& op, const std::vector<Operand>& operands);
