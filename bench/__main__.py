@@ -11,12 +11,12 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from bench import java, training
+from bench import java, quantized, training
 from bench.process import ROOT, WorkerError
 from bench.sections import SECTIONS as INFERENCE
 from bench.sections import Settings, measure_peak
 
-SECTIONS = INFERENCE | java.SECTIONS | training.SECTIONS
+SECTIONS = INFERENCE | quantized.SECTIONS | java.SECTIONS | training.SECTIONS
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 
 
@@ -36,6 +36,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         default=MODELS,
         help=f"of {', '.join(MODELS)}; or .onnx files with one float32 input of fixed shape",
     )
+    add("--tflite", nargs="+", type=Path, help="other files for the section `quantized`")
     add("--exporter", choices=["torchscript", "dynamo"], default="dynamo")
     add("--threads", nargs="+", type=positive, default=[1, 2])
     add("--rounds", type=positive, default=15, help="turns that each runtime gets (default: 15)")
@@ -56,6 +57,9 @@ def parse_arguments() -> tuple[list[str], Settings]:
     needed = [peak_program, *texts * ("transformers" in arguments.sections)]
     if INFERENCE.keys() & arguments.sections:
         needed += models.values()
+    tflite = arguments.tflite or quantized.default_files(folder.parent)
+    if "quantized" in arguments.sections:
+        needed += tflite
     if training.SECTIONS.keys() & arguments.sections:
         needed.append(arguments.torch)
     for path in needed:
@@ -69,6 +73,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         peak_program,
         texts[0],
         texts[1],
+        tflite=tflite,
         networks=arguments.networks,
         dqn_steps=arguments.dqn_steps,
         cache=folder.parent,
@@ -89,9 +94,9 @@ def processor() -> str:
 def main() -> None:
     sections, settings = parse_arguments()
     isa, gflops = measure_peak(settings.peak_program)
-    print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')} and PyTorch\n")
-    print(f"{processor()}, {len(os.sched_getaffinity(0))} cores. Float32.")
-    print("Calls are from Python, unless a title says otherwise.")
+    print(f"# Twite beside ONNX Runtime {metadata.version('onnxruntime')}, LiteRT and PyTorch\n")
+    print(f"{processor()}, {len(os.sched_getaffinity(0))} cores.")
+    print("Models are float32 and calls are from Python, unless a title says otherwise.")
     print(f"Twite uses {isa}, with which one core peaks at {gflops:.0f} GFLOP/s.")
     try:
         for name in sections:

@@ -37,6 +37,7 @@ class Settings:
     peak_program: Path
     encoder: Path
     decoder: Path
+    tflite: list[Path]
     networks: list[str]
     dqn_steps: int
     cache: Path
@@ -69,11 +70,13 @@ def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[l
     return results
 
 
-def print_ratio(name: str, ours: list[list[float]], theirs: list[list[float]]) -> float:
+def print_ratio(
+    name: str, ours: list[list[float]], theirs: list[list[float]], decimals: int = 2
+) -> float:
     """A row of `COLUMNS`, from each runtime's times in each round. Gives the speed ratio."""
     ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
     low, middle, high = np.percentile(ratios, [25, 50, 75])
-    best = [f"{1e3 * min(map(min, rounds)):.2f}" for rounds in (ours, theirs)]
+    best = [f"{1e3 * min(map(min, rounds)):.{decimals}f}" for rounds in (ours, theirs)]
     print_row([name, *best, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"])
     return float(middle)
 

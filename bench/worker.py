@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,39 @@ def load_onnxruntime(ort: Any, path: str, threads: int) -> Loaded:
     return session, session.get_inputs(), lambda inputs: session.run(None, inputs)
 
 
-LOADERS = {"twite": load_twite, "onnxruntime": load_onnxruntime}
+def load_litert(litert: Any, path: str, threads: int) -> Loaded:
+    """With its default kernels, which are XNNPACK's. A run takes arrays and gives new ones."""
+    interpreter = litert.Interpreter(path, num_threads=threads)
+    interpreter.allocate_tensors()
+    specs = [SimpleNamespace(**details) for details in interpreter.get_input_details()]
+    outputs = [details["index"] for details in interpreter.get_output_details()]
+
+    def run(inputs: dict[str, Any]) -> list[Any]:
+        for spec in specs:
+            interpreter.set_tensor(spec.index, inputs[spec.name])
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return interpreter, specs, run
+
+
+LOADERS = {"twite": load_twite, "onnxruntime": load_onnxruntime, "litert": load_litert}
+MODULES = {"litert": "ai_edge_litert.interpreter"}
 
 
 def memory_bytes(field: str) -> int:
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)[0])
+
+
+def noise(spec: Any, rng: np.random.Generator) -> Any:
+    """Bytes take all their values. Wider integers may be indices, so they are 0 or 1."""
+    shape = [1 if isinstance(size, str) else size for size in spec.shape]
+    dtype = np.dtype(getattr(spec, "dtype", np.float32))
+    if dtype.kind == "f":
+        return rng.standard_normal(shape, np.float32).astype(dtype, copy=False)
+    is_byte = dtype in (np.dtype(np.int8), np.dtype(np.uint8))
+    return rng.integers(0, 256 if is_byte else 2, shape).astype(dtype)
 
 
 def make_inputs(specs: Any, tokens: int = 1, past: int = 0) -> dict[str, Any]:
@@ -57,7 +85,7 @@ def make_inputs(specs: Any, tokens: int = 1, past: int = 0) -> dict[str, Any]:
     def make(spec: Any) -> Any:
         if spec.name.startswith(CACHE):
             return np.zeros((1, spec.shape[1], 0, spec.shape[3]), np.float32)
-        return text[spec.name] if spec.name in text else rng.standard_normal(spec.shape, np.float32)
+        return text[spec.name] if spec.name in text else noise(spec, rng)
 
     return {spec.name: make(spec) for spec in specs}
 
@@ -66,7 +94,7 @@ class Subject:
     """A model that has been loaded and run once, and what that cost."""
 
     def __init__(self, runtime: str, path: str, threads: int) -> None:
-        module = importlib.import_module(runtime)
+        module = importlib.import_module(MODULES.get(runtime, runtime))
         resident = memory_bytes("VmRSS")
         start = time.perf_counter()
         self.model, self.specs, self.run = LOADERS[runtime](module, path, threads)
@@ -87,8 +115,9 @@ class Subject:
     def times(self, seconds: float) -> list[float]:
         """The times of runs that fill `seconds`, after one that wakes the threads and caches."""
         self.time_one()
+        end = time.perf_counter() + seconds
         times = [self.time_one()]
-        while sum(times) < seconds:
+        while time.perf_counter() < end:
             times.append(self.time_one())
         return times
 
