@@ -7,6 +7,8 @@
 #include "formats/onnx/operators.h"
 #include "formats/pt2/pt2_file.h"
 #include "formats/recognize.h"
+#include "formats/tflite/operators.h"
+#include "formats/tflite/tflite_file.h"
 
 namespace twite {
 
@@ -24,6 +26,9 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFi
     case Format::kPt2:
       return in_context([&] { return source->description(); },
                         [&] { return pt2::open(source, cancellation); });
+    case Format::kTflite:
+      return in_context([&] { return source->description(); },
+                        [&] { return tflite::open(source, cancellation); });
   }
   fail(Code::kInternal, "a format was recognized that has no reader");
 }
@@ -31,7 +36,9 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFi
 const std::vector<std::string>& supported_operators(std::string_view format) {
   if (format == "onnx") return onnx::operator_names();
   if (format == "pt2") return aten::operator_names();
-  fail(Code::kInvalidArgument, "unknown format ", quote(format), "; the formats are: onnx, pt2");
+  if (format == "tflite") return tflite::operator_names();
+  fail(Code::kInvalidArgument, "unknown format ", quote(format),
+       "; the formats are: onnx, pt2, tflite");
 }
 
 }  // namespace twite

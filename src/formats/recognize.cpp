@@ -58,9 +58,7 @@ constexpr Kind kOldPt2{kOtherFormat, "a .pt2 file of an older PyTorch, whose wei
                        "export and save it again with PyTorch 2.9 or later"};
 constexpr Kind kPte{kOtherFormat, "an ExecuTorch program (.pte), which Twite does not open yet",
                     "export the PyTorch model with torch.onnx.export"};
-constexpr Kind kTflite{kOtherFormat,
-                       "a TensorFlow Lite model (.tflite), which Twite does not open yet",
-                       "convert it with `python -m tf2onnx.convert --tflite`"};
+constexpr Kind kTflite{kOtherFormat, "a TensorFlow Lite model", nullptr};  // Which Twite opens.
 constexpr Kind kCaffe2{kOtherFormat, "a Caffe2 net, which Twite does not open yet",
                        "use the model's ONNX version"};
 constexpr Kind kKerasH5{kOtherFormat, "an HDF5 file, such as a Keras model (.h5)",
@@ -77,7 +75,7 @@ constexpr Kind kGguf{kOtherFormat, "a GGUF file, which holds weights but no grap
 constexpr Kind kOrt{kOtherFormat, "in ONNX Runtime's own format (.ort)",
                     "open the .onnx file that it was converted from"};
 constexpr Kind kUnknown{kNoModel, "not a model in any format that Twite knows",
-                        "Twite opens ONNX and .pt2 files"};
+                        "Twite opens ONNX, .tflite and .pt2 files"};
 
 struct Magic {
   size_t offset;
@@ -221,6 +219,7 @@ Format recognize(const SourcePtr& source, const Cancellation& cancellation) {
   }
   if (const Kind* kind = foreign_kind(source, cancellation)) {
     if (kind == &kPt2) return Format::kPt2;
+    if (kind == &kTflite) return Format::kTflite;
     fail(kind->code, source->description(), " is ", kind->what, "; ", kind->way_out);
   }
   return Format::kOnnx;

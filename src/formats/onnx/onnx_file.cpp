@@ -1,6 +1,7 @@
 #include "formats/onnx/onnx_file.h"
 
 #include "base/error.h"
+#include "formats/lowering/obstacles.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/survey.h"
 #include "graph/make.h"
@@ -53,7 +54,7 @@ class OnnxFile final : public ModelFile {
   const Description& description() const override { return survey_.description; }
 
   Graph import(const ImportOptions& options) const override {
-    if (!survey_.obstacles.empty()) fail_with_obstacles(survey_.obstacles);
+    if (!survey_.obstacles.empty()) lowering::fail_with_obstacles(survey_.obstacles);
     Builder builder(options.evaluator);
     const std::vector<Value> inputs = add_inputs(builder, model_.graph, options.facts);
     std::optional<lowering::RandomStream> random;

@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "formats/lowering/obstacles.h"
 #include "formats/onnx/call.h"
-#include "formats/onnx/survey.h"
 
 namespace twite::onnx {
 

@@ -19,7 +19,4 @@ Survey survey(const ModelProto& model);
 // An axis's name in the file, or one that is made up for it.
 std::string axis_name(const ValueProto& value, size_t axis);
 
-// Fails with kUnsupported, and these lines.
-[[noreturn]] void fail_with_obstacles(const std::vector<std::string>& obstacles);
-
 }  // namespace twite::onnx

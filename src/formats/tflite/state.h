@@ -1,0 +1,17 @@
+// What a model carries from call to call.
+#pragma once
+
+#include "formats/model_file.h"
+#include "formats/tflite/model.h"
+
+namespace twite::tflite {
+
+struct StateInfo {
+  OwnState own;
+  const TensorInfo* tensor = nullptr;  // Set for a variable tensor.
+};
+
+// The states of a signature that reaches these subgraphs, its own first.
+std::vector<StateInfo> find_states(const ModelInfo& model, std::span<const size_t> subgraphs);
+
+}  // namespace twite::tflite
