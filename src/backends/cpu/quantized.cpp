@@ -2,9 +2,18 @@
 
 namespace twite::cpu {
 
-bool takes_quantized(const Graph& /*graph*/, const Node& /*node*/) { return false; }
+bool takes_quantized(const Graph& graph, const Node& node) {
+  return QuantizedNode(graph, node).form == QuantizedNode::Form::kQuantizedWeights;
+}
 
-KernelPtr compile(const op::Quantized& /*op*/, const Request& /*request*/) { return nullptr; }
+KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {
+  const QuantizedNode node(request.graph, request.node);
+  if (node.form == QuantizedNode::Form::kQuantizedWeights) {
+    return compile_narrow_weights(node, request);
+  }
+  return nullptr;
+}
+
 KernelPtr compile(const op::Quantize& /*op*/, const Request& /*request*/) { return nullptr; }
 KernelPtr compile(const op::Dequantize& /*op*/, const Request& /*request*/) { return nullptr; }
 

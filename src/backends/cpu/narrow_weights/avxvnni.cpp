@@ -1,0 +1,36 @@
+#if defined(__x86_64__)
+
+// clang-format off
+#include "backends/cpu/kernels/vector_avx2.h"
+#include "backends/cpu/narrow_weights/in_digits.h"
+// clang-format on
+
+namespace twite::cpu {
+namespace {
+
+using namespace avx2;
+using namespace avx2::narrow;
+
+struct Quads : BroadcastDigits {
+  using Sum = __m256i;
+  static constexpr size_t kRunSteps = kLongestSegment / kNarrowStep;
+  static constexpr int kTogether = kVectors;
+  static constexpr bool kSigned = false;
+  static constexpr int kMostRows = 6;
+
+  template <int Digit>
+  TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
+    return _mm256_dpbusd_avx_epi32(sum, __builtin_bit_cast(Sum, weights),
+                                   _mm256_set1_epi32(load_as<int32_t>(digits + Digit)));
+  }
+  TWITE_INLINE static Ints widen(Sum sum) { return __builtin_bit_cast(Ints, sum); }
+};
+
+}  // namespace
+
+constinit const NarrowRowKernel kAvxVnniNarrowRows[] = {kRow<InDigits<Quads, 4>>,
+                                                        kRow<InDigits<Quads, 8>>};
+
+}  // namespace twite::cpu
+
+#endif
