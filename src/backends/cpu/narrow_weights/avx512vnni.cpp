@@ -12,7 +12,7 @@ using namespace avx512;
 using namespace avx512::narrow;
 
 struct Quads : BroadcastDigits {
-  using Sum = __m512i;
+  using Sum = Ints;
   static constexpr size_t kRunSteps = kLongestSegment / kNarrowStep;
   static constexpr int kTogether = kVectors;
   static constexpr bool kSigned = false;
@@ -20,10 +20,11 @@ struct Quads : BroadcastDigits {
 
   template <int Digit>
   TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
-    return _mm512_dpbusd_epi32(sum, __builtin_bit_cast(Sum, weights),
-                               _mm512_set1_epi32(load_as<int32_t>(digits + Digit)));
+    const __m512i x = _mm512_set1_epi32(load_as<int32_t>(digits + Digit));
+    return __builtin_bit_cast(Sum, _mm512_dpbusd_epi32(__builtin_bit_cast(__m512i, sum),
+                                                       __builtin_bit_cast(__m512i, weights), x));
   }
-  TWITE_INLINE static Ints widen(Sum sum) { return __builtin_bit_cast(Ints, sum); }
+  TWITE_INLINE static Ints widen(Sum sum) { return sum; }
 };
 
 }  // namespace

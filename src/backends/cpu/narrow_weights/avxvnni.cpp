@@ -12,7 +12,7 @@ using namespace avx2;
 using namespace avx2::narrow;
 
 struct Quads : BroadcastDigits {
-  using Sum = __m256i;
+  using Sum = Ints;
   static constexpr size_t kRunSteps = kLongestSegment / kNarrowStep;
   static constexpr int kTogether = kVectors;
   static constexpr bool kSigned = false;
@@ -20,10 +20,12 @@ struct Quads : BroadcastDigits {
 
   template <int Digit>
   TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
-    return _mm256_dpbusd_avx_epi32(sum, __builtin_bit_cast(Sum, weights),
-                                   _mm256_set1_epi32(load_as<int32_t>(digits + Digit)));
+    const __m256i x = _mm256_set1_epi32(load_as<int32_t>(digits + Digit));
+    return __builtin_bit_cast(Sum,
+                              _mm256_dpbusd_avx_epi32(__builtin_bit_cast(__m256i, sum),
+                                                      __builtin_bit_cast(__m256i, weights), x));
   }
-  TWITE_INLINE static Ints widen(Sum sum) { return __builtin_bit_cast(Ints, sum); }
+  TWITE_INLINE static Ints widen(Sum sum) { return sum; }
 };
 
 }  // namespace

@@ -19,6 +19,21 @@
 
 namespace twite::cpu::TWITE_TIER::narrow {
 
+using Bytes16 = uint8_t __attribute__((vector_size(16)));
+
+// As four rows of four.
+TWITE_INLINE Bytes16 transposed(Bytes16 bytes) {
+#if defined(__arm__)
+  // Given a shuffle, Clang moves each byte through a general register here.
+  const auto halves = __builtin_bit_cast(uint8x8x2_t, bytes);
+  return __builtin_bit_cast(Bytes16, vcombine_u8(vtbl2_u8(halves, vcreate_u8(0x0D0905010C080400)),
+                                                 vtbl2_u8(halves, vcreate_u8(0x0F0B07030E0A0602))));
+#else
+  return __builtin_shufflevector(bytes, bytes, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
+                                 15);
+#endif
+}
+
 // Each four values become their four low digits, the middle ones, the high ones, and four unused
 // bytes.
 template <class Bytes>
@@ -26,7 +41,6 @@ void prepare_digits(const NarrowSegments& segments, const float* x, const Narrow
   using Floats4 = float __attribute__((vector_size(16)));
   using Ints4 = int32_t __attribute__((vector_size(16)));
   using Words4 = uint32_t __attribute__((vector_size(16)));
-  using Bytes16 = uint8_t __attribute__((vector_size(16)));
   constexpr int kFraction = 23;  // The bits of a float's.
   constexpr int32_t kBias = 127;
   // Adding this to a value of at most 2^22 rounds it, and leaves the integer in the low bits.
@@ -56,9 +70,7 @@ void prepare_digits(const NarrowSegments& segments, const float* x, const Narrow
           __builtin_bit_cast(uint32_t, kRounder);
       sums += values;
       // A byte of 128 or more counts as negative, and so carries into the next.
-      const auto bytes = __builtin_bit_cast(Bytes16, (values + 0x8080) ^ 0x8080);
-      const Bytes16 digits = __builtin_shufflevector(bytes, bytes, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6,
-                                                     10, 14, 3, 7, 11, 15);
+      const Bytes16 digits = transposed(__builtin_bit_cast(Bytes16, (values + 0x8080) ^ 0x8080));
       __builtin_memcpy(to + k, &digits, sizeof(digits));
     }
     const bool finite = largest < __builtin_bit_cast(int32_t, kInfinity);
