@@ -21,8 +21,9 @@ struct Quads : BroadcastDigits {
   template <int Digit>
   TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
     const __m512i x = _mm512_set1_epi32(load_as<int32_t>(digits + Digit));
-    return __builtin_bit_cast(Sum, _mm512_dpbusd_epi32(__builtin_bit_cast(__m512i, sum),
-                                                       __builtin_bit_cast(__m512i, weights), x));
+    // With the intrinsic, GCC copies each sum to another register in every step, and spills.
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(x));
+    return sum;
   }
   TWITE_INLINE static Ints widen(Sum sum) { return sum; }
 };

@@ -21,9 +21,9 @@ struct Quads : BroadcastDigits {
   template <int Digit>
   TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
     const __m256i x = _mm256_set1_epi32(load_as<int32_t>(digits + Digit));
-    return __builtin_bit_cast(Sum,
-                              _mm256_dpbusd_avx_epi32(__builtin_bit_cast(__m256i, sum),
-                                                      __builtin_bit_cast(__m256i, weights), x));
+    // With the intrinsic, GCC copies each sum to another register in every step, and spills.
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(weights), "x"(x));
+    return sum;
   }
   TWITE_INLINE static Ints widen(Sum sum) { return sum; }
 };
