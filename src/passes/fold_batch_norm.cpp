@@ -2,6 +2,7 @@
 // before it. A batch norm is one of each. The weights become a view, and are not read here.
 #include <cmath>
 
+#include "passes/dequantized.h"
 #include "passes/products.h"
 #include "passes/rules.h"
 
@@ -10,33 +11,40 @@ namespace {
 
 // A constant's elements, one for each channel. An absent value gives zeros.
 std::vector<double> by_channel(Value value, int64_t channels) {
-  std::vector<double> elements = value ? constant_of(value)->load().to_floats() : std::vector{0.0};
+  std::vector<double> elements =
+      value ? real_constant_of(value)->load().to_floats() : std::vector{0.0};
   if (elements.size() == 1) elements.resize(static_cast<size_t>(channels), double{elements[0]});
   return elements;
 }
 
-// The axis of the weights that runs along the result's channels.
-std::optional<int> channel_axis(const OpenProduct& product) {
-  if (const auto* matmul = std::get_if<op::MatMul>(&product.op)) {
-    return product.weights.rank() - (matmul->transpose_b ? 2 : 1);
+// Quantized weights take the factors in their scales, which stay above 0.
+bool scale_steps(OpenProduct& product, Dequantized weights, int axis,
+                 const std::vector<double>& scale) {
+  if (!constant_of(weights.integers) || (weights.op.block > 1 && weights.op.axis == axis) ||
+      !std::ranges::all_of(scale, [](double factor) { return factor > 0; })) {
+    return false;
   }
-  const auto* transposed = std::get_if<op::ConvTranspose>(&product.op);
-  if (transposed == nullptr) return 0;
-  if (transposed->groups == 1) return 1;
-  const bool depthwise =
-      product.weights.size(0) == transposed->groups && product.weights.size(1) == 1;
-  return depthwise ? std::optional(0) : std::nullopt;
+  const Dims shape{std::ssize(scale)};
+  const Value factors =
+      make::constant(product.x.builder(), Tensor::from_floats(DType::kF32, shape, scale));
+  weights.scale = weights.scale * make::along_axis(factors, axis, weights.scale.rank());
+  weights.zero_point = make::broadcast(weights.zero_point, weights.scale.shape());
+  product.weights = weights.add();
+  return true;
 }
 
 bool scale_weights(OpenProduct& product, const std::vector<double>& scale) {
-  const ConstantPtr weights = constant_of(product.weights);
-  const std::optional<int> axis = channel_axis(product);
+  const std::optional<int> axis = channel_axis(product.op, product.weights);
   std::vector<float> factors(scale.begin(), scale.end());
   const auto is_finite = [](float factor) { return std::isfinite(factor); };
-  if (!weights || !axis || product.residual || weights->count() == 0 ||
-      !std::all_of(factors.begin(), factors.end(), is_finite)) {
+  if (!axis || product.residual || !std::all_of(factors.begin(), factors.end(), is_finite)) {
     return false;
   }
+  if (const auto coded = as_dequantized(product.weights)) {
+    return scale_steps(product, *coded, *axis, scale);
+  }
+  const ConstantPtr weights = constant_of(product.weights);
+  if (!weights || weights->count() == 0) return false;
   product.weights =
       product.x.builder().add_constant(scaled_constant(weights, *axis, std::move(factors)));
   return true;
@@ -48,9 +56,11 @@ Value fold_into(const Rewriter& rewriter, BinaryFn fn, Value x, Value constant) 
   if (!product || !product->is_by_channel(constant)) return {};
   const int64_t channels = product->result.size(-1).constant().value_or(0);
   // A scalar is folded only into weights that are there already, which bounds the bias's size.
-  const ConstantPtr weights = constant_of(product->weights);
+  const auto coded = as_dequantized(product->weights);
+  const ConstantPtr weights = constant_of(coded ? coded->integers : product->weights);
   const int64_t most = std::max(constant_of(constant)->count(), weights ? weights->count() : 0);
-  if (channels == 0 || channels > most || (product->bias && !constant_of(product->bias))) return {};
+  if (channels == 0 || channels > most || (product->bias && !real_constant_of(product->bias)))
+    return {};
 
   std::vector<double> change = by_channel(constant, channels);
   for (double& element : change) {

@@ -1,6 +1,7 @@
 // fold_batch_norm for weights that change, as when a network with frozen batch norms is fine-tuned.
 // A scale of each channel moves from a convolution's result to its weights, and a shift to its
 // bias. Gradients are taken through that, so the unscaled result is neither stored nor read again.
+#include "passes/dequantized.h"
 #include "passes/products.h"
 #include "passes/rules.h"
 
@@ -24,8 +25,8 @@ bool has_fewer_weights(const OpenProduct& product) {
 Value fold_into_variable(const Rewriter& rewriter, BinaryFn fn, Value x, Value other) {
   std::optional<OpenProduct> product = open_product(rewriter, x);
   if (!product || !std::holds_alternative<op::Conv>(product->op) || product->residual ||
-      constant_of(product->weights) || !product->is_by_channel(other) ||
-      twite::product(other.shape()) != product->result.size(-1)) {
+      constant_of(product->weights) || as_dequantized(product->weights) ||
+      !product->is_by_channel(other) || twite::product(other.shape()) != product->result.size(-1)) {
     return {};
   }
   if (fn == BinaryFn::kAdd ? !product->bias : !has_fewer_weights(*product)) return {};

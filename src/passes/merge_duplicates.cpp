@@ -23,6 +23,9 @@ bool does_the_same(const AnyOp& a, const AnyOp& b) {
   if constexpr (std::is_same_v<AnyOp, op::Gather>) {
     return a.axis == b.axis && a.elementwise == b.elementwise && a.from_end == b.from_end;
   }
+  if constexpr (std::is_same_v<AnyOp, op::Quantize> || std::is_same_v<AnyOp, op::Dequantize>) {
+    return a.block == b.block && (a.block == 1 || a.axis == b.axis);
+  }
   if constexpr (std::is_same_v<AnyOp, op::Reduce>) {
     return a.reduction == b.reduction && a.axes == b.axes;
   }

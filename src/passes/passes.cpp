@@ -12,6 +12,7 @@ struct Pass {
   const char* name;
   Rule (*rule)();
   bool before_gradients = true;  // Whether it may run on a graph that is yet to be differentiated.
+  bool only_quantized = false;   // Whether it is skipped for a graph with no quantization in it.
 };
 
 constexpr Pass kPipeline[] = {
@@ -21,6 +22,10 @@ constexpr Pass kPipeline[] = {
     // Before folding, so that a matmul takes its weights transposed instead of getting a copy.
     {"simplify", rules::simplify},
     {"fold_constants", rules::fold_constants},
+    {"expand_small_weights", rules::expand_scalars, true, true},
+    {"sink_dequantize", rules::sink_dequantize, true, true},
+    {"hoist_quantize", rules::hoist_quantize, true, true},
+    {"fold_constants", rules::fold_constants, true, true},
     {"sink_broadcasts", rules::sink_broadcasts},
     {"raise_attention", rules::raise_attention},
     {"raise_rotary", rules::raise_rotary},
@@ -29,20 +34,44 @@ constexpr Pass kPipeline[] = {
     {"sink_transposes", rules::sink_transposes},
     {"drop_unit_transposes", rules::drop_unit_transposes},
     {"simplify", rules::simplify},
+    {"sink_dequantize", rules::sink_dequantize, true, true},
     {"fold_constants", rules::fold_constants},
     {"merge_duplicates", rules::merge_duplicates},
     {"raise_normalizations", rules::raise_normalizations},
     {"raise_activations", rules::raise_activations},
+    {"fold_integer_scales", rules::fold_integer_scales, true, true},
     {"fold_batch_norm", rules::fold_batch_norm},
     {"fold_into_variables", rules::fold_into_variables},
     {"fuse_standardize", rules::fuse_standardize},
     {"fuse_epilogues", rules::fuse_epilogues, false},
+    // An epilogue leaves reshapes around its product.
+    {"sink_dequantize", rules::sink_dequantize, false, true},
+    {"hoist_quantize", rules::hoist_quantize, false, true},
+    {"fold_constants", rules::fold_constants, false, true},
     {"fuse_chains", rules::fuse_chains, false},
+    {"raise_quantized", rules::raise_quantized, false, true},
+    {"expand_small_weights", rules::expand_small_weights, false, true},
+    {"fold_constants", rules::fold_constants, false, true},
     {"repeat_standardize", rules::repeat_standardize, false},
 };
 
 bool contains(const std::vector<std::string>& names, const char* name) {
   return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): regions nest no deeper than Builder::kMaxRegionDepth.
+bool has_quantization(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const auto* choice = node.as<op::If>();
+    const auto* loop = node.as<op::Loop>();
+    if (is_any_of<op::Quantize, op::Dequantize>(node.op) ||
+        (loop != nullptr && has_quantization(*loop->body)) ||
+        (choice != nullptr &&
+         (has_quantization(*choice->then_branch) || has_quantization(*choice->else_branch)))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -61,8 +90,9 @@ const std::vector<std::string>& optimization_names() {
 
 Graph optimize(const Graph& graph, const PassOptions& options) {
   std::optional<Graph> latest;
+  const bool quantized = has_quantization(graph);
   for (const Pass& pass : kPipeline) {
-    if (contains(options.disabled, pass.name)) continue;
+    if (contains(options.disabled, pass.name) || (pass.only_quantized && !quantized)) continue;
     if (options.before_gradients && !pass.before_gradients) continue;
     latest = rewrite(latest ? *latest : graph, pass.rule(), options);
   }

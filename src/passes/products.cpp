@@ -19,6 +19,17 @@ Value OpenProduct::add() const {
   return make::reshape(x.builder().add(std::move(finished), operands), seen);
 }
 
+std::optional<int> channel_axis(const Op& op, Value weights) {
+  if (const auto* matmul = std::get_if<op::MatMul>(&op)) {
+    return weights.rank() - (matmul->transpose_b ? 2 : 1);
+  }
+  const auto* transposed = std::get_if<op::ConvTranspose>(&op);
+  if (transposed == nullptr) return 0;
+  if (transposed->groups == 1) return 1;
+  const bool depthwise = weights.size(0) == transposed->groups && weights.size(1) == 1;
+  return depthwise ? std::optional(0) : std::nullopt;
+}
+
 std::optional<OpenProduct> open_product(const Rewriter& rewriter, Value value) {
   if (value.dtype() != DType::kF32 || rewriter.uses(value) != 1) return std::nullopt;
   const auto reshape = made_by<op::Reshape>(value);

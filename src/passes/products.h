@@ -23,6 +23,9 @@ struct OpenProduct {
   Value add() const;
 };
 
+// The axis of a product's weights that runs along the result's channels.
+std::optional<int> channel_axis(const Op& op, Value weights);
+
 // The float32 product behind `value`, if it has one reader and no activation yet.
 std::optional<OpenProduct> open_product(const Rewriter& rewriter, Value value);
 

@@ -24,5 +24,11 @@ Rule fuse_epilogues();
 Rule fuse_chains();
 Rule fuse_standardize();
 Rule repeat_standardize();
+Rule expand_scalars();  // With expand_small_weights.
+Rule sink_dequantize();
+Rule hoist_quantize();
+Rule fold_integer_scales();
+Rule raise_quantized();
+Rule expand_small_weights();
 
 }  // namespace twite::rules

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "passes/dequantized.h"
 #include "passes/rules.h"
 
 namespace twite::rules {
@@ -134,13 +135,24 @@ Value without_multiplier(op::Conv op, Operands operands) {
   return operands[0].builder().add(op, taken);
 }
 
+// The pad that puts zeros around x. Its first operand is the image without them.
+std::optional<Made<op::Pad>> zero_padding(Value x) {
+  const std::optional<Dequantized> coded = as_dequantized(x);
+  auto pad = made_by<op::Pad>(coded ? coded->integers : x);
+  if (!pad || pad->op.mode != op::Pad::Mode::kConstant) return std::nullopt;
+  if (!coded) return scalar_of(pad->operands[1]) == 0.0F ? pad : std::nullopt;
+  const ConstantPtr filling = constant_of(pad->operands[1]);
+  const std::optional<Grid> grid = coded->grid();
+  if (!filling || !grid || filling->load().to_ints()[0] != grid->zero_point) return std::nullopt;
+  pad->operands[0] = coded->with(pad->operands[0]).add();
+  return pad;
+}
+
 // Zeros put around the image become the convolution's own padding.
 Value simpler(op::Conv op, Operands operands) {
   if (const Value plain = without_multiplier(op, operands)) return plain;
-  const auto pad = made_by<op::Pad>(operands[0]);
-  if (!pad || pad->op.mode != op::Pad::Mode::kConstant || scalar_of(pad->operands[1]) != 0.0F) {
-    return {};
-  }
+  const auto pad = zero_padding(operands[0]);
+  if (!pad) return {};
   const Shape& begin = pad->op.begin;
   const Shape& end = pad->op.end;
   if (!all_zero({begin.front(), end.front(), begin.back(), end.back()})) return {};

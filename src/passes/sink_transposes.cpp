@@ -4,6 +4,7 @@
 #include <map>
 
 #include "passes/axis_order.h"
+#include "passes/dequantized.h"
 #include "passes/reshape_order.h"
 #include "passes/rules.h"
 
@@ -178,7 +179,8 @@ class Sinking {
       int moved = 0;
       int restated = 0;
       for (Value operand : operands) {
-        if (constant_of(operand)) continue;
+        const std::optional<Dequantized> coded = as_dequantized(operand);
+        if (constant_of(coded ? coded->integers : operand)) continue;
         const Pending from = pending(operand);
         const Shape shape = from.stored.shape();
         if (from.order == order) continue;

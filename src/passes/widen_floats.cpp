@@ -2,6 +2,7 @@
 // the next; only a cast that the file asks for, and the graph's outputs, round them.
 #include <unordered_map>
 
+#include "passes/dequantized.h"
 #include "passes/rules.h"
 
 namespace twite::rules {
@@ -14,15 +15,21 @@ bool only_moves(const Op& op) {
                    op::Concat, op::Gather>(op);
 }
 
+// A trainer's float32 copy of a weight is not rounded, since its gradient would be too, and a small
+// one would become 0. Nor is a quantized weight, which would have to be expanded for it.
+bool stays_unrounded(const Rewriter& rewriter, Value x) {
+  if (const std::optional<Dequantized> coded = as_dequantized(x)) {
+    return !rewriter.builder().depends_on_data(coded->integers);
+  }
+  return rewriter.options().before_gradients && !maker_of(x);
+}
+
 class Widening {
  public:
   Value operator()(Rewriter& rewriter, const Node& node, Operands operands) {
-    // A trainer's float32 copy of a weight is not rounded, since its gradient would be too, and a
-    // small one would become 0.
     const auto* cast = node.as<op::Cast>();
-    if (cast != nullptr && is_narrow(cast->dtype) && rewriter.options().before_gradients &&
-        operands[0].dtype() == DType::kF32 &&
-        rewriter.source().producer(node.inputs[0]) == nullptr) {
+    if (cast != nullptr && is_narrow(cast->dtype) && operands[0].dtype() == DType::kF32 &&
+        stays_unrounded(rewriter, operands[0])) {
       const Value narrow = make::cast(operands[0], cast->dtype);
       computed_.emplace(narrow.id(), operands[0]);
       return narrow;

@@ -1,9 +1,18 @@
 #include "passes/pass_fixture.h"
 
+#include "graph/quantized.h"
+
 namespace twite::test {
 namespace {
 
+// NOLINTNEXTLINE(misc-no-recursion): a Quantized holds no other.
 std::string word_for(const Node& node) {
+  if (const auto* quantized = node.as<op::Quantized>()) {
+    std::string word = word_for({float_op(*quantized)});
+    word += quantized->activation.is_identity() ? "[" : "+clamp[";
+    for (const auto& operand : quantized->operands) word += operand ? 'q' : 'f';
+    return word + (quantized->result ? ">q]" : ">f]");
+  }
   std::string word = op_name(node.op);
   if (const Epilogue* epilogue = epilogue_of(node.op)) {
     if (epilogue->bias) word += "+bias";

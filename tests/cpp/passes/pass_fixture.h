@@ -14,7 +14,8 @@ namespace twite::test {
 // With every pass but those named.
 Graph optimized(const Graph& graph, std::vector<std::string> disabled = {});
 
-// The nodes in order: "transpose conv+bias+clamp chain(add mul)".
+// The nodes in order: "transpose conv+bias+clamp chain(add mul)". An op::Quantized shows which
+// of its operands and its result are quantized or float: "matmul+bias[qqf>q]".
 std::string outline(const Graph& graph);
 
 // Random elements for each input, at these values of the symbols.

@@ -1,0 +1,89 @@
+// Finds the scales of a product that a file computes in integers and scales afterwards, as in
+// float(MatMulInteger(x, w)) * (x_scale * w_scale). An importer writes such a product in float64,
+// where it is exact. Here it becomes a float32 one again, and a scale that is computed in the run
+// moves to x's Dequantize. fold_batch_norm then takes the constant one.
+#include "passes/dequantized.h"
+#include "passes/products.h"
+#include "passes/rules.h"
+
+namespace twite::rules {
+namespace {
+
+// What `x` is a reshape of, or x.
+Value before_reshape(Value x) {
+  const auto reshape = made_by<op::Reshape>(x);
+  return reshape ? reshape->operands[0] : x;
+}
+
+// Bytes with a float64 scale of 1, as float32. Absent for anything else.
+Value whole_steps(Value x) {
+  std::optional<Dequantized> steps = as_dequantized(x);
+  const ConstantPtr scale = steps ? constant_of(steps->scale) : nullptr;
+  if (!scale || !is_byte(steps->integers.dtype())) return {};
+  const std::vector<double> ones = scale->load().to_floats();
+  if (!std::ranges::all_of(ones, [](double one) { return one == 1; })) return {};
+  steps->scale =
+      make::constant(x.builder(), Tensor::from_floats(DType::kF32, scale->shape(), ones));
+  return steps->add();
+}
+
+Value product_in_float32(const Rewriter& rewriter, Value sums) {
+  const Value whole = before_reshape(sums);
+  const auto rounded = made_by<op::Cast>(whole);
+  if (!rounded || whole.dtype() != DType::kI32 || rewriter.uses(sums) != 1 ||
+      rewriter.uses(whole) != 1 || rounded->operands[0].dtype() != DType::kF64) {
+    return {};
+  }
+  const auto product = maker_of(before_reshape(rounded->operands[0]));
+  const Epilogue* epilogue = product ? epilogue_of(product->op) : nullptr;
+  if (epilogue == nullptr || product->operands.size() != 2 || !epilogue->activation.is_identity()) {
+    return {};
+  }
+  const Value x = whole_steps(product->operands[0]);
+  const Value weights = whole_steps(product->operands[1]);
+  if (!x || !weights) return {};
+  rewriter.builder().set_origin(product->origin);
+  return make::reshape(rewriter.builder().add(product->op, {x, weights}), sums.shape());
+}
+
+Value with_scale_of_input(const Rewriter& rewriter, Value y, Value factor) {
+  std::optional<OpenProduct> open = open_product(rewriter, y);
+  if (!open || open->bias || open->residual || constant_of(factor) ||
+      !open->is_by_channel(factor)) {
+    return {};
+  }
+  std::optional<Dequantized> x = as_dequantized(open->x);
+  if (!x || scalar_of(x->scale) != 1.0F) return {};
+
+  Value computed = before_reshape(factor);
+  Value fixed;
+  if (const auto both = made_by<op::Binary>(computed); both && both->op.fn == BinaryFn::kMul) {
+    for (const size_t side : {0, 1}) {
+      if (!constant_of(both->operands[side])) continue;
+      fixed = both->operands[side];
+      computed = both->operands[1 - side];
+    }
+  }
+  if (product(computed.shape()) != 1) return {};
+  x->scale = make::reshape(computed, x->scale.shape());
+  open->x = x->add();
+  return fixed ? open->add() * reshape_in_place(fixed, factor.shape()) : open->add();
+}
+
+}  // namespace
+
+Rule fold_integer_scales() {
+  return [](Rewriter& rewriter, const Node& node, Operands operands) -> Value {
+    if (const auto* cast = node.as<op::Cast>(); cast != nullptr && is_float(cast->dtype)) {
+      const Value y =
+          cast->dtype == DType::kF64 ? Value() : product_in_float32(rewriter, operands[0]);
+      return y ? make::cast(y, cast->dtype) : Value();
+    }
+    const auto* binary = node.as<op::Binary>();
+    if (binary == nullptr || binary->fn != BinaryFn::kMul) return {};
+    const Value scaled = with_scale_of_input(rewriter, operands[0], operands[1]);
+    return scaled ? scaled : with_scale_of_input(rewriter, operands[1], operands[0]);
+  };
+}
+
+}  // namespace twite::rules
