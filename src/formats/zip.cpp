@@ -35,14 +35,20 @@ uint64_t zip_field(std::string_view bytes, uint64_t at, size_t width) {
   return value;
 }
 
-std::string zip_directory(const Source& source) {
+// An archive that was appended to a file may count its offsets from its own `start`.
+std::string zip_directory(const Source& source, uint64_t& start) {
   constexpr uint64_t kEndAndLongestComment = 20 + 22 + 0xFFFF;
   const uint64_t size = std::min(source.size(), kEndAndLongestComment);
   const std::string tail = zip_bytes(source, source.size() - size, size);
   const size_t end = tail.rfind("PK\5\6");
   require_whole_zip(end != std::string::npos);
   if (end < 20 || zip_part(tail, end - 20, 4) != "PK\6\7") {
-    return zip_bytes(source, zip_field(tail, end + 16, 4), zip_field(tail, end + 12, 4));
+    const uint64_t length = zip_field(tail, end + 12, 4);
+    const uint64_t offset = zip_field(tail, end + 16, 4);
+    const uint64_t stop = source.size() - size + end;
+    require_whole_zip(offset + length <= stop);
+    start = stop - length - offset;
+    return zip_bytes(source, start + offset, length);
   }
   const std::string record = zip_bytes(source, zip_field(tail, end - 12, 8), 56);
   require_whole_zip(record.starts_with("PK\6\6"));
@@ -59,7 +65,8 @@ std::string_view zip64_fields(std::string_view extra) {
 }  // namespace
 
 Zip::Zip(SourcePtr source) : source_(std::move(source)) {
-  const std::string directory = zip_directory(*source_);
+  uint64_t start = 0;
+  const std::string directory = zip_directory(*source_, start);
   for (uint64_t at = 0; at < directory.size();) {
     const std::string_view entry = zip_part(directory, at, 46);
     require_whole_zip(entry.starts_with("PK\1\2"));
@@ -74,7 +81,7 @@ Zip::Zip(SourcePtr source) : source_(std::move(source)) {
     Member& member = members_[std::string(name)];
     member.size = number(24);
     const uint64_t packed_size = number(20);
-    member.header = number(42);
+    member.header = start + number(42);
     member.stored = zip_field(entry, 10, 2) == 0 && (zip_field(entry, 8, 2) & 1) == 0;
     require_whole_zip(!member.stored || packed_size == member.size);
     at += 46 + name.size() + extra.size() + zip_field(entry, 32, 2);

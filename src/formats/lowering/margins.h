@@ -8,6 +8,11 @@ namespace twite::lowering {
 // The slice that takes all of x, to be narrowed.
 op::Slice whole(Value x);
 
+// Narrows one of its axes to start:end:step. Negative ends count from the back, and both are
+// clamped.
+void narrow(Builder& builder, op::Slice& slice, int64_t axis, const Size& start, const Size& end,
+            int64_t step);
+
 // How far each axis grows at its two ends. A negative margin cuts.
 struct Margins {
   explicit Margins(int rank) : begin(static_cast<size_t>(rank)), end(begin) {}

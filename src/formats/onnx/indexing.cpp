@@ -1,16 +1,12 @@
 // Operators that read or write elements at computed places.
 #include "formats/lowering/formulas.h"
+#include "formats/lowering/shapes.h"
 #include "formats/onnx/call.h"
 
 namespace twite::onnx {
 namespace {
 
 using Combine = op::Scatter::Combine;
-
-Shape axes_of(Value x, int first, int last) {
-  const Shape shape = x.shape();
-  return {shape.begin() + first, shape.begin() + last};
-}
 
 Value index_input(const Call& call, size_t index, int least_rank = 0) {
   const Value indices = call.input(index, least_rank);
@@ -58,40 +54,6 @@ Results gather_elements(const Call& call) {
 Results scatter_elements(const Call& call) {
   const Value x = call.input(0, 1);
   return {scatter_updates(call, {call.axis(x.rank(), 0), true}, x, call.input(1))};
-}
-
-// Tuples of indices as single ones, into x with the axes that they address merged.
-struct Merged {
-  Value x;
-  Value indices;
-};
-
-Merged merge_indexed_axes(Value x, Value tuples, int batch_axes) {
-  Builder& builder = x.builder();
-  const int64_t length = builder.constant_size(tuples.size(-1), "the length of an index");
-  expect(length >= 0 && length <= x.rank() - batch_axes, "an index of length ", length,
-         " does not fit ", x.type());
-  const int end = batch_axes + static_cast<int>(length);
-  const Shape outer = axes_of(tuples, 0, tuples.rank() - 1);
-
-  Value merged;
-  for (int axis = 0; axis < end; ++axis) {
-    Value index;
-    if (axis < batch_axes) {
-      builder.require_equal(tuples.size(axis), x.size(axis), "the batch axes differ");
-      index = positions(builder, x.size(axis), axis, tuples.rank() - 1);
-    } else {
-      index = make::reshape(make::slice(tuples, -1, axis - batch_axes, 1), outer);
-      // Looking it up resolves a negative index, and catches one that would reach into a neighbour.
-      if (end > 1) index = make::gather(make::iota(builder, x.size(axis)), index, 0);
-    }
-    merged = merged ? merged * make::size(builder, x.size(axis)) + index : index;
-  }
-  if (!merged) merged = make::size(builder, 0);
-
-  Shape shape = axes_of(x, end, x.rank());
-  shape.insert(shape.begin(), product(axes_of(x, 0, end)));
-  return {make::reshape(x, shape), make::broadcast(merged, outer)};
 }
 
 Results gather_nd(const Call& call) {

@@ -1,4 +1,5 @@
 // Operators that reorder, repeat, join or split elements.
+#include "formats/lowering/shapes.h"
 #include "formats/onnx/call.h"
 
 namespace twite::onnx {
@@ -59,24 +60,9 @@ Results expand(const Call& call) {
   return {make::broadcast(x, make::broadcast_shapes(call.builder(), x.shape(), shape))};
 }
 
-// Each axis that repeats gets a new one before it, along which the input is broadcast.
 Results tile(const Call& call) {
   const Value x = call.input(0);
-  const Shape repeats = call.sizes(1, "the repeats");
-  expect(std::ssize(repeats) == x.rank(), "it has ", repeats.size(), " repeats for ", x.type());
-  Shape once;
-  Shape repeated;
-  Shape merged;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (repeats[axis] != 1) {
-      once.emplace_back(1);
-      repeated.push_back(repeats[axis]);
-    }
-    once.push_back(x.size(axis));
-    repeated.push_back(x.size(axis));
-    merged.push_back(repeats[axis] * x.size(axis));
-  }
-  return {make::reshape(make::broadcast(make::reshape(x, once), repeated), merged)};
+  return {tiled(x, call.sizes(1, "the repeats"))};
 }
 
 // ---- Between channels and blocks of pixels. Both work channels-last, as their neighbours do.

@@ -1,7 +1,7 @@
 // Operators that make a tensor from attributes and sizes.
 #include "formats/lowering/formulas.h"
+#include "formats/lowering/shapes.h"
 #include "formats/onnx/call.h"
-#include "graph/float_sizes.h"
 
 namespace twite::onnx {
 namespace {
@@ -51,36 +51,12 @@ Results constant_fill(const Call& call) {
   return {make::broadcast(value, shape)};
 }
 
-// ceil((limit - start) / delta), or 0. It is built of nodes, which fold if they are on sizes.
-Value range_count(const Call& call) {
-  const auto exact = [&](size_t index) {
-    const Value x = call.scalar_input(index);
-    return is_float(x.dtype()) ? sizes_from_floats(x, true) : make::cast(x, DType::kI64);
-  };
-  const std::array integers{exact(0), exact(1), exact(2)};
-  const bool floats = !integers[0] || !integers[1] || !integers[2];
-  const auto number = [&](size_t index) {
-    return floats ? make::cast(call.scalar_input(index), DType::kF64) : integers[index];
-  };
-  const Value distance = number(1) - number(0);
-  const Value delta = number(2);
-  const Value zero = make::scalar_like(delta, 0);
-  if (const auto known = call.builder().try_evaluate(delta)) {
-    expect(known->to_floats()[0] != 0, "its step is 0");
-  }
-  if (floats) {
-    const Value count = make::map(distance / delta, UnaryFn::kCeil);
-    return make::cast(make::binary(BinaryFn::kMax, count, zero), DType::kI64);
-  }
-  const Value stride = make::map(delta, UnaryFn::kAbs);
-  const Value ahead = distance * make::map(delta, UnaryFn::kSign);
-  return (make::binary(BinaryFn::kMax, ahead, zero) + stride - 1) / stride;
-}
-
 Results range(const Call& call) {
   Builder& builder = call.builder();
   const DType dtype = call.input(0).dtype();
-  const Size count = builder.sizes_in(range_count(call), "the length of the range")[0];
+  const Value length =
+      range_count(call.scalar_input(0), call.scalar_input(1), call.scalar_input(2));
+  const Size count = builder.sizes_in(length, "the length of the range")[0];
   const auto number = [&](size_t index) {
     const Value value = call.scalar_input(index);
     if (!is_float(dtype)) return value;

@@ -163,4 +163,11 @@ size_t Call::callee(size_t place) const {
   return node_.callees[place];
 }
 
+Value stored_zero(const Call& call) {
+  const TensorInfo& tensor = call.output_info();
+  const bool shifted = tensor.coding && !tensor.coding->zero_points.empty();
+  return make::scalar(call.builder(), call.raw(0).dtype(),
+                      shifted ? static_cast<double>(tensor.coding->zero_points[0]) : 0);
+}
+
 }  // namespace twite::tflite

@@ -81,4 +81,7 @@ class Call {
   std::vector<Value> inputs_;
 };
 
+// The scalar that stands for 0 in the first output.
+Value stored_zero(const Call& call);
+
 }  // namespace twite::tflite

@@ -47,6 +47,7 @@ struct TensorInfo {
   std::optional<Coding> coding;
   bool has_zero_scale = false;  // Then it has no coding, and serves only as plain integers.
   std::string label;            // Its name among the description's weights, if it is one.
+  bool is_parameter = false;
 };
 
 inline constexpr int64_t kNoTensor = -1;

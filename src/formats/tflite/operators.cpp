@@ -9,7 +9,17 @@ namespace {
 
 // clang-format off
 constexpr std::span<const Operator> (*kFamilies[])() = {
+    activation_operators,
+    border_operators,
+    elementwise_operators,
+    indexing_operators,
+    layout_operators,
+    product_operators,
     quantization_operators,
+    reduction_operators,
+    resize_operators,
+    shape_operators,
+    window_operators,
 };
 // clang-format on
 

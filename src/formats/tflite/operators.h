@@ -38,7 +38,17 @@ struct Operator {
   Complex complex = Complex::kRefused;
 };
 
+std::span<const Operator> activation_operators();
+std::span<const Operator> border_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> indexing_operators();
+std::span<const Operator> layout_operators();
+std::span<const Operator> product_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> resize_operators();
+std::span<const Operator> shape_operators();
+std::span<const Operator> window_operators();
 
 const Operator* find_operator(const NodeInfo& node);  // Null if there is none.
 

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/operators.h"
+#include "formats/tflite/roles.h"
 
 namespace twite::tflite {
 namespace {
@@ -159,7 +161,8 @@ Survey survey(const ModelInfo& model, size_t signature, const Cancellation& canc
   description.outputs = specs_of(graph, chosen.outputs, false, survey.obstacles);
   for (const StateInfo& state : survey.states) description.states.push_back(state.own);
   list_operators(model, reached, survey);
-  cancellation.poll();
+  list_weights(model, reached, description);
+  add_metadata(model, chosen.subgraph, cancellation, description);
   return survey;
 }
 
