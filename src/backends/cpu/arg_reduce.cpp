@@ -1,4 +1,5 @@
 // The index of the largest or the least float32 along an axis, as a segmenter's last step.
+#include "backends/cpu/byte_extremes.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
 
@@ -58,7 +59,8 @@ class ArgReduceStep final : public Step {
 }  // namespace
 
 KernelPtr compile(const op::ArgReduce& op, const Request& request) {
-  return request.on_float32() ? make_kernel<ArgReduceStep>("typed loop", op) : nullptr;
+  return request.on_float32() ? make_kernel<ArgReduceStep>("typed loop", op)
+                              : compile_byte_extremes(op, request);
 }
 
 }  // namespace twite::cpu

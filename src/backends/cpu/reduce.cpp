@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "backends/cpu/axis_fold.h"
+#include "backends/cpu/byte_extremes.h"
 #include "backends/cpu/operators.h"
 
 namespace twite::cpu {
@@ -72,9 +73,8 @@ class ReduceStep final : public Step {
 }  // namespace
 
 KernelPtr compile(const op::Reduce& op, const Request& request) {
-  if (!request.on_float32() || op.reduction == Reduction::kProduct || op.axes.empty()) {
-    return nullptr;
-  }
+  if (!request.on_float32()) return compile_byte_extremes(op, request);
+  if (op.reduction == Reduction::kProduct || op.axes.empty()) return nullptr;
   return make_kernel<ReduceStep>(str("fold ", request.tier), Reducing{request.kernels, op});
 }
 

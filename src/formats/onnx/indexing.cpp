@@ -1,4 +1,5 @@
 // Operators that read or write elements at computed places.
+#include "formats/lowering/along_axis.h"
 #include "formats/lowering/formulas.h"
 #include "formats/lowering/shapes.h"
 #include "formats/onnx/call.h"
@@ -97,20 +98,9 @@ Results trilu(const Call& call) {
 }
 
 Results reverse_sequence(const Call& call) {
-  Builder& builder = call.builder();
-  const Value x = call.input(0, 2);
-  const int batch = make::axis_in(call.integer("batch_axis", 1), 2);
-  const int time = make::axis_in(call.integer("time_axis", 0), 2);
-  expect(batch != time, "batch_axis and time_axis are the same");
-  const Value lengths =
-      make::along_axis(make::reshape(index_input(call, 1), {x.size(batch)}), batch, 2);
-  const Value step = positions(builder, x.size(time), time, 2);
-  const Value source =
-      make::select(make::binary(BinaryFn::kLess, step, lengths), lengths - step - 1, step);
-  Shape shape = axes_of(x, 0, 2);
-  shape.resize(static_cast<size_t>(x.rank()), 1);
-  const Value indices = make::broadcast(make::reshape(source, shape), x.shape());
-  return {builder.add(op::Gather{time, true}, {x, indices})};
+  return {reversed_prefixes(call.input(0, 2), index_input(call, 1),
+                            make::axis_in(call.integer("batch_axis", 1), 2),
+                            make::axis_in(call.integer("time_axis", 0), 2))};
 }
 
 constexpr Operator kIndexingOperators[] = {

@@ -1,4 +1,5 @@
 // Normalizations. Their scales and biases are plain arithmetic, which passes fold and fuse.
+#include "formats/lowering/along_axis.h"
 #include "formats/lowering/formulas.h"
 #include "formats/onnx/call.h"
 
@@ -113,21 +114,13 @@ Results lp_normalization(const Call& call) {
   return {make::cast(scaled / or_one(norm), call.input(0).dtype())};
 }
 
-// The sum over neighbouring channels is a pooling, in which the pixels serve as channels.
 Results local_response_normalization(const Call& call) {
-  const Value x = widened(call.input(0, 2));
   const int64_t size = call.integer("size");
   expect(size >= 1, "attribute size is ", size, ", but must be at least 1");
-  const Shape shape = x.shape();
-  const Value squares =
-      make::reshape(x * x, {shape[0], shape[1], product(std::span(shape).subspan(2))});
-  const Window window{{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
-  const Value sums = call.builder().add(op::Pool{op::Pool::Kind::kSum, window}, {squares});
   const double share = call.real("alpha", 1e-4F) / static_cast<double>(size);
-  const Value base = make::reshape(sums, shape) * share + call.real("bias", 1);
-  const Value factor =
-      make::binary(BinaryFn::kPow, base, make::scalar_like(x, -call.real("beta", 0.75F)));
-  return {make::cast(x * factor, call.input(0).dtype())};
+  const Value y = local_response(widened(call.input(0, 2)), 1, size, share, call.real("bias", 1),
+                                 call.real("beta", 0.75F));
+  return {make::cast(y, call.input(0).dtype())};
 }
 
 // Statistics are never taken in less than float32, which is the least that stash_type may ask for.

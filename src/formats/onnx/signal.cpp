@@ -1,9 +1,9 @@
-// Fourier transforms, their windows and the mel scale. A transform is a product with a table of
-// sines and cosines, which folds to a constant when its length is one.
+// Fourier transforms, their windows and the mel scale.
 #include <array>
 #include <numbers>
 
 #include "formats/lowering/formulas.h"
+#include "formats/lowering/fourier.h"
 #include "formats/onnx/call.h"
 
 namespace twite::onnx {
@@ -21,34 +21,6 @@ Size one_size(const Call& call, size_t index, const char* what) {
 Value as_double(Value x) { return make::cast(x, DType::kF64); }
 
 // ---- Transforms
-
-// The first `bins` sums of x [..., samples, 1 or 2] times exp(sign * 2 pi i * sample * bin /
-// period), as [..., bins, 2].
-Value fourier_sums(Value x, const Size& period, const Size& bins, double sign) {
-  Builder& builder = x.builder();
-  const int64_t parts = builder.constant_size(x.size(-1), "whether a signal is complex");
-  expect(parts == 1 || parts == 2, "a signal's last axis must have size 1 or 2, not ", parts);
-  const Size samples = x.size(-2);
-  const Value steps = make::reshape(make::iota(builder, samples), {samples, 1, 1, 1}) *
-                      make::reshape(make::iota(builder, bins), {bins, 1});
-  const Value cycle = make::size(builder, period);
-  const Value angles =
-      as_double(make::binary(BinaryFn::kMod, steps, cycle)) / as_double(cycle) * (sign * kTurn);
-  const Value cos = make::map(angles, UnaryFn::kCos);
-  const Value sin = make::map(angles, UnaryFn::kSin);
-  Value table = make::concat(std::array{cos, sin}, 3);
-  if (parts == 2) {
-    table = make::concat(std::array{table, make::concat(std::array{sin * -1, cos}, 3)}, 1);
-  }
-
-  Shape shape = x.shape();
-  shape.resize(shape.size() - 2);
-  const Value sums =
-      make::matmul(make::reshape(x, {product(shape), samples * parts}),
-                   make::reshape(make::cast(table, x.dtype()), {samples * parts, bins * 2}));
-  shape.insert(shape.end(), {bins, 2});
-  return make::reshape(sums, shape);
-}
 
 // Each bin of a one-sided spectrum but the first, and the middle one, stands for its mirror too.
 Value with_mirror_images(Value spectrum, const Size& period) {

@@ -10,15 +10,27 @@ namespace {
 // clang-format off
 constexpr std::span<const Operator> (*kFamilies[])() = {
     activation_operators,
+    bitcast_operators,
     border_operators,
+    chance_operators,
+    control_operators,
+    detection_operators,
     elementwise_operators,
     indexing_operators,
     layout_operators,
+    lstm_operators,
+    mediapipe_operators,
+    patch_operators,
     product_operators,
     quantization_operators,
     reduction_operators,
     resize_operators,
+    rnn_operators,
+    scatter_operators,
+    selection_operators,
     shape_operators,
+    signal_operators,
+    volume_operators,
     window_operators,
 };
 // clang-format on

@@ -39,15 +39,27 @@ struct Operator {
 };
 
 std::span<const Operator> activation_operators();
+std::span<const Operator> bitcast_operators();
 std::span<const Operator> border_operators();
+std::span<const Operator> chance_operators();
+std::span<const Operator> control_operators();
+std::span<const Operator> detection_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> layout_operators();
+std::span<const Operator> lstm_operators();
+std::span<const Operator> mediapipe_operators();
+std::span<const Operator> patch_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> quantization_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
+std::span<const Operator> rnn_operators();
+std::span<const Operator> scatter_operators();
+std::span<const Operator> selection_operators();
 std::span<const Operator> shape_operators();
+std::span<const Operator> signal_operators();
+std::span<const Operator> volume_operators();
 std::span<const Operator> window_operators();
 
 const Operator* find_operator(const NodeInfo& node);  // Null if there is none.

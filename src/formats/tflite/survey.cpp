@@ -12,21 +12,6 @@
 namespace twite::tflite {
 namespace {
 
-// `first`, and all that it calls.
-std::vector<size_t> reached_from(const ModelInfo& model, size_t first) {
-  std::vector<size_t> reached{first};
-  std::vector<uint8_t> seen(model.subgraphs.size());
-  seen[first] = 1;
-  for (size_t i = 0; i < reached.size(); ++i) {
-    for (const NodeInfo& node : model.subgraphs[reached[i]].nodes) {
-      for (const size_t callee : node.callees) {
-        if (std::exchange(seen[callee], 1) == 0) reached.push_back(callee);
-      }
-    }
-  }
-  return reached;
-}
-
 // ---- Inputs and outputs
 
 Spec spec_of(const TensorInfo& tensor, std::string name, bool is_input) {
@@ -144,13 +129,28 @@ void list_operators(const ModelInfo& model, std::span<const size_t> reached, Sur
 
 }  // namespace
 
+std::vector<size_t> reached_from(const ModelInfo& model, size_t first) {
+  std::vector<size_t> reached{first};
+  std::vector<uint8_t> seen(model.subgraphs.size());
+  seen[first] = 1;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (const NodeInfo& node : model.subgraphs[reached[i]].nodes) {
+      for (const size_t callee : node.callees) {
+        if (std::exchange(seen[callee], 1) == 0) reached.push_back(callee);
+      }
+    }
+  }
+  return reached;
+}
+
 Survey survey(const ModelInfo& model, size_t signature, const Cancellation& cancellation) {
   const SignatureInfo none;
   const SignatureInfo& chosen = model.signatures.empty() ? none : model.signatures.at(signature);
   const Subgraph& graph = model.subgraphs[chosen.subgraph];
   const std::vector<size_t> reached = reached_from(model, chosen.subgraph);
 
-  Survey survey{.subgraph = chosen.subgraph, .states = find_states(model, reached)};
+  Survey survey{.subgraph = chosen.subgraph, .resources = find_resources(model)};
+  survey.states = find_states(model, survey.resources, reached);
   Description& description = survey.description;
   description.format = "tflite";
   description.format_version = str("schema ", model.version);

@@ -47,7 +47,7 @@ class TfliteFile final : public ModelFile {
           builder, spec, options.facts.empty() ? InputFacts() : options.facts.at(inputs.size())));
     }
 
-    Walk walk{*model_, survey_.states, options.cancellation};
+    Walk walk{*model_, survey_.resources, survey_.states, options.cancellation};
     std::optional<lowering::RandomStream> random;
     for (const OwnState& state : description().states) {
       const bool draws = state.kind == OwnState::Kind::kRandom;

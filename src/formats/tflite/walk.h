@@ -20,6 +20,7 @@ struct Walk {
   void spend(int64_t count);
 
   const ModelInfo& model;
+  const Resources& resources;
   std::span<const StateInfo> states;
   Cancellation cancellation;
   // The latest value of each state. Whoever opens a region passes those that change through it.

@@ -1,4 +1,6 @@
 // Convolutions and pooling.
+#include "formats/tflite/window.h"
+
 #include <algorithm>
 
 #include "formats/tflite/weights.h"
@@ -22,20 +24,10 @@ Window unpadded_window(const Call& call, const Dims& kernel, int dilation_field)
   return window;
 }
 
-// What SAME adds to an axis of `size`. The end gets the larger half.
-Size same_padding(const Window& window, int axis, const Size& size) {
-  const Size most = (Size(window.kernel[axis]) - 1) * window.dilation[axis];
-  return max(most - floor_mod(size - 1, window.stride[axis]), 0);
-}
-
 Window window_over(const Call& call, Value x, const Dims& kernel, int dilation_field = 0) {
   Window window = unpadded_window(call, kernel, dilation_field);
   for (int axis = 0; axis < 2 && pads_to_same(call); ++axis) {
-    Size total = same_padding(window, axis, x.size(axis + 1));
-    window.pad_begin[axis] = floor_div(total, 2);
-    // No window reaches the surplus, and a constant sum keeps the result's size simple.
-    if (!total.is_constant()) total = same_padding(window, axis, 1);
-    window.pad_end[axis] = total - window.pad_begin[axis];
+    pad_to_same(window, axis, x.size(axis + 1));
   }
   return window;
 }
@@ -143,6 +135,19 @@ constexpr Operator kWindowOperators[] = {
 };
 
 }  // namespace
+
+Size same_padding(const Window& window, int axis, const Size& size) {
+  const Size most = (Size(window.kernel[axis]) - 1) * window.dilation[axis];
+  return max(most - floor_mod(size - 1, window.stride[axis]), 0);
+}
+
+void pad_to_same(Window& window, int axis, const Size& size) {
+  Size total = same_padding(window, axis, size);
+  window.pad_begin[axis] = floor_div(total, 2);
+  // No window reaches the surplus, and a constant sum keeps the result's size simple.
+  if (!total.is_constant()) total = same_padding(window, axis, 1);
+  window.pad_end[axis] = total - window.pad_begin[axis];
+}
 
 std::span<const Operator> window_operators() { return kWindowOperators; }
 
