@@ -79,6 +79,14 @@ Geometry matrix_geometry(int64_t rows, int64_t columns) {
   return geometry;
 }
 
+Geometry flattened(const Geometry& geometry) {
+  for (const Geometry::Axis& axis : geometry.axes) {
+    const bool plain = axis.kernel == 1 && axis.stride == 1 && axis.pad == 0 && axis.step == 1;
+    if (!plain || axis.input != axis.output) return geometry;
+  }
+  return matrix_geometry(geometry.pixels(), geometry.channels);
+}
+
 void fill_table(const Geometry& geometry, const float* image, const float* padding, int64_t first,
                 int64_t count, const float** table) {
   const Geometry::Axis width = geometry.width();

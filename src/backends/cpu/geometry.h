@@ -50,6 +50,10 @@ Geometry window_geometry(const Window& window, const BindContext& context, const
 // The rows of a matrix as an image of one row.
 Geometry matrix_geometry(int64_t rows, int64_t columns);
 
+// A pointwise convolution as a plain matrix, which needs no walk over rows. Any other stays as it
+// is.
+Geometry flattened(const Geometry& geometry);
+
 // Fills table[tap * count + i] for the `count` output pixels from `first` on. Taps outside the
 // image get `padding`.
 void fill_table(const Geometry& geometry, const float* image, const float* padding, int64_t first,

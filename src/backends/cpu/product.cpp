@@ -17,15 +17,6 @@ constexpr int64_t kMostBlockPixels = 256;
 constexpr int64_t kCacheParts = 3;
 constexpr int64_t kMostTableEntries = 4096;
 
-// A pointwise convolution is a plain matrix, whose table needs no walk over rows.
-Geometry flattened(const Geometry& geometry) {
-  for (const Geometry::Axis& axis : geometry.axes) {
-    const bool plain = axis.kernel == 1 && axis.stride == 1 && axis.pad == 0 && axis.step == 1;
-    if (!plain || axis.input != axis.output) return geometry;
-  }
-  return matrix_geometry(geometry.pixels(), geometry.channels);
-}
-
 }  // namespace
 
 // Pixels whose outputs are evenly spaced, against the panels from `first_panel` to `end_panel`.

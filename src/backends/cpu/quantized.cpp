@@ -3,7 +3,9 @@
 namespace twite::cpu {
 
 bool takes_quantized(const Graph& graph, const Node& node) {
-  return QuantizedNode(graph, node).form == QuantizedNode::Form::kQuantizedWeights;
+  const QuantizedNode quantized(graph, node);
+  if (quantized.form == QuantizedNode::Form::kIntegerProduct) return takes_int8_product(quantized);
+  return quantized.form == QuantizedNode::Form::kQuantizedWeights;
 }
 
 KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {
@@ -11,6 +13,7 @@ KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {
   if (node.form == QuantizedNode::Form::kQuantizedWeights) {
     return compile_narrow_weights(node, request);
   }
+  if (node.form == QuantizedNode::Form::kIntegerProduct) return compile_int8_product(node, request);
   return nullptr;
 }
 

@@ -1,0 +1,66 @@
+// A product of bytes, cut into blocks of pixels and into tasks. A block's strip is made once, and
+// stays in the cache while every panel passes over it.
+#pragma once
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/int8_product/requantization.h"
+#include "backends/cpu/int8_product/strip.h"
+
+namespace twite::cpu::int8_product {
+
+// The scales and zero points of an input that has no constant grid. An output pixel has the entry
+// pixel / each % count.
+struct InputGrids {
+  const float* scales = nullptr;
+  const uint8_t* zero_points = nullptr;
+  int64_t each = 1;
+  int64_t count = 1;
+};
+
+class Blocks {
+ public:
+  struct Operands {
+    const uint8_t* x;
+    InputGrids grids;
+    uint8_t* bytes;      // The result is these,
+    Destination floats;  // or these. The bias is in the requantization.
+  };
+
+  Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
+         const Requantization& requantization, const Geometry& geometry, int threads,
+         ScratchLayout& scratch);
+
+  void run(const Operands& operands, std::byte* scratch, Team& team) const;
+
+ private:
+  struct Task;
+  struct Panel;
+  struct Run;
+
+  void choose(int threads);
+  void run_block(const Task& task, const Block& block) const;
+  void multiply(const Task& task, const Panel& panel, Windows windows, const Run& run) const;
+  void finish(const Task& task, const Panel& panel, const Run& run) const;
+
+  const Table* table_;
+  const Kernels* kernels_;
+  const Panels* panels_;
+  const Requantization* requantization_;
+  Geometry geometry_;
+  int64_t rows_ = 1;  // Of a block.
+  int64_t columns_ = 1;
+  int64_t blocks_down_ = 1;  // In a plane.
+  int64_t blocks_across_ = 1;
+  bool paired_ = false;
+  Split block_split_;
+  Split panel_split_;  // Over the panels of all groups.
+  Strip strip_;
+  ScratchSlot<std::byte> strip_room_;
+  ScratchSlot<uint32_t> terms_;
+  ScratchSlot<int16_t> wide_panel_;
+  ScratchSlot<uint32_t> sums_;
+  ScratchSlot<uint32_t> x_zeros_;
+  ScratchSlot<float> scales_;
+};
+
+}  // namespace twite::cpu::int8_product

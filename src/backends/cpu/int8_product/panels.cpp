@@ -1,0 +1,222 @@
+#include "backends/cpu/int8_product/panels.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/work.h"
+
+namespace twite::cpu::int8_product {
+namespace {
+
+// How much of a constant is read at once: enough to pay for the system call, and still in cache.
+constexpr int64_t kPieceBytes = int64_t{1} << 16;
+// Tells this form of a constant from other kernels' in the cache of weights.
+constexpr int64_t kFormTag = -0x1850;
+constexpr int kMostTileRows = 8;
+
+// Puts the stored weights in their places.
+class Scatter {
+ public:
+  Scatter(const PanelLayout& layout, int64_t group, const WeightOrder& order, int8_t* packed)
+      : layout_(layout), order_(order), group_(group), packed_(packed) {}
+
+  // Padding columns become 0, and the padding of a run its column's zero point.
+  void pad(const int8_t* zeros) const {
+    if (layout_.padded_outputs > layout_.outputs) {
+      const int64_t last = (layout_.group_panels - 1) * layout_.panel;
+      for (int64_t g = 0; g < layout_.groups; ++g) {
+        std::fill_n(column(g, last), layout_.panel_width(last) * layout_.depth(), 0);
+      }
+    }
+    const int64_t used = layout_.run_taps * layout_.inputs;
+    if (used == layout_.run_depth) return;
+    for (int64_t g = 0; g < layout_.groups; ++g) {
+      for (int64_t output = 0; output < layout_.outputs; ++output) {
+        const int8_t zero = zeros[(g * layout_.padded_outputs + output) * group_];
+        for (int64_t run = 0; run < layout_.runs; ++run) {
+          put(column(g, output), width(output), run * layout_.run_depth + used,
+              layout_.run_depth - used, &zero, 0);
+        }
+      }
+    }
+  }
+
+  // `from` has `count` whole rows of the stored weights of one group, from the `first` on.
+  void rows(int64_t g, int64_t first, int64_t count, const int8_t* from) const {
+    const bool by_input = order_.by_input;
+    const int64_t taps = order_.stored_taps;
+    const int64_t row = (by_input ? layout_.outputs : layout_.inputs) * taps;
+    const int64_t outputs = by_input ? layout_.outputs : count;
+    for (int64_t o = 0; o < outputs; ++o) {
+      const int64_t output = by_input ? o : first + o;
+      int8_t* const to = column(g, output);
+      const int64_t columns = width(output);
+      const int8_t* const own = from + o * (by_input ? taps : row);
+      const int64_t* tap = order_.taps.data();
+      for (int64_t run = 0; run < layout_.runs; ++run) {
+        for (int64_t t = 0; t < layout_.run_taps; ++t, ++tap) {
+          const int64_t k = run * layout_.run_depth + t * layout_.inputs + (by_input ? first : 0);
+          put(to, columns, k, by_input ? count : layout_.inputs, own + *tap, by_input ? row : taps);
+        }
+      }
+    }
+  }
+
+ private:
+  int64_t width(int64_t output) const {
+    return layout_.panel_width(output - output % layout_.panel);
+  }
+
+  int8_t* column(int64_t g, int64_t output) const {
+    const int64_t within = output % layout_.panel;
+    return packed_ + (g * layout_.padded_outputs + output - within) * layout_.depth() +
+           within * group_;
+  }
+
+  void put(int8_t* to, int64_t columns, int64_t first, int64_t count, const int8_t* from,
+           int64_t stride) const {
+    const size_t low = to_size(group_ - 1);
+    const size_t factor = to_size(columns);
+    for (size_t k = to_size(first); k < to_size(first + count); ++k, from += stride) {
+      to[(k & ~low) * factor + (k & low)] = *from;
+    }
+  }
+
+  const PanelLayout& layout_;
+  const WeightOrder& order_;
+  int64_t group_;
+  int8_t* packed_;
+};
+
+void read_and_scatter(const Constant& weights, const PanelLayout& layout, const WeightOrder& order,
+                      const Scatter& scatter, Team& team) {
+  const int64_t rows = order.by_input ? layout.inputs : layout.outputs;
+  const int64_t row = (order.by_input ? layout.outputs : layout.inputs) * order.stored_taps;
+  // Threads then write to different cache lines.
+  const int64_t multiple = order.by_input ? 8 : layout.panel;
+  const int64_t piece_rows = std::min(rows, round_up(kPieceBytes / row + 1, multiple));
+  const int64_t pieces = ceil_div(rows, piece_rows);
+  std::vector<Buffer> rooms(to_size(team.size()));
+  team.parallel_for(layout.groups * pieces, [&](int64_t index, int worker) {
+    constexpr size_t kWord = sizeof(uint64_t);
+    Buffer& room = rooms[to_size(worker)];
+    if (room.size() == 0) room = Buffer(checked_cast<size_t>(round_up(piece_rows * row, kWord)));
+    const int64_t g = index / pieces;
+    const int64_t first = index % pieces * piece_rows;
+    const int64_t count = std::min(piece_rows, rows - first);
+    weights.read((g * rows + first) * row, count * row, room.data());
+    if (weights.dtype() == DType::kU8) {
+      for (size_t i = 0; i < to_size(count * row); i += kWord) {
+        uint64_t word = 0;
+        std::memcpy(&word, room.data() + i, kWord);
+        word ^= 0x8080808080808080U;
+        std::memcpy(room.data() + i, &word, kWord);
+      }
+    }
+    scatter.rows(g, first, count, room.as<int8_t>());
+  });
+}
+
+}  // namespace
+
+PanelLayout::PanelLayout(const Table& table, int64_t group_count, int64_t group_outputs,
+                         int64_t group_inputs, int64_t taps, int64_t taps_in_run)
+    : groups(group_count),
+      outputs(group_outputs),
+      inputs(group_inputs),
+      run_taps(taps_in_run),
+      run_depth(round_up(checked_mul(inputs, run_taps), table.step)),
+      runs(run_depth == 0 ? 0 : taps / run_taps) {
+  // A tier has tiles for the multiples of its narrowest width, up to its widest.
+  const int64_t narrowest = table.tiles[0][0].rows > 0 ? 1 : 2;
+  int64_t widest = kMaxVectors;
+  while (table.tiles[widest - 1][0].rows == 0) --widest;
+  const int64_t unit = narrowest * table.lanes;
+  padded_outputs = round_up(outputs, unit);
+  // Even panels: nine vectors are three times three, and not four, four and one.
+  const int64_t fewest = std::max<int64_t>(ceil_div(padded_outputs, widest * table.lanes), 1);
+  panel = std::max(round_up(ceil_div(padded_outputs, fewest), unit), unit);
+  group_panels = ceil_div(padded_outputs, panel);
+}
+
+Panels::Panels(const Table& table, const PanelLayout& layout, const WeightOrder& order,
+               const Constant& weights, const std::vector<int32_t>& zero_points,
+               const CompileContext& context)
+    : layout_(layout), group_(table.group) {
+  const int64_t columns = checked_mul(layout.groups, layout.padded_outputs);
+  const int64_t bytes = checked_mul(columns, checked_mul(layout.runs, layout.run_depth));
+  sums_offset_ = bytes / int64_t{sizeof(uint32_t)};
+  zeros_.resize(checked_cast<size_t>(checked_mul(columns, group_)));
+  for (int64_t i = 0; i < std::ssize(zero_points); ++i) {
+    const int64_t column = i / layout.outputs * layout.padded_outputs + i % layout.outputs;
+    std::fill_n(&zeros_[to_size(column * group_)], group_, zero_points[to_size(i)]);
+  }
+
+  std::vector<int64_t> form{kFormTag,       table.group,   table.widens,    layout.groups,
+                            layout.outputs, layout.inputs, layout.run_taps, layout.run_depth,
+                            layout.panel,   columns,       order.by_input,  layout.runs};
+  form.insert(form.end(), order.taps.begin(), order.taps.end());
+  const bool uniform =
+      std::ranges::adjacent_find(zero_points, std::not_equal_to()) == zero_points.end();
+  form.insert(form.end(), zero_points.begin(),
+              uniform && columns > 0 ? zero_points.begin() + 1 : zero_points.end());
+
+  const auto fill = [&](std::byte* memory) {
+    auto* const packed = static_cast<int8_t*>(static_cast<void*>(memory));
+    auto* const sums = static_cast<uint32_t*>(static_cast<void*>(memory)) + sums_offset_;
+    std::fill_n(sums, 2 * columns, 0);
+    if (bytes == 0) return;
+    const Scatter scatter(layout, group_, order, packed);
+    scatter.pad(zeros_.data());
+    read_and_scatter(weights, layout, order, scatter, context.team);
+    add_up(table, packed, sums, context.team);
+  };
+  const int64_t all = checked_add(bytes, checked_mul(columns, 2 * sizeof(uint32_t)));
+  packed_ = context.weights.get(weights, form, checked_cast<size_t>(all), fill);
+}
+
+// The tiles themselves add up: a window of ones gives the weights' sum, and one of zeros leaves
+// only their pairs.
+void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Team& team) const {
+  constexpr int kMostColumns = kMaxVectors * 16;
+  const int64_t depth = layout_.depth();
+  const std::vector<uint16_t> ones(to_size(depth), table.widens ? 1 : 0x0101);
+  const std::vector<uint16_t> nothing(table.widen != nullptr ? to_size(depth) : 0);
+  const size_t origins[kMostTileRows] = {};
+  const uint32_t starts[kMostColumns] = {};
+
+  const auto add_some = [&](int64_t begin, int64_t end, int /*worker*/) {
+    const Buffer wide(nothing.size() * to_size(layout_.panel) * sizeof(int16_t));
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t output = i % layout_.group_panels * layout_.panel;
+      const int64_t column = i / layout_.group_panels * layout_.padded_outputs + output;
+      const int64_t width = layout_.panel_width(output);
+      const int64_t vectors = width / table.lanes;
+      uint32_t found[kMostTileRows * kMostColumns];
+      TileArgs args{.windows = {ones.data(), origins, origins, 1, to_size(depth)},
+                    .weights = packed + column * depth,
+                    .zeros = zeros(column),
+                    .starts = starts,
+                    .out = static_cast<uint8_t*>(static_cast<void*>(found)),
+                    .tiles = 1};
+      const Tile* lone = table.tiles[vectors - 1];
+      while (lone->rows > 1) ++lone;
+      lone->kernel(args);
+      for (int64_t c = 0; c < width; ++c) {
+        const int64_t kept = table.widens ? 0 : *zeros(column + c) * depth;
+        sums[column + c] = found[c] - static_cast<uint32_t>(kept);
+      }
+      if (table.widen == nullptr) continue;
+      table.widen(packed + column * depth, args.zeros, to_size(vectors), to_size(depth),
+                  wide.as<int16_t>());
+      args.windows.elements = nothing.data();
+      args.weights = wide.data();
+      table.paired[vectors - 1].kernel(args);
+      std::copy_n(found, width, sums + layout_.columns() + column);
+    }
+  };
+  split_work(layout_.groups * layout_.group_panels, depth * layout_.panel / 4, team.size())
+      .run(team, add_some);
+}
+
+}  // namespace twite::cpu::int8_product

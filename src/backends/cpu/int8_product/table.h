@@ -1,0 +1,143 @@
+// The table of one tier's kernels for the product of bytes, and their contracts. The rules in
+// kernels/kernels.h hold here too.
+//
+// Sums wrap around in 32 bits, so a term that is added in one place and taken back in another may
+// overflow on the way.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace twite::cpu::int8_product {
+
+inline constexpr int kMaxVectors = 4;  // Across a panel.
+inline constexpr int kMaxHeights = 4;
+inline constexpr int kTermPixels = 4;  // Terms are made for this many pixels at once.
+inline constexpr size_t kSlackBytes = 128;
+
+// The elements that some pixels multiply. Pixel p has `depth` of them from pixels[p] + runs[r] on,
+// for each run r. The depth is a multiple of the tier's step, and is 0 only if there is no run.
+struct Windows {
+  const void* elements;
+  const size_t* pixels;
+  const size_t* runs;
+  size_t run_count;
+  size_t depth;
+};
+
+// From a count of steps to a byte: clamp(steps + zero_point, low, high) ^ flip, all as unsigned
+// bytes. Each field repeats its value to fill 32 bits, which a plain load can broadcast.
+struct Narrowing {
+  uint32_t zero_point;  // Two of 16 bits.
+  uint32_t low;
+  uint32_t high;
+  uint32_t flip;
+};
+
+// For each pixel p and column c of one panel:
+//   sum = starts[c] + terms[p] + the products of p's window and c's weights
+//   out[p][c] = narrow(round(sum * multipliers[c])), or without multipliers the sum, in 32 bits
+// No sum times its multiplier reaches 2^31. Sums are stored densely, and the stride says so.
+struct TileArgs {
+  Windows windows;
+  const void* weights;  // [depth of all runs / group][column][group]
+  const int8_t* zeros;  // The weights' zero points as [column][group], for a tier that widens.
+  const uint32_t* starts;
+  const uint32_t* terms;  // Or null.
+  const float* multipliers;
+  Narrowing narrowing;
+  uint8_t* out;
+  size_t out_stride;  // In bytes.
+  size_t columns;     // How many bytes to store for a pixel, in a tier that masks.
+  size_t tiles;       // How many tiles of pixels to do, one after another.
+  // The weights that come next are fetched meanwhile, moving on by this much at each step.
+  uintptr_t ahead;
+  size_t ahead_step;
+};
+
+struct Tile {
+  size_t rows;  // 0 where there is none.
+  void (*kernel)(const TileArgs&);
+};
+
+// Rows of bytes, each xor `flip` and between `before` and `after` of `padding`, as the tier's
+// elements. It writes more padding past the end of each, at least a step and at most kSlackBytes.
+struct ConvertArgs {
+  const uint8_t* from;
+  size_t from_stride;
+  size_t rows;
+  size_t before;
+  size_t count;
+  size_t after;
+  uint8_t flip;
+  uint8_t padding;  // Before the flip.
+  void* to;
+  size_t to_stride;  // In elements.
+};
+
+// What a tile's registers cannot do. For each pixel p and column c:
+//   sum = sums[p][c] - x_zeros[p] * weight_sums[c] - x_sums[p] * weight_zeros[c]
+//   real = clamp(sum * (multipliers[c] * scales[p]) + offsets[c] + residual[p][c], low, high)
+// It is stored as a float, or as narrow(round(real)). All by column is padded to whole vectors.
+struct FinishArgs {
+  const uint32_t* sums;
+  size_t sums_stride;
+  size_t pixels;
+  size_t columns;
+  const uint32_t* x_zeros;  // Null together with the scales.
+  const float* scales;
+  const uint32_t* weight_sums;
+  const uint32_t* x_sums;  // Or null.
+  const uint32_t* weight_zeros;
+  const float* multipliers;
+  const float* offsets;
+  const float* residual;  // Laid out as `floats`, or null.
+  float low;
+  float high;
+  Narrowing narrowing;
+  float* floats;  // One of these two.
+  uint8_t* bytes;
+  size_t out_stride;  // In elements.
+};
+
+struct Table {
+  const char* name;
+  int lanes;      // Sums in a vector.
+  int group;      // Weights of one column that lie together.
+  int step;       // A multiple of the group.
+  int long_step;  // The depth between two fetches ahead.
+  int speed;      // Multiply-adds in a cycle, roughly.
+  bool widens;    // Whether elements have 16 bits, and weights lose their zero points on the way.
+  bool is_unsigned;  // Whether the elements are. Weights are signed.
+  bool masks;        // Whether a tile can store fewer bytes than its panel has columns.
+
+  // By a panel's vectors, less one; and then from the tallest down to one row. Some widths have
+  // none.
+  Tile tiles[kMaxVectors][kMaxHeights];
+  void (*convert)(const ConvertArgs&);
+  void (*finish)(const FinishArgs&);
+
+  // terms[p] = factor * (the sum of p's window), or in a tier with paired tiles that of the
+  // window's pairs. It reads up to kSlackBytes past a run, and does whole groups of kTermPixels.
+  // Null in a tier that needs none.
+  void (*terms)(const Windows& windows, size_t pixels, uint32_t factor, uint32_t* terms);
+
+  // Where multiplying is what limits a core, these do half as much of it; see pairs_x86.h. They
+  // take a panel that has been widened, and their sums are too large by the products of each
+  // window's own pairs and of each column's.
+  Tile paired[kMaxVectors];
+  void (*widen)(const int8_t* weights, const int8_t* zeros, size_t vectors, size_t depth,
+                int16_t* to);
+};
+
+extern const Table kScalarTable;
+extern const Table kSse2Table;
+extern const Table kAvx2Table;
+extern const Table kAvxVnniTable;
+extern const Table kAvx512Table;
+extern const Table kAvx512VnniTable;
+extern const Table kNeonTable;
+extern const Table kDotProdTable;
+extern const Table kI8mmTable;
+
+}  // namespace twite::cpu::int8_product

@@ -1,0 +1,121 @@
+// The register tile: Rows pixels by Vectors of columns, from the first product to the stored byte.
+#pragma once
+
+#include "backends/cpu/int8_product/lanes.h"
+
+namespace twite::cpu::int8_product::TWITE_TIER {
+
+// Four vectors make one of bytes, so a narrow tile does several rows at once.
+template <int Rows, int Held, int Vectors>
+TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs& args,
+                              uint8_t* out) {
+  constexpr int kSpan = Vectors == 3 ? 4 : Vectors;
+  constexpr int kTogether = 4 / kSpan;
+  constexpr int kRowBytes = kSpan * kLanes;
+  const Narrowing narrowing = args.narrowing;
+  const size_t stride = args.out_stride;
+  const size_t columns = args.columns;
+  const float* const multipliers = args.multipliers;
+  Floats factors[Vectors];
+  TWITE_UNROLL
+  for (int v = 0; v < Vectors; ++v) factors[v] = load<Floats>(multipliers + v * kLanes);
+
+  TWITE_UNROLL
+  for (int first = 0; first < Rows; first += kTogether) {
+    const auto steps = [&](int i) TWITE_INLINE_LAMBDA {
+      const int r = first + i / kSpan < Rows ? first + i / kSpan : first;
+      const int v = i % kSpan < Vectors ? i % kSpan : 0;
+      return round_to_even(to_floats(sums[r][v]) * factors[v]);
+    };
+    const Bytes bytes = narrow(steps(0), steps(1), steps(2), steps(3), narrowing);
+    const bool may_be_dense = kLanes > 4 && kTogether > 1 && first + kTogether <= Rows;
+    if (may_be_dense && stride == kRowBytes && columns == kRowBytes) {
+      store(out, bytes);
+      out += kVectorBytes;
+      continue;
+    }
+    for_each_index<kTogether>([&](auto piece) TWITE_INLINE_LAMBDA {
+      constexpr int kPiece = decltype(piece)::kValue;
+      if (first + kPiece >= Rows) return;
+      store_piece<kRowBytes, kPiece>(out, bytes, columns);
+      out += stride;
+    });
+  }
+}
+
+template <class Way, int Rows, int Vectors>
+TWITE_INLINE void accumulate(Sums (&sums)[Rows][Vectors],
+                             const typename Way::Element* const (&rows)[Rows], const TileArgs& args,
+                             uintptr_t& ahead) {
+  typename Way::Zero zeros[Vectors];
+  TWITE_UNROLL
+  for (int v = 0; v < Vectors; ++v) zeros[v] = Way::load_zero(args.zeros, v);
+  const auto* weights = static_cast<const typename Way::Weight*>(args.weights);
+
+  Way::exchange(sums);
+  for (size_t run = 0; run < args.windows.run_count; ++run) {
+    size_t k = args.windows.runs[run];
+    const size_t end = k + args.windows.depth;
+    const auto step = [&](auto depth) TWITE_INLINE_LAMBDA {
+      constexpr size_t kDepth = decltype(depth)::kValue;
+      Way::template step<kDepth>(sums, rows, k, weights, zeros);
+      weights += kDepth * Vectors * kLanes;
+      k += kDepth;
+      // A low tile is bound by loads, and streams fast enough for the processor to see it.
+      if constexpr (Rows > 2 && Vectors > 1 && kDepth == Way::kLongStep) {
+        __builtin_prefetch(as<const char*>(ahead), 0, 2);
+        ahead += args.ahead_step;
+      }
+    };
+    if constexpr (Way::kLongStep > Way::kStep) {
+      while (k + Way::kLongStep <= end) step(Count<Way::kLongStep>{});
+      while (k != end) step(Count<Way::kStep>{});
+    } else {
+      do {
+        step(Count<Way::kStep>{});
+      } while (k != end);
+    }
+  }
+  Way::exchange(sums);
+}
+
+template <class Way, int Rows, int Vectors>
+void multiply_tiles(const TileArgs& args) {
+  using Element = typename Way::Element;
+  constexpr int kHeld = Rows < Way::kRowsTogether ? Way::kRowsTogether : Rows;
+  uintptr_t ahead = args.ahead;
+  uint8_t* out = args.out;
+
+  for (size_t first = 0; first < args.tiles * Rows; first += Rows, out += Rows * args.out_stride) {
+    const Element* rows[kHeld];
+    Sums sums[kHeld][Vectors];
+    TWITE_UNROLL
+    for (int r = 0; r < kHeld; ++r) {
+      rows[r] = static_cast<const Element*>(args.windows.elements) +
+                args.windows.pixels[first + r % Rows];
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = load<Sums>(args.starts + v * kLanes);
+    }
+
+    accumulate<Way>(sums, rows, args, ahead);
+
+    if (args.terms != nullptr) {
+      TWITE_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Sums term = splat(args.terms[first + r]);
+        TWITE_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] += term;
+      }
+    }
+    if (args.multipliers != nullptr) {
+      store_bytes<Rows>(sums, args, out);
+      continue;
+    }
+    TWITE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      store(out + i * kVectorBytes, sums[i / Vectors][i % Vectors]);
+    }
+  }
+}
+
+}  // namespace twite::cpu::int8_product::TWITE_TIER
