@@ -96,6 +96,8 @@ class GatherStep final : public Step {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
       if (run_bytes_ == 4) {
         copy<4>(context, begin, end);
+      } else if (run_bytes_ == 1) {
+        copy<1>(context, begin, end);
       } else {
         copy<0>(context, begin, end);
       }

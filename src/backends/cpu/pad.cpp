@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "backends/cpu/operators.h"
+#include "backends/cpu/short_copy.h"
 #include "backends/cpu/work.h"
 
 namespace twite::cpu {
@@ -54,12 +55,35 @@ class PadStep final : public Step {
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
+      if (pads_only_pixels()) return write_pixels(context, begin, end);
       for (int64_t row = begin; row < end; ++row) write_row(context, row);
     });
   }
 
  private:
   size_t bytes(int64_t units) const { return to_size(units) * unit_bytes_; }
+
+  // Whether the rows are short, and the only axis that is padded is theirs, with the constant.
+  bool pads_only_pixels() const {
+    constexpr size_t kLongestPixel = 256;
+    return mode_ == Mode::kConstant && bytes(output_[axis_]) <= kLongestPixel &&
+           std::equal(input_.begin(), input_.begin() + axis_, output_.begin());
+  }
+
+  // Fills many rows at once, and then copies the input into them.
+  void write_pixels(const RunContext& context, int64_t begin, int64_t end) const {
+    constexpr int64_t kRowsAtOnce = 64;
+    const size_t in_row = bytes(input_[axis_]);
+    const size_t out_row = bytes(output_[axis_]);
+    for (; begin < end; begin += kRowsAtOnce) {
+      const size_t rows = to_size(std::min(kRowsAtOnce, end - begin));
+      const std::byte* from = context.input<std::byte>(0) + to_size(begin) * in_row;
+      std::byte* to = context.output<std::byte>() + to_size(begin) * out_row;
+      fill(to, rows * out_row, context.input<std::byte>(1), element_bytes_);
+      to += bytes(begin_[axis_]);
+      for (size_t i = 0; i < rows; ++i) copy_short(to + i * out_row, from + i * in_row, in_row);
+    }
+  }
 
   int64_t source_row(int64_t row) const {
     int64_t source = 0;

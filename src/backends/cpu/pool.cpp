@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "backends/cpu/geometry.h"
+#include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
 
@@ -184,7 +185,8 @@ std::string pooling_name(const op::Pool& op, const Request& request) {
 }  // namespace
 
 KernelPtr compile(const op::Pool& op, const Request& request) {
-  if (!request.on_float32() || op.kind == Kind::kArgMax) return nullptr;
+  if (!request.on_float32()) return compile_on_bytes(op, request);
+  if (op.kind == Kind::kArgMax) return nullptr;
   return make_kernel<PoolStep>(pooling_name(op, request), Pooling{request.kernels, op});
 }
 

@@ -1,4 +1,5 @@
 // Resize, one axis at a time.
+#include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
 #include "graph/resample.h"
@@ -99,10 +100,8 @@ class ResizeStep final : public Step {
 }  // namespace
 
 KernelPtr compile(const op::Resize& op, const Request& request) {
-  if (!request.on_float32() || op.axes.empty() ||
-      op.coordinates == op::Resize::Coordinates::kCropAndResize) {
-    return nullptr;
-  }
+  if (!request.on_float32()) return compile_on_bytes(op, request);
+  if (op.axes.empty() || op.coordinates == op::Resize::Coordinates::kCropAndResize) return nullptr;
   return make_kernel<ResizeStep>(str("separable ", request.tier), Resizing{request.kernels, op});
 }
 

@@ -1,6 +1,9 @@
 #include "backends/cpu/strided_copy.h"
 
+#include <bit>
 #include <cstring>
+
+#include "backends/cpu/short_copy.h"
 
 namespace twite::cpu {
 namespace {
@@ -65,7 +68,7 @@ template <size_t Bytes>
 void copy_units(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
                 int64_t count, size_t bytes = Bytes) {
   for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + i * to_stride, from + i * from_stride, Bytes != 0 ? Bytes : bytes);
+    copy_short(to + i * to_stride, from + i * from_stride, Bytes != 0 ? Bytes : bytes);
   }
 }
 
@@ -86,6 +89,63 @@ void copy_line(const std::byte* from, int64_t from_stride, std::byte* to, int64_
       return copy_units<16>(from, from_stride, to, to_stride, count);
     default:
       return copy_units<0>(from, from_stride, to, to_stride, count, to_size(bytes));
+  }
+}
+
+// Three rounds of interleaving turn eight rows of eight bytes into their columns.
+void transpose_8x8_bytes(const std::byte* from, int64_t from_stride, std::byte* to,
+                         int64_t to_stride) {
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  using Rows = uint64_t __attribute__((vector_size(16)));
+  const auto low = [](Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  };
+  const auto high = [](Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                   31);
+  };
+  const auto row = [&](int64_t index) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, from + index * from_stride, sizeof bytes);
+    return std::bit_cast<Bytes>(Rows{bytes, 0});
+  };
+  const auto put = [&](int64_t index, Bytes two) {
+    const auto rows = std::bit_cast<Rows>(two);
+    const uint64_t halves[] = {rows[0], rows[1]};
+    std::memcpy(to + index * to_stride, &halves[0], sizeof(uint64_t));
+    std::memcpy(to + (index + 1) * to_stride, &halves[1], sizeof(uint64_t));
+  };
+  const Bytes a = low(row(0), row(4));
+  const Bytes b = low(row(1), row(5));
+  const Bytes c = low(row(2), row(6));
+  const Bytes d = low(row(3), row(7));
+  put(0, low(low(a, c), low(b, d)));
+  put(2, high(low(a, c), low(b, d)));
+  put(4, low(high(a, c), high(b, d)));
+  put(6, high(high(a, c), high(b, d)));
+}
+
+// As transpose_words, for single bytes.
+void transpose_bytes(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                     int64_t rows, int64_t columns) {
+  if (rows < 8 || columns < 8) {
+    // Along the longer side.
+    for (int64_t r = 0; r < rows && rows < columns; ++r) {
+      copy_units<1>(from + r * from_stride, 1, to + r, to_stride, columns);
+    }
+    for (int64_t c = 0; c < columns && rows >= columns; ++c) {
+      copy_units<1>(from + c, from_stride, to + c * to_stride, 1, rows);
+    }
+    return;
+  }
+  // The last square along each side overlaps the one before.
+  for (int64_t j = 0; j < columns; j += 8) {
+    const int64_t c = std::min(j, columns - 8);
+    for (int64_t i = 0; i < rows; i += 8) {
+      const int64_t r = std::min(i, rows - 8);
+      transpose_8x8_bytes(from + r * from_stride + c, from_stride, to + c * to_stride + r,
+                          to_stride);
+    }
   }
 }
 
@@ -167,6 +227,8 @@ void StridedCopy::copy_block(const std::byte* source, std::byte* target, int64_t
                              int64_t columns) const {
   if (unit_bytes_ == 4 && rows_.source == 4 && columns_.target == 4) {
     transpose_words(source, columns_.source / 4, target, rows_.target / 4, columns, rows);
+  } else if (unit_bytes_ == 1 && rows_.source == 1 && columns_.target == 1) {
+    transpose_bytes(source, columns_.source, target, rows_.target, columns, rows);
   } else if (columns_.source == unit_bytes_ && columns_.target == unit_bytes_) {
     copy_line(source, rows_.source, target, rows_.target, rows, columns * unit_bytes_);
   } else {

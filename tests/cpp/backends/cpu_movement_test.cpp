@@ -40,6 +40,22 @@ TEST_P(Cpu, TransposeOfImages) {
   check(op::Transpose{{1, 0}}, {any_elements({333, 401})}, identical);
 }
 
+TEST_P(Cpu, TransposeOfBytes) {
+  for (const int64_t channels : {3, 8, 19, 67}) {
+    const Tensor x = random_.tensor(DType::kI8, {2, 143, channels}, -128, 127);
+    check(op::Transpose{{0, 2, 1}}, {x}, identical);
+    check(op::Transpose{{2, 1, 0}}, {x}, identical);
+  }
+}
+
+TEST_P(Cpu, PadOfChannels) {
+  for (const int64_t channels : {1, 3, 6, 12, 24, 50}) {
+    check(op::Pad{op::Pad::Mode::kConstant, {0, 1}, {0, 8}},
+          {random_.tensor(DType::kU8, {150, channels}, 0, 255), ints({}, {7}, DType::kU8)},
+          identical);
+  }
+}
+
 TEST_P(Cpu, SliceWithAnySteps) {
   for (int i = 0; i < 80; ++i) {
     const Tensor x = any_elements(awkward_shape(1 + i % 5));

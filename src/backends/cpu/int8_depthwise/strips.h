@@ -1,0 +1,351 @@
+// The depthwise kernels, over a form of arithmetic. A form has:
+//
+//   Staged, kGroup, kParts    as DepthwiseForm describes them
+//   Term, term(at, taps)      the staged values of one group of taps, ready to multiply
+//   Weights, weights(from), add(sums, term, weights)
+//   narrow(first, second)     two strips of sums as the halves of a vector of unsigned bytes
+//   Staging                   with Staged, and stage<N, Signed>(from, to, zero_point) for N from 8
+//                             up to a vector of staged elements
+#pragma once
+
+#include <type_traits>
+
+#include "backends/cpu/int8_depthwise/kernels.h"
+#include "backends/cpu/int8_vector/common.h"
+
+namespace twite::cpu::TWITE_INT8_TIER {
+
+inline constexpr size_t kStrip = 2 * kLanes;
+
+struct Sums {
+  Ints low;
+  Ints high;
+};
+
+// ---- Staging
+
+template <class Form, bool Signed>
+class Stager {
+ public:
+  using Staged = typename Form::Staged;
+
+  TWITE_INLINE explicit Stager(const StagingArgs& args) : args_(args) {}
+
+  TWITE_INLINE void run() const {
+    const StagedSpan columns = args_.columns;
+    const size_t width = (columns.before + columns.inside + columns.after) * args_.out_pixel;
+    auto* out = static_cast<Staged*>(args_.out);
+    for (size_t i = 0; i < args_.rows.before; ++i, out += args_.out_row) pad(out, width);
+    if (args_.multiplier > 1) {
+      for_rows<0>(out, columns.inside, args_.channels);
+    } else {
+      const bool dense = args_.in_pixel == args_.channels && args_.out_pixel == args_.channels;
+      const size_t pixels = dense ? 1 : columns.inside;
+      const size_t count = dense ? columns.inside * args_.channels : args_.channels;
+      if (count >= kWidest) {
+        for_rows<kWidest>(out, pixels, count);
+      } else if (kWidest > 16 && count >= 16) {
+        for_rows<16>(out, pixels, count);
+      } else if (kWidest > 8 && count >= 8) {
+        for_rows<8>(out, pixels, count);
+      } else {
+        for_rows<1>(out, pixels, count);
+      }
+    }
+    out += args_.rows.inside * args_.out_row;
+    for (size_t i = 0; i < args_.rows.after; ++i, out += args_.out_row) pad(out, width);
+  }
+
+ private:
+  static constexpr size_t kWidest = kBytes / sizeof(Staged);
+
+  TWITE_INLINE Staged staged(int32_t value) const {
+    constexpr int32_t kMiddle = Signed ? 0 : 128;
+    return static_cast<Staged>(value - (sizeof(Staged) == 1 ? kMiddle : args_.zero_point));
+  }
+  TWITE_INLINE Staged staged_byte(uint8_t byte) const {
+    return staged(Signed ? (byte ^ 128) - 128 : byte);
+  }
+
+  template <size_t N>
+  TWITE_INLINE static void fill(Staged* to, size_t count, Staged value) {
+    typedef Staged Run __attribute__((vector_size(N * sizeof(Staged))));  // NOLINT(*-use-using)
+    Run run = splat<Run>(value);
+#if defined(__x86_64__)
+    __asm__("" : "+v"(run));  // Or the loop becomes a call of memset, for a few bytes.
+#endif
+    for (size_t i = 0; i < count; i += N) store(to + i, run);
+  }
+  TWITE_INLINE void pad(Staged* to, size_t count) const {
+    fill<kStrip>(to, count, staged(args_.zero_point));
+  }
+
+  // Copies N elements at a time. With 0 it repeats each by the multiplier.
+  template <size_t N>
+  TWITE_INLINE void copy(const uint8_t* from, Staged* to, size_t count) const {
+    if constexpr (N == 0) {
+      for (size_t i = 0; i < count; ++i, to += args_.multiplier) {
+        fill<8>(to, args_.multiplier, staged_byte(from[i]));
+      }
+    } else if constexpr (N == 1) {
+      for (size_t i = 0; i < count; ++i) to[i] = staged_byte(from[i]);
+    } else {
+      const size_t last = count - N;
+      for (size_t i = 0; i < last; i += N) {
+        Form::template stage<N, Signed>(from + i, to + i, args_.zero_point);
+      }
+      Form::template stage<N, Signed>(from + last, to + last, args_.zero_point);
+    }
+  }
+
+  template <size_t N>
+  TWITE_INLINE void for_rows(Staged* out, size_t pixels, size_t count) const {
+    const size_t before = args_.columns.before * args_.out_pixel;
+    const size_t end = before + args_.columns.inside * args_.out_pixel;
+    for (size_t row = 0; row < args_.rows.inside; ++row, out += args_.out_row) {
+      pad(out, before);
+      const uint8_t* in = args_.in + row * args_.in_row;
+      for (size_t i = 0; i < pixels; ++i) {
+        copy<N>(in + i * args_.in_pixel, out + before + i * args_.out_pixel, count);
+      }
+      pad(out + end, args_.columns.after * args_.out_pixel);
+    }
+  }
+
+  const StagingArgs args_;  // A copy, which no store can be taken to change.
+};
+
+template <class Form>
+void stage(const StagingArgs& args) {
+  if (args.is_signed) {
+    Stager<Form, true>(args).run();
+  } else {
+    Stager<Form, false>(args).run();
+  }
+}
+
+// ---- Strips
+
+template <class Form>
+struct Block {
+  static constexpr bool kHasStart = sizeof(typename Form::Staged) == 1;
+
+  const std::byte* bytes;
+
+  TWITE_INLINE Floats scale(size_t half) const { return load<Floats>(bytes + half * kBytes); }
+  TWITE_INLINE Floats offset(size_t half) const { return scale(2 + half); }
+  TWITE_INLINE Sums start() const {
+    if constexpr (kHasStart)
+      return {load<Ints>(bytes + 4 * kBytes), load<Ints>(bytes + 5 * kBytes)};
+    return {Ints{}, Ints{}};
+  }
+  TWITE_INLINE typename Form::Weights weights(size_t term) const {
+    return Form::weights(bytes + (kHasStart ? 6 : 4) * kBytes +
+                         term * sizeof(typename Form::Weights));
+  }
+};
+
+// A block that has been read into registers.
+template <class Form, size_t Terms>
+class HeldBlock {
+ public:
+  TWITE_INLINE explicit HeldBlock(const std::byte* bytes) {
+    const Block<Form> block{bytes};
+    start_ = block.start();
+    TWITE_INT8_UNROLL
+    for (size_t i = 0; i < 4; ++i) floats_[i] = block.scale(i);
+    TWITE_INT8_UNROLL
+    for (size_t i = 0; i < Terms; ++i) weights_[i] = block.weights(i);
+  }
+
+  TWITE_INLINE Floats scale(size_t half) const { return floats_[half]; }
+  TWITE_INLINE Floats offset(size_t half) const { return floats_[2 + half]; }
+  TWITE_INLINE Sums start() const { return start_; }
+  TWITE_INLINE typename Form::Weights weights(size_t term) const { return weights_[term]; }
+
+ private:
+  Floats floats_[4];
+  Sums start_;
+  typename Form::Weights weights_[Terms];
+};
+
+// Each of these two writes a strip of one row, and maybe of the next.
+template <class Form>
+struct ToBytes {
+  using Element = uint8_t;
+
+  TWITE_INLINE explicit ToBytes(const StripArgs& args)
+      : least(splat<Bytes>(args.range.least)), span(splat<Bytes>(args.range.span)) {}
+
+  template <class AnyBlock>
+  TWITE_INLINE void put(const AnyBlock& block, Sums first, Sums second, uint8_t* out, size_t row,
+                        bool both) const {
+    const auto steps = [&](Sums sums) TWITE_INLINE_LAMBDA {
+      return Sums{nearest(to_floats(sums.low) * block.scale(0) + block.offset(0)),
+                  nearest(to_floats(sums.high) * block.scale(1) + block.offset(1))};
+    };
+    const Bytes bytes = lesser(Form::narrow(steps(first), steps(second)), span) + least;
+    store_half<0>(out, bytes);
+    if (both) store_half<1>(out + row, bytes);
+  }
+
+  Bytes least;
+  Bytes span;
+};
+
+template <class Form>
+struct ToFloats {
+  using Element = float;
+
+  TWITE_INLINE explicit ToFloats(const StripArgs& args) : gain(args.gain) {}
+
+  TWITE_INLINE void put(Block<Form> block, Sums first, Sums second, float* out, size_t row,
+                        bool both) const {
+    put_row(block, first, out);
+    if (both) put_row(block, second, out + row);
+  }
+  TWITE_INLINE void put_row(Block<Form> block, Sums sums, float* out) const {
+    float halves[2][kLanes];
+    store(halves[0], to_floats(sums.low) * (block.scale(0) * gain) + block.offset(0));
+    store(halves[1], to_floats(sums.high) * (block.scale(1) * gain) + block.offset(1));
+    TWITE_INT8_UNROLL
+    for (size_t i = 0; i < kStrip / 4; ++i) {
+      __builtin_memcpy(out + 4 * i, &halves[i % 2][i / 2 * 4], 4 * sizeof(float));
+    }
+  }
+
+  float gain;
+};
+
+// Calls body(staged input, output, block) for each strip, in the order of the output.
+template <class Staged, class Element, class Body>
+TWITE_INLINE void for_strips(const StripArgs& args, const Body& body) {
+  for (size_t run = 0; run < args.runs; ++run) {
+    const std::byte* block = args.blocks;
+    for (size_t i = 0; i < args.length; i += kStrip) {
+      const size_t at = lesser(i, args.length - kStrip);
+      body(static_cast<const Staged*>(args.in) + run * args.in_run + at,
+           static_cast<Element*>(args.out) + run * args.out_run + at, block);
+      block += args.block_bytes;
+      if (block == args.blocks_end) block = args.blocks;
+    }
+  }
+}
+
+template <class Form, class Writer>
+void any_window(const StripArgs& args) {
+  using Staged = typename Form::Staged;
+  using Element = typename Writer::Element;
+  constexpr size_t kRows = StripArgs::kSpareRows + 1;
+  const Writer writer(args);
+  const size_t in_row = args.in_row;
+  const size_t out_row = args.out_row;
+  for_strips<Staged, Element>(args, [&](const Staged* in, Element* out,
+                                        const std::byte* bytes) TWITE_INLINE_LAMBDA {
+    const Block<Form> block{bytes};
+    for (size_t left = args.rows;; left -= kRows, in += kRows * in_row, out += kRows * out_row) {
+      Sums sums[kRows] = {block.start(), block.start(), block.start(), block.start()};
+      const auto add_term = [&](size_t term) TWITE_INLINE_LAMBDA {
+        const typename Form::Weights weights = block.weights(term);
+        const size_t* taps = args.taps + term * Form::kGroup;
+        TWITE_INT8_UNROLL
+        for (size_t r = 0; r < kRows; ++r) {
+          sums[r] = Form::add(sums[r], Form::term(in + r * in_row, taps), weights);
+        }
+      };
+      add_term(0);
+      for (size_t term = 1; term < args.terms; ++term) add_term(term);
+      writer.put(block, sums[0], sums[1], out, out_row, left > 1);
+      if (left > 2) writer.put(block, sums[2], sums[3], out + 2 * out_row, out_row, left > 3);
+      if (left <= kRows) break;
+    }
+  });
+}
+
+// Two rows of a strip's input under a 3x3 window. They begin two outputs, and end the two before.
+template <class Form>
+class TwoRows {
+ public:
+  static constexpr size_t kAcross = Form::kGroup == 1 ? 3 : 1;
+  static constexpr size_t kTerms = Form::kGroup == 2 ? 7 : 3 * kAcross;
+
+  // `taps` has the three of a row, and the last again.
+  TWITE_INLINE TwoRows(const typename Form::Staged* in, size_t row, const size_t* taps) {
+    TWITE_INT8_UNROLL
+    for (size_t i = 0; i < 2 * kAcross; ++i) {
+      terms_[i] = Form::term(in + i / kAcross * row, taps + i % kAcross);
+    }
+    if constexpr (Form::kGroup == 2) {
+      const size_t down[] = {taps[2], taps[2] + row};
+      last_column_ = Form::term(in, down);
+    }
+  }
+
+  template <class AnyBlock>
+  TWITE_INLINE void begin(const AnyBlock& block, Sums& first, Sums& second) const {
+    first = add_column(block, add_row(block, add_row(block, block.start(), 0, 0), 1, 1), 3);
+    second = add_column(block, add_row(block, block.start(), 1, 0), 5);
+  }
+  template <class AnyBlock>
+  TWITE_INLINE void end(const AnyBlock& block, Sums& first, Sums& second) const {
+    first = add_column(block, add_row(block, first, 0, 2), 4);
+    second = add_column(block, add_row(block, add_row(block, second, 0, 1), 1, 2), 6);
+  }
+
+ private:
+  template <class AnyBlock>
+  TWITE_INLINE Sums add_row(const AnyBlock& block, Sums sums, size_t row, size_t of_window) const {
+    TWITE_INT8_UNROLL
+    for (size_t i = 0; i < kAcross; ++i) {
+      sums = Form::add(sums, terms_[row * kAcross + i], block.weights(of_window * kAcross + i));
+    }
+    return sums;
+  }
+  template <class AnyBlock>
+  TWITE_INLINE Sums add_column(const AnyBlock& block, Sums sums,
+                               [[maybe_unused]] size_t term) const {
+    if constexpr (Form::kGroup == 2) return Form::add(sums, last_column_, block.weights(term));
+    return sums;
+  }
+
+  typename Form::Term terms_[2 * kAcross];
+  typename Form::Term last_column_{};
+};
+
+template <class Form>
+void sliding(const StripArgs& args) {
+  using Staged = typename Form::Staged;
+  using Rows = TwoRows<Form>;
+  using AnyBlock = std::conditional_t<kManyRegisters, HeldBlock<Form, Rows::kTerms>, Block<Form>>;
+  const ToBytes<Form> writer(args);
+  const size_t in_row = args.in_row;
+  const size_t out_row = args.out_row;
+  const size_t taps[] = {args.taps[0], args.taps[1], args.taps[2], args.taps[2]};
+  for_strips<Staged, uint8_t>(
+      args, [&](const Staged* in, uint8_t* out, const std::byte* bytes) TWITE_INLINE_LAMBDA {
+        const AnyBlock block{bytes};
+        Sums first;
+        Sums second;
+        Rows(in, in_row, taps).begin(block, first, second);
+        for (size_t left = args.rows;; left -= 2, out += 2 * out_row) {
+          in += 2 * in_row;
+          const Rows rows(in, in_row, taps);
+          rows.end(block, first, second);
+          writer.put(block, first, second, out, out_row, left > 1);
+          if (left <= 2) break;
+          rows.begin(block, first, second);
+        }
+      });
+}
+
+template <class Form>
+constexpr DepthwiseForm make_form(const char* tier) {
+  DepthwiseForm form{tier,         kStrip,       Form::kGroup,
+                     Form::kParts, nullptr,      any_window<Form, ToBytes<Form>>,
+                     nullptr,      sliding<Form>};
+  form.stage = stage<typename Form::Staging>;
+  if constexpr (Form::kGroup != 4) form.to_floats = any_window<Form, ToFloats<Form>>;
+  return form;
+}
+
+}  // namespace twite::cpu::TWITE_INT8_TIER

@@ -1,0 +1,213 @@
+// Pool and Reduce on bytes. A reduction is a pooling whose window is the whole of one axis.
+#include <cmath>
+
+#include "backends/cpu/geometry.h"
+#include "backends/cpu/int8_layers/layer.h"
+#include "backends/cpu/int8_layers/lines.h"
+
+namespace twite::cpu {
+namespace {
+
+struct Folding {
+  ByteLayer layer;
+  std::variant<op::Pool, op::Reduce> op;
+  Reduction reduction;
+  uint8_t of_nothing;
+  ByteMap chosen;  // What becomes of the byte that kMin or kMax chose.
+
+  bool sums() const { return reduction == Reduction::kSum || reduction == Reduction::kMean; }
+};
+
+// Neighbouring outputs along an axis, whose windows the input's ends cut alike.
+struct ClippedRun {
+  int64_t outputs;
+  int64_t source;  // Of the first one's first tap inside.
+  int64_t taps;
+  int64_t divisor;
+};
+
+// With `padded_end`, padding up to there counts in the divisor.
+std::vector<ClippedRun> clipped_runs(const Geometry::Axis& axis, std::optional<int64_t> padded_end,
+                                     bool merge) {
+  std::vector<ClippedRun> runs;
+  for (int64_t o = 0; o < axis.output; ++o) {
+    const auto taps_before = [&](int64_t place) {
+      return std::clamp<int64_t>(ceil_div(place - axis.source(o, 0), axis.dilation), 0,
+                                 axis.kernel);
+    };
+    const int64_t taps = taps_before(axis.input) - taps_before(0);
+    const ClippedRun run{1, axis.source(o, taps_before(0)), taps,
+                         padded_end ? taps_before(*padded_end) : taps};
+    ClippedRun* last = merge && o > 0 ? &runs.back() : nullptr;
+    if (last != nullptr && last->taps == run.taps && last->divisor == run.divisor &&
+        last->source + last->outputs * axis.stride == run.source) {
+      ++last->outputs;
+    } else {
+      runs.push_back(run);
+    }
+  }
+  return runs;
+}
+
+Geometry reduction_geometry(const op::Reduce& op, const Dims& shape) {
+  const auto first = static_cast<int>(op.axes[0]);
+  const int last = first + op.axes.size();
+  const int64_t length = element_count(shape, first, last);
+  const int64_t outer = element_count(shape, 0, first);
+  Geometry geometry{.batch = outer, .channels = element_count(shape, last, shape.size())};
+  geometry.axes[2] = {.input = length, .kernel = length};
+  return geometry;
+}
+
+class ByteFoldStep final : public Step {
+ public:
+  ByteFoldStep(const Folding& folding, const BindContext& context)
+      : folding_(folding),
+        coding_(coding_of(folding.layer.input)),
+        inputs_(element_count(context.inputs[0])) {
+    std::optional<int64_t> padded_ends[2];
+    if (const auto* pool = std::get_if<op::Pool>(&folding.op)) {
+      geometry_ = window_geometry(pool->window, context);
+      const int rank = pool->window.rank();
+      for (int i = 0; i < rank && pool->kind == op::Pool::Kind::kMeanWithPadding; ++i) {
+        padded_ends[2 - rank + i] =
+            context.inputs[0][i + 1] + context.evaluate(pool->window.pad_end[to_size(i)]);
+      }
+    } else {
+      geometry_ = reduction_geometry(std::get<op::Reduce>(folding.op), context.inputs[0]);
+    }
+    if (folding.reduction == Reduction::kMin) coding_.flip ^= 255;
+    rows_ = clipped_runs(geometry_.axes[1], padded_ends[0], false);
+    columns_ = clipped_runs(geometry_.width(), padded_ends[1], true);
+    const int64_t vectors = ceil_div(geometry_.channels, 16) * geometry_.width().output;
+    split_ =
+        split_work(geometry_.rows(), checked_mul(vectors, geometry_.taps() + 2), context.threads);
+  }
+
+  void run(const RunContext& context) const override {
+    const auto& [depth, height, width] = geometry_.axes;
+    const int64_t channels = geometry_.channels;
+    const auto* x = context.input<uint8_t>(0);
+    split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
+      uint8_t* y = context.output<uint8_t>();
+      WindowArgs args{.in_end = x + inputs_,
+                      .row_step = to_size(height.dilation * width.input * channels),
+                      .column_step = to_size(width.dilation * channels),
+                      .pixel_step = to_size(width.stride * channels),
+                      .channels = to_size(channels),
+                      .out = y + begin * width.output * channels,
+                      .out_end = y + end * width.output * channels,
+                      .coding = coding_,
+                      .offset = folding_.layer.result.offset(),
+                      .range = folding_.layer.result.range()};
+      int64_t image = begin / height.output;
+      for (int64_t row = begin % height.output; begin < end; ++begin) {
+        const ClippedRun& down = rows_[to_size(row)];
+        for (const ClippedRun& across : columns_) {
+          if (down.taps == 0 || across.taps == 0) {
+            std::memset(args.out, folding_.of_nothing, to_size(across.outputs * channels));
+          } else {
+            args.in =
+                x + ((image * height.input + down.source) * width.input + across.source) * channels;
+            fold(args, down, across);
+          }
+          args.out += across.outputs * channels;
+        }
+        if (++row < height.output) continue;
+        row = 0;
+        ++image;
+      }
+    });
+  }
+
+ private:
+  void fold(WindowArgs& args, const ClippedRun& down, const ClippedRun& across) const {
+    const ByteLayer& layer = folding_.layer;
+    args.rows = to_size(down.taps);
+    args.columns = to_size(across.taps);
+    args.pixels = to_size(across.outputs);
+    double scale = 1;
+    if (folding_.sums()) {
+      const int64_t divisor =
+          folding_.reduction == Reduction::kMean ? down.divisor * across.divisor : 1;
+      scale = layer.input.scale / (layer.result.grid.scale * static_cast<double>(divisor));
+      args.coding.scale = static_cast<float>(scale);
+    }
+    if (args.channels == 1 || down.taps * across.taps > WindowArgs::kMostTaps) {
+      fold_lines(args, scale);
+    } else {
+      (folding_.sums() ? layer.kernels.sum_window : layer.kernels.max_window)(args);
+    }
+    if (!folding_.sums())
+      folding_.chosen.apply(args.out, args.out, across.outputs * geometry_.channels);
+  }
+
+  void fold_lines(const WindowArgs& args, double scale) const {
+    const auto flip = static_cast<uint8_t>(coding_.flip);
+    const auto count = static_cast<int64_t>(args.columns);
+    const auto step = static_cast<int64_t>(args.column_step);
+    uint8_t* out = args.out;
+    for (size_t pixel = 0; pixel < args.pixels; ++pixel) {
+      for (size_t c = 0; c < args.channels; ++c) {
+        int64_t value = 0;
+        for (size_t row = 0; row < args.rows; ++row) {
+          const uint8_t* line = args.in + pixel * args.pixel_step + row * args.row_step + c;
+          value = folding_.sums()
+                      ? value + sum_of_line(line, count, step, flip) - count * coding_.zero
+                      : std::max<int64_t>(value, largest_in_line(line, count, step, flip));
+        }
+        *out++ = folding_.sums() ? folding_.layer.result.at(static_cast<double>(value) * scale)
+                                 : static_cast<uint8_t>(value ^ flip);
+      }
+    }
+  }
+
+  const Folding& folding_;
+  Coding coding_;
+  int64_t inputs_;
+  Geometry geometry_;
+  std::vector<ClippedRun> rows_;  // One for each.
+  std::vector<ClippedRun> columns_;
+  Split split_;
+};
+
+KernelPtr compile_fold(const ByteLayer& layer, std::variant<op::Pool, op::Reduce> op,
+                       Reduction reduction, double of_nothing, const std::string& name) {
+  return make_int8_kernel<ByteFoldStep>(str("int8 ", name, ' ', layer.kernels.tier),
+                                        layer.input.dtype, 1,
+                                        Folding{layer,
+                                                std::move(op),
+                                                reduction,
+                                                layer.result.at(of_nothing),
+                                                {layer.kernels, layer.input, layer.result}});
+}
+
+}  // namespace
+
+bool takes_bytes(const op::Pool& op) {
+  return op.window.rank() <= 2 && op.kind != op::Pool::Kind::kArgMax;
+}
+
+bool takes_bytes(const op::Reduce& op) {
+  return op.reduction != Reduction::kProduct && !op.axes.empty() &&
+         op.axes.back() - op.axes[0] + 1 == op.axes.size();
+}
+
+KernelPtr compile_layer(const op::Pool& op, const ByteLayer& layer) {
+  const std::string window = join(op.window.kernel, "x");
+  if (op.kind == op::Pool::Kind::kMax) {
+    return compile_fold(layer, op, Reduction::kMax, -HUGE_VAL, "max " + window);
+  }
+  return compile_fold(layer, op,
+                      op.kind == op::Pool::Kind::kSum ? Reduction::kSum : Reduction::kMean, 0,
+                      "sum " + window);
+}
+
+KernelPtr compile_layer(const op::Reduce& op, const ByteLayer& layer) {
+  double of_nothing = op.reduction == Reduction::kMean ? NAN : 0;
+  if (op.reduction == Reduction::kMin) of_nothing = HUGE_VAL;
+  if (op.reduction == Reduction::kMax) of_nothing = -HUGE_VAL;
+  return compile_fold(layer, op, op.reduction, of_nothing, "fold");
+}
+
+}  // namespace twite::cpu
