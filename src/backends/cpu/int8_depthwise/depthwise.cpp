@@ -50,7 +50,7 @@ class Int8DepthwiseStep final : public Step {
         form_(*packed_.form),
         geometry_(window_geometry(depthwise.op.window, context)),
         strips_(depthwise.to_floats ? form_.to_floats
-                : packed_.slides    ? form_.sliding
+                : packed_.slides    ? form_.sliding[depthwise.op.window.stride[0] - 1]
                                     : form_.any_window),
         staged_size_(form_.stages_bytes() ? 1 : 2),
         result_size_(depthwise.to_floats ? sizeof(float) : 1),
@@ -62,7 +62,7 @@ class Int8DepthwiseStep final : public Step {
     choose_tiles(context.threads);
     for (size_t i = 0; i < packed_.taps.size(); ++i) {
       const int64_t tap =
-          packed_.slides ? static_cast<int64_t>(i % 3) : std::max<int64_t>(packed_.taps[i], 0);
+          packed_.slides ? static_cast<int64_t>(i % 9) : std::max<int64_t>(packed_.taps[i], 0);
       taps_.push_back(rows_.place_of_tap(tap / width.kernel) +
                       columns_.place_of_tap(tap % width.kernel));
     }

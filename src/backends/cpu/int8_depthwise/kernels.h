@@ -44,7 +44,7 @@ struct StripArgs {
   const void* in;
   size_t in_row;  // These and the taps count staged elements.
   size_t in_run;
-  const size_t* taps;  // A group for each term; for `sliding`, the window's first row.
+  const size_t* taps;  // A group for each term; for `sliding`, the window's first four.
   size_t terms;
   // One block for each strip of a run. After the last comes the first again.
   const std::byte* blocks;
@@ -72,12 +72,13 @@ struct DepthwiseForm {
   void (*stage)(const StagingArgs&);
   void (*any_window)(const StripArgs&);
   void (*to_floats)(const StripArgs&);  // Only where shorts are staged.
-  // For 3x3 over neighbouring rows, which are loaded once each. Its terms are, by group:
+  // For 3x3 over neighbouring rows, which are loaded once each, with strides of 1 and 2. The terms
+  // are, by group:
   //   1  the nine taps
   //   2  the first two taps of each row; then with p, q and r down the last column,
   //      (p, q), (r, 0), (0, p) and (q, r), which serve two rows of outputs
   //   4  the three rows
-  void (*sliding)(const StripArgs&);
+  void (*sliding[2])(const StripArgs&);
 
   bool stages_bytes() const { return group == 4; }
 };

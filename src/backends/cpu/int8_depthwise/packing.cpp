@@ -159,7 +159,7 @@ std::optional<PackedDepthwise> pack_depthwise(const QuantizedNode& node, const R
 
   PackedDepthwise packed{&form, channels};
   packed.slides =
-      result && window.kernel == Dims{3, 3} && window.stride[0] == 1 && window.dilation[0] == 1;
+      result && window.kernel == Dims{3, 3} && window.stride[0] <= 2 && window.dilation[0] == 1;
   // With more channels an overlapping last strip wastes little, and odd ones would need many
   // blocks.
   packed.flat =

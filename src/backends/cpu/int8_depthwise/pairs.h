@@ -43,8 +43,11 @@ struct Pairs {
   }
 
   TWITE_INLINE static Term term(const int16_t* at, const size_t* taps) {
-    Raw a = load<Raw>(at + taps[0]);
-    Raw b = load<Raw>(at + taps[1]);
+    return pair(at + taps[0], at + taps[1]);
+  }
+  TWITE_INLINE static Term pair(const int16_t* first, const int16_t* second) {
+    Raw a = load<Raw>(first);
+    Raw b = load<Raw>(second);
     __asm__("" : "+v"(a), "+v"(b));  // Or each shuffle loads them again.
     return {TWITE_MM(unpacklo_epi16)(a, b), TWITE_MM(unpackhi_epi16)(a, b)};
   }
@@ -53,14 +56,17 @@ struct Pairs {
     return {load<Raw>(from), load<Raw>(from + kBytes)};
   }
 
+  // Left to itself, GCC makes many products before it adds any, and spills them.
   TWITE_INLINE static Ints add(Ints sums, Raw x, Raw weights) {
 #if !defined(TWITE_INT8_VNNI)
-    return sums + as<Ints>(TWITE_MM(madd_epi16)(x, weights));
+    sums += as<Ints>(TWITE_MM(madd_epi16)(x, weights));
 #elif TWITE_INT8_BYTES == 32
-    return as<Ints>(_mm256_dpwssd_avx_epi32(as<Raw>(sums), x, weights));
+    sums = as<Ints>(_mm256_dpwssd_avx_epi32(as<Raw>(sums), x, weights));
 #else
-    return as<Ints>(_mm512_dpwssd_epi32(as<Raw>(sums), x, weights));
+    sums = as<Ints>(_mm512_dpwssd_epi32(as<Raw>(sums), x, weights));
 #endif
+    __asm__("" : "+v"(sums));
+    return sums;
   }
   TWITE_INLINE static Sums add(Sums sums, Term x, Weights weights) {
     return {add(sums.low, x.low, weights.low), add(sums.high, x.high, weights.high)};

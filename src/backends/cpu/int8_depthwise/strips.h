@@ -2,6 +2,7 @@
 //
 //   Staged, kGroup, kParts    as DepthwiseForm describes them
 //   Term, term(at, taps)      the staged values of one group of taps, ready to multiply
+//   pair(first, second)       where the group is 2, a term from any two places
 //   Weights, weights(from), add(sums, term, weights)
 //   narrow(first, second)     two strips of sums as the halves of a vector of unsigned bytes
 //   Staging                   with Staged, and stage<N, Signed>(from, to, zero_point) for N from 8
@@ -262,34 +263,39 @@ void any_window(const StripArgs& args) {
   });
 }
 
-// Two rows of a strip's input under a 3x3 window. They begin two outputs, and end the two before.
+// Two rows of a strip's input under a 3x3 window. With a stride of 1 they begin two outputs, the
+// first and the second, and end the two before. With a stride of 2 there are only second ones.
 template <class Form>
 class TwoRows {
  public:
+  using Staged = typename Form::Staged;
   static constexpr size_t kAcross = Form::kGroup == 1 ? 3 : 1;
   static constexpr size_t kTerms = Form::kGroup == 2 ? 7 : 3 * kAcross;
 
   // `taps` has the three of a row, and the last again.
-  TWITE_INLINE TwoRows(const typename Form::Staged* in, size_t row, const size_t* taps) {
+  TWITE_INLINE TwoRows(const Staged* upper, const Staged* lower, const size_t* taps) {
     TWITE_INT8_UNROLL
     for (size_t i = 0; i < 2 * kAcross; ++i) {
-      terms_[i] = Form::term(in + i / kAcross * row, taps + i % kAcross);
+      terms_[i] = Form::term(i < kAcross ? upper : lower, taps + i % kAcross);
     }
-    if constexpr (Form::kGroup == 2) {
-      const size_t down[] = {taps[2], taps[2] + row};
-      last_column_ = Form::term(in, down);
-    }
+    if constexpr (Form::kGroup == 2) last_column_ = Form::pair(upper + taps[2], lower + taps[2]);
   }
 
   template <class AnyBlock>
-  TWITE_INLINE void begin(const AnyBlock& block, Sums& first, Sums& second) const {
-    first = add_column(block, add_row(block, add_row(block, block.start(), 0, 0), 1, 1), 3);
-    second = add_column(block, add_row(block, block.start(), 1, 0), 5);
+  TWITE_INLINE Sums begin_first(const AnyBlock& block) const {
+    return add_column(block, add_row(block, add_row(block, block.start(), 0, 0), 1, 1), 3);
   }
   template <class AnyBlock>
-  TWITE_INLINE void end(const AnyBlock& block, Sums& first, Sums& second) const {
-    first = add_column(block, add_row(block, first, 0, 2), 4);
-    second = add_column(block, add_row(block, add_row(block, second, 0, 1), 1, 2), 6);
+  TWITE_INLINE Sums begin_second(const AnyBlock& block) const {
+    return add_column(block, add_row(block, block.start(), 1, 0), 5);
+  }
+  template <class AnyBlock>
+  TWITE_INLINE Sums end_first(const AnyBlock& block, Sums sums) const {
+    return add_column(block, add_row(block, sums, 0, 2), 4);
+  }
+  template <class AnyBlock>
+  TWITE_INLINE Sums end_second(const AnyBlock& block, Sums sums) const {
+    return add_column(block, add_row(block, add_row(block, sums, 0, 1), 1, 2), 6);
   }
 
  private:
@@ -312,7 +318,7 @@ class TwoRows {
   typename Form::Term last_column_{};
 };
 
-template <class Form>
+template <class Form, int Stride>
 void sliding(const StripArgs& args) {
   using Staged = typename Form::Staged;
   using Rows = TwoRows<Form>;
@@ -321,29 +327,47 @@ void sliding(const StripArgs& args) {
   const size_t in_row = args.in_row;
   const size_t out_row = args.out_row;
   const size_t taps[] = {args.taps[0], args.taps[1], args.taps[2], args.taps[2]};
+  const size_t middle = args.taps[3];
   for_strips<Staged, uint8_t>(
       args, [&](const Staged* in, uint8_t* out, const std::byte* bytes) TWITE_INLINE_LAMBDA {
         const AnyBlock block{bytes};
-        Sums first;
-        Sums second;
-        Rows(in, in_row, taps).begin(block, first, second);
-        for (size_t left = args.rows;; left -= 2, out += 2 * out_row) {
-          in += 2 * in_row;
-          const Rows rows(in, in_row, taps);
-          rows.end(block, first, second);
-          writer.put(block, first, second, out, out_row, left > 1);
-          if (left <= 2) break;
-          rows.begin(block, first, second);
+        if constexpr (Stride == 1) {
+          Rows rows(in, in + in_row, taps);
+          for (size_t left = args.rows;; left -= 2, out += 2 * out_row) {
+            const Sums first = rows.begin_first(block);
+            const Sums second = rows.begin_second(block);
+            in += 2 * in_row;
+            rows = Rows(in, in + in_row, taps);
+            writer.put(block, rows.end_first(block, first), rows.end_second(block, second), out,
+                       out_row, left > 1);
+            if (left <= 2) break;
+          }
+        } else {
+          Rows rows(in, in, taps);
+          const auto next = [&]() TWITE_INLINE_LAMBDA {
+            const Sums sums = rows.begin_second(block);
+            rows = Rows(in + middle, in + in_row, taps);
+            in += in_row;
+            return rows.end_second(block, sums);
+          };
+          for (size_t left = args.rows;; left -= 2, out += 2 * out_row) {
+            const Sums upper = next();
+            writer.put(block, upper, next(), out, out_row, left > 1);
+            if (left <= 2) break;
+          }
         }
       });
 }
 
 template <class Form>
 constexpr DepthwiseForm make_form(const char* tier) {
-  DepthwiseForm form{tier,         kStrip,       Form::kGroup,
-                     Form::kParts, nullptr,      any_window<Form, ToBytes<Form>>,
-                     nullptr,      sliding<Form>};
-  form.stage = stage<typename Form::Staging>;
+  DepthwiseForm form{.tier = tier,
+                     .strip = kStrip,
+                     .group = Form::kGroup,
+                     .parts = Form::kParts,
+                     .stage = stage<typename Form::Staging>,
+                     .any_window = any_window<Form, ToBytes<Form>>,
+                     .sliding = {sliding<Form, 1>, sliding<Form, 2>}};
   if constexpr (Form::kGroup != 4) form.to_floats = any_window<Form, ToFloats<Form>>;
   return form;
 }
