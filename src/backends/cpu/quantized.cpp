@@ -5,7 +5,8 @@ namespace twite::cpu {
 bool takes_quantized(const Graph& graph, const Node& node) {
   const QuantizedNode quantized(graph, node);
   if (quantized.form == QuantizedNode::Form::kIntegerProduct) return takes_int8_product(quantized);
-  return quantized.form == QuantizedNode::Form::kQuantizedWeights;
+  return quantized.form == QuantizedNode::Form::kQuantizedWeights ||
+         takes_int8_layer(graph, quantized);
 }
 
 KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {
@@ -13,11 +14,9 @@ KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {
   if (node.form == QuantizedNode::Form::kQuantizedWeights) {
     return compile_narrow_weights(node, request);
   }
-  if (node.form == QuantizedNode::Form::kIntegerProduct) return compile_int8_product(node, request);
-  return nullptr;
+  if (node.form == QuantizedNode::Form::kLayer) return compile_int8_layer(node, request);
+  KernelPtr depthwise = compile_int8_depthwise(node, request);
+  return depthwise ? std::move(depthwise) : compile_int8_product(node, request);
 }
-
-KernelPtr compile(const op::Quantize& /*op*/, const Request& /*request*/) { return nullptr; }
-KernelPtr compile(const op::Dequantize& /*op*/, const Request& /*request*/) { return nullptr; }
 
 }  // namespace twite::cpu
