@@ -13,7 +13,7 @@ TWITE_INLINE Register dot(Register sums, Register elements, Register weights) {
 #endif
 }
 
-struct Direct : Method {
+struct Direct : X86Method {
   using Element = uint8_t;
   static constexpr int kGroup = 4;
   static constexpr int kSpeed = 6 * kLanes;

@@ -12,7 +12,7 @@
 //   kRowsTogether, exchange(sums)    between rows of sums and whatever order step() keeps them in
 //   Zero, load_zero(zeros, vector)   zero points, in the form that step() wants
 //   step<Depth>(sums, rows, k, weights, zeros)
-//   add_term(sums, elements)         if Table::terms is needed
+//   add_term(sums, elements), totals(sums)    if Table::terms is needed
 #pragma once
 
 #include "backends/cpu/int8_product/table.h"

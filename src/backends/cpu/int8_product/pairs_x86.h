@@ -12,7 +12,7 @@ TWITE_INLINE Sums multiply_pairs(Shorts a, Shorts b) {
 }
 
 // For a few pixels, which would not pay for widening a panel first.
-struct Direct : Method {
+struct Direct : X86Method {
   using Element = uint16_t;
   static constexpr int kGroup = 2;
   static constexpr int kSpeed = 5 * kLanes / 2;

@@ -74,7 +74,7 @@ void make_terms(const Windows& given, size_t pixels, uint32_t factor, uint32_t* 
         sums[p] = Way::add_term(sums[p], load<Bytes>(rows[p] + k) & mask);
       }
     }
-    store(terms + first, totals(sums) * factor);
+    store(terms + first, Way::totals(sums) * factor);
   }
 }
 

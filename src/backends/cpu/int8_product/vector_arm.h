@@ -49,16 +49,16 @@ TWITE_INLINE Shorts load_widened(const uint8_t* from) {
 
 #if defined(__ARM_FEATURE_DOTPROD)
 
-// The sum of each vector's lanes.
-TWITE_INLINE Sums totals(const Sums (&sums)[kTermPixels]) {
-  const auto fold = [](Sums a, Sums b) TWITE_INLINE_LAMBDA {
-    return as<Sums>(vpaddq_u32(as<uint32x4_t>(a), as<uint32x4_t>(b)));
-  };
-  return fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
-}
-
 struct SignedBytes : Method {
   using Element = int8_t;
+
+  // The sum of each vector's lanes.
+  TWITE_INLINE static Sums totals(const Sums (&sums)[kTermPixels]) {
+    const auto fold = [](Sums a, Sums b) TWITE_INLINE_LAMBDA {
+      return as<Sums>(vpaddq_u32(as<uint32x4_t>(a), as<uint32x4_t>(b)));
+    };
+    return fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
+  }
 
   TWITE_INLINE static Sums add_term(Sums sums, Bytes elements) {
     return as<Sums>(vdotq_s32(as<int32x4_t>(sums), as<int8x16_t>(elements), vdupq_n_s8(1)));

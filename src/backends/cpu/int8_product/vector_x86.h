@@ -104,31 +104,32 @@ TWITE_INLINE Shorts load_widened(const int8_t* from) {
 #endif
 }
 
-// The sum of each vector's lanes.
-using Totals = uint32_t __attribute__((vector_size(16)));
-TWITE_INLINE Totals totals(const Sums (&sums)[kTermPixels]) {
-  const auto fold = [](Sums x, Sums y) TWITE_INLINE_LAMBDA {
-    const auto a = as<Register>(x);
-    const auto b = as<Register>(y);
-    return as<Register>(as<Sums>(TWITE_MM(unpacklo_epi32)(a, b)) +
-                        as<Sums>(TWITE_MM(unpackhi_epi32)(a, b)));
-  };
-  const Register a = fold(sums[0], sums[1]);
-  const Register b = fold(sums[2], sums[3]);
-  const Sums all =
-      as<Sums>(TWITE_MM(unpacklo_epi64)(a, b)) + as<Sums>(TWITE_MM(unpackhi_epi64)(a, b));
+struct X86Method : Method {
+  // The sum of each vector's lanes.
+  TWITE_INLINE static auto totals(const Sums (&sums)[kTermPixels]) {
+    const auto fold = [](Sums x, Sums y) TWITE_INLINE_LAMBDA {
+      const auto a = as<Register>(x);
+      const auto b = as<Register>(y);
+      return as<Register>(as<Sums>(TWITE_MM(unpacklo_epi32)(a, b)) +
+                          as<Sums>(TWITE_MM(unpackhi_epi32)(a, b)));
+    };
+    const Register a = fold(sums[0], sums[1]);
+    const Register b = fold(sums[2], sums[3]);
+    const Sums all =
+        as<Sums>(TWITE_MM(unpacklo_epi64)(a, b)) + as<Sums>(TWITE_MM(unpackhi_epi64)(a, b));
 #if TWITE_LANES == 4
-  return all;
+    return all;
 #else
 #if TWITE_LANES == 8
-  const auto half = all;
+    const auto half = all;
 #else
-  const auto half = __builtin_shufflevector(all, all, 0, 1, 2, 3, 4, 5, 6, 7) +
-                    __builtin_shufflevector(all, all, 8, 9, 10, 11, 12, 13, 14, 15);
+    const auto half = __builtin_shufflevector(all, all, 0, 1, 2, 3, 4, 5, 6, 7) +
+                      __builtin_shufflevector(all, all, 8, 9, 10, 11, 12, 13, 14, 15);
 #endif
-  return __builtin_shufflevector(half, half, 0, 1, 2, 3) +
-         __builtin_shufflevector(half, half, 4, 5, 6, 7);
+    return __builtin_shufflevector(half, half, 0, 1, 2, 3) +
+           __builtin_shufflevector(half, half, 4, 5, 6, 7);
 #endif
-}
+  }
+};
 
 }  // namespace twite::cpu::int8_product::TWITE_TIER
