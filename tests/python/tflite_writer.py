@@ -207,7 +207,9 @@ def assert_close(got, want, steps=0, tolerance=1e-5):
 
 
 def assert_agrees(writer, *calls, tolerance=1e-5, steps=1, kernels=OpResolverType.BUILTIN_REF):
-    """Each call is a list of inputs. Only outputs that have a scale may be off by `steps`."""
+    """Each call is a list of inputs, and they share a state. Only outputs that have a scale may be
+    off by `steps`.
+    """
     content = bytes(writer)
     oracle = litert(content, kernels)
     expected = [oracle(inputs) for inputs in calls]
@@ -215,6 +217,8 @@ def assert_agrees(writer, *calls, tolerance=1e-5, steps=1, kernels=OpResolverTyp
     allowed = [steps if tensors[index].quantization else 0 for index in writer.outputs]
     for backend in BACKENDS:
         model = twite.load(content, backend=backend, threads=1)
+        state = model.new_state()
         for inputs, wanted in zip(calls, expected, strict=True):
-            for got, want, most in zip(run_twite(model, inputs), wanted, allowed, strict=True):
+            outputs = run_twite(model, inputs, state=state)
+            for got, want, most in zip(outputs, wanted, allowed, strict=True):
                 assert_close(got, want, most, tolerance)

@@ -55,6 +55,17 @@ TEST_P(Cpu, ArgReduceWithTiesAndNan) {
   }
 }
 
+TEST_P(Cpu, ExtremesOfRowsOfBytes) {
+  for (int i = 0; i < 24; ++i) {
+    const Dims shape{awkward(40), i < 8 ? 12 + i : awkward(100)};
+    const Tensor x = i % 2 == 0 ? random_.tensor(DType::kU8, shape, 0, 255)
+                                : random_.tensor(DType::kI8, shape, -128, 127);
+    const bool largest = i % 4 < 2;
+    check(op::ArgReduce{1, largest}, {x}, identical);
+    check(op::Reduce{largest ? Reduction::kMax : Reduction::kMin, {1}}, {x}, identical);
+  }
+}
+
 TEST_P(Cpu, ReduceOverNothing) {
   for (int i = 0; i < 5; ++i) {
     for (const int axis : {0, 1}) {
