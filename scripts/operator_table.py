@@ -34,7 +34,8 @@ def current_page() -> str:
     head = PAGE.read_text()
     onnx = table(twite.supported_operators("onnx"))
     aten = aten_table(twite.supported_operators("pt2"))
-    return f"{head[: head.index(MARK)]}{MARK}\n{onnx}\n## ATen\n\n{aten}"
+    tflite = table(twite.supported_operators("tflite"))
+    return f"{head[: head.index(MARK)]}{MARK}\n{onnx}\n## TFLite\n\n{tflite}\n## ATen\n\n{aten}"
 
 
 if __name__ == "__main__":

@@ -21,15 +21,17 @@ void check_zero_point(int64_t zero, DType dtype) {
          dtype);
 }
 
-// Converters give a channel of nothing but zeros the scale 0. Any other scale serves as well.
+// Converters give a channel of nothing but zeros the scale 0. One that is next to it serves as
+// well.
 void mend_zero_scales(const TensorInfo& tensor, Coding& coding, Allowance& allowance) {
   if (!tensor.constant || std::ranges::count(coding.scales, 0.0F) == 0) return;
   allowance.spend(tensor.stored.size);
   const Tensor elements = tensor.constant->load();
   const int64_t count = elements.count();
-  const int64_t run = element_count(tensor.shape, coding.axis + 1, tensor.shape.size());
+  const int64_t run = element_count(tensor.shape, std::min(coding.axis + 1, tensor.shape.size()),
+                                    tensor.shape.size());
   std::vector<float> mended = coding.scales;
-  std::ranges::replace(mended, 0.0F, 1.0F);
+  std::ranges::replace(mended, 0.0F, 1e-20F);
   for (int64_t i = 0; i < count; ++i) {
     const size_t channel = static_cast<size_t>(i / run) % mended.size();
     if (coding.scales[channel] != 0) continue;
@@ -43,10 +45,8 @@ void parse_by_axis(TensorInfo& tensor, const Table& parameters, Allowance& allow
                 .zero_points = allowance.ints(parameters, 3, 8)};
   const size_t count = coding.scales.size();
   if (count == 0) return;
-  if (count == 1 && coding.scales[0] == 0) {
-    tensor.has_zero_scale = dtype_bits(tensor.dtype) < 32;
-    return;
-  }
+  // Indices need no scale, and that of a bias follows from its operator's other inputs.
+  if (dtype_bits(tensor.dtype) >= 32 && std::ranges::count(coding.scales, 0.0F) > 0) return;
   Ints& zeros = coding.zero_points;
   if (zeros.size() <= 1) zeros.assign(count, zeros.empty() ? 0 : int64_t{zeros[0]});
   expect(zeros.size() == count, "it has ", count, " scales, but ", zeros.size(), " zero points");
@@ -61,8 +61,10 @@ void parse_by_axis(TensorInfo& tensor, const Table& parameters, Allowance& allow
     shape[coding.axis] = tensor.shape[coding.axis];
     expect(std::cmp_equal(count, shape[coding.axis]), "it has ", count, " scales for axis ",
            coding.axis, " of ", tensor.shape);
-    mend_zero_scales(tensor, coding, allowance);
   }
+  mend_zero_scales(tensor, coding, allowance);
+  tensor.has_zero_scale = count == 1 && coding.scales[0] == 0;
+  if (tensor.has_zero_scale) return;
   for (const float scale : coding.scales) {
     expect(scale > 0 && std::isfinite(scale), "its scale is ", scale,
            ", but must be positive and finite");
