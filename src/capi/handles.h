@@ -56,6 +56,7 @@ struct twite_tensors {
 
   twite::TensorList list;
   std::vector<twite_tensor> views;
+  std::vector<twite_quantization> quantizations;  // Of some of the views.
 };
 
 struct twite_report {

@@ -2,6 +2,7 @@
 
 #include "capi/settings.h"
 #include "image/converter.h"
+#include "runtime/signature.h"
 
 struct twite_pixels {
   std::optional<twite::image::Picture> picture;
@@ -10,6 +11,7 @@ struct twite_pixels {
 struct twite_image_converter {
   twite::image::Settings settings;
   twite::image::Converter converter;
+  bool batched = true;
 };
 
 using namespace twite;
@@ -34,6 +36,69 @@ auto& picture_of(Handle* pixels) {
 twite_status set_image_option(twite_image_converter* converter,
                               FunctionRef<void(image::Settings&)> set) {
   return guard([&] { set(need(converter, "converter").settings); });
+}
+
+DType picture_dtype(twite_dtype dtype) {
+  const bool known = dtype > 0 && dtype < kDTypeCount;
+  const auto type = known ? static_cast<DType>(dtype) : DType::kUnknown;
+  if (!is_float(type) && !(is_integer(type) && (dtype_bits(type) == 8 || dtype_bits(type) == 16))) {
+    fail(Code::kInvalidArgument, "a picture becomes floats or uint8, not ",
+         twite_dtype_name(dtype));
+  }
+  return type;
+}
+
+const Spec& picture_input(const Description& model, std::string_view name) {
+  const Spec* input = find_spec(model.inputs, name);
+  if (name.empty() && std::ranges::count(model.inputs, false, &Spec::optional) == 1) {
+    input = &*std::ranges::find(model.inputs, false, &Spec::optional);
+  }
+  if (input == nullptr) Signature(model.inputs).fail_with(str("unknown input ", quote(name)));
+  return *input;
+}
+
+image::Settings picture_layout(const Spec& input) {
+  const std::vector<Spec::Axis> axes = input.shape.value_or(std::vector<Spec::Axis>());
+  const auto size = [&](size_t from_end) {
+    const int64_t found =
+        axes.size() == 3 || axes.size() == 4 ? axes[axes.size() - from_end].size : 0;
+    return static_cast<int>(std::min<int64_t>(found, INT32_MAX));
+  };
+  const bool planar = size(3) == 3 || (size(3) == 1 && size(1) != 3);
+  const int depth = size(planar ? 3 : 1);
+  const bool clear = size(3) != size(1) || (size(3) == 1 && size(2) == 1);
+  if (!clear || (depth != 1 && depth != 3) || std::min({size(1), size(2), size(3)}) <= 0) {
+    fail(Code::kInvalidArgument, type_text(input), " does not show a picture of a fixed size with ",
+         "1 or 3 channels; make the converter from a width and a height");
+  }
+  image::Settings settings;
+  settings.size = {size(planar ? 1 : 2), size(planar ? 2 : 3)};
+  image::check_size(settings.size[0], settings.size[1], "the tensor's picture");
+  settings.channels = depth == 1 ? image::Channels::kGray : image::Channels::kRgb;
+  settings.layout = planar ? image::Layout::kNchw : image::Layout::kNhwc;
+  return settings;
+}
+
+image::Settings picture_settings(const Spec& input) {
+  image::Settings settings = picture_layout(input);
+  settings.dtype = picture_dtype(static_cast<twite_dtype>(input.dtype));
+  if (const auto& how = input.quantization) {
+    if (how->scales.size() != 1) fail(Code::kUnsupported, "it has several scales; pass it floats");
+    settings.scale = how->scales[0];
+    settings.zero_point = how->zero_points[0];
+  }
+  // Plain bytes cannot hold what is normalized, so such a model does that itself.
+  if (const auto& how = input.normalization; how && (input.quantization || is_float(input.dtype))) {
+    if (how->mean.size() != 1 && how->mean.size() != settings.channel_count()) {
+      fail(Code::kInvalidModel, "its normalization is for ", how->mean.size(), " channels");
+    }
+    settings.range = {0, 255};
+    for (size_t i = 0; i < settings.mean.size(); ++i) {
+      settings.mean[i] = how->mean[i % how->mean.size()];
+      settings.deviation[i] = how->std[i % how->std.size()];
+    }
+  }
+  return settings;
 }
 
 }  // namespace
@@ -95,6 +160,20 @@ twite_status twite_image_converter_create(int32_t width, int32_t height,
   });
 }
 
+twite_status twite_image_converter_create_for_input(const twite_model* model, const char* name,
+                                                    twite_image_converter** converter) {
+  return guard([&] {
+    result(converter, "converter");
+    const Spec& input =
+        picture_input(need(model, "model").model.description(), need_text(name, "name"));
+    auto made = std::make_unique<twite_image_converter>();
+    made->settings = in_context([&] { return str("input ", quote(input.name)); },
+                                [&] { return picture_settings(input); });
+    made->batched = input.shape && input.shape->size() == 4;
+    *converter = made.release();
+  });
+}
+
 void twite_image_converter_destroy(twite_image_converter* converter) { delete converter; }
 
 twite_status twite_image_converter_set_fit(twite_image_converter* converter, twite_image_fit fit) {
@@ -135,14 +214,8 @@ twite_status twite_image_converter_set_layout(twite_image_converter* converter,
 }
 
 twite_status twite_image_converter_set_dtype(twite_image_converter* converter, twite_dtype dtype) {
-  return set_image_option(converter, [&](image::Settings& settings) {
-    const bool known = dtype > 0 && dtype < kDTypeCount;
-    if (!known || (dtype != TWITE_DTYPE_UINT8 && !is_float(static_cast<DType>(dtype)))) {
-      fail(Code::kInvalidArgument, "a picture becomes floats or uint8, not ",
-           twite_dtype_name(dtype));
-    }
-    settings.dtype = static_cast<DType>(dtype);
-  });
+  return set_image_option(
+      converter, [&](image::Settings& settings) { settings.dtype = picture_dtype(dtype); });
 }
 
 twite_status twite_image_converter_set_range(twite_image_converter* converter, double black,
@@ -173,6 +246,34 @@ twite_status twite_image_converter_set_normalization(twite_image_converter* conv
       settings.mean[i] = mean[i % count];
       settings.deviation[i] = deviation[i % count];
     }
+  });
+}
+
+twite_status twite_image_converter_set_quantization(twite_image_converter* converter, float scale,
+                                                    int32_t zero_point) {
+  return set_image_option(converter, [&](image::Settings& settings) {
+    if (!std::isfinite(scale) || scale <= 0) {
+      fail(Code::kInvalidArgument, "a scale must be finite and above 0, but got ", double{scale});
+    }
+    settings.scale = scale;
+    settings.zero_point = zero_point;
+  });
+}
+
+twite_status twite_image_converter_get_shape(const twite_image_converter* converter,
+                                             twite_dtype* dtype, int64_t* shape, size_t* rank) {
+  return guard([&] {
+    result(dtype, "dtype");
+    result(shape, "shape");
+    result(rank, "rank");
+    const image::Settings& settings = need(converter, "converter").settings;
+    const auto channels = static_cast<int64_t>(settings.channel_count());
+    const auto [width, height] = settings.size;
+    const Dims sizes = settings.layout == image::Layout::kNchw ? Dims{1, channels, height, width}
+                                                               : Dims{1, height, width, channels};
+    *dtype = static_cast<twite_dtype>(settings.dtype);
+    *rank = converter->batched ? 4 : 3;
+    std::copy(sizes.end() - *rank, sizes.end(), shape);
   });
 }
 

@@ -92,6 +92,27 @@ twite_status twite_model_get_info(const twite_model* model, const twite_model_in
   });
 }
 
+twite_status twite_model_read_attached_file(const twite_model* model, const char* name, void* data,
+                                            size_t bytes) {
+  return guard([&] {
+    const std::vector<AttachedFile>& files = need(model, "model").model.description().files;
+    const std::string_view wanted = need_text(name, "name");
+    std::vector<std::string> names;
+    for (const AttachedFile& file : files) {
+      names.push_back(quote(file.name));
+      if (file.name != wanted) continue;
+      if (file.size != bytes) {
+        fail(Code::kInvalidArgument, names.back(), " has ", file.size, " bytes, but got ", bytes);
+      }
+      if (bytes != 0)
+        file.source->read(file.offset, &need(static_cast<char*>(data), "data"), bytes);
+      return;
+    }
+    fail(Code::kInvalidArgument, "the model has no attached file ", quote(wanted), "; it has ",
+         names.empty() ? "none" : join_some(names, ", "));
+  });
+}
+
 twite_status twite_model_export(const twite_model* model, const char* path) {
   return guard([&] {
     const ModelFile& file = *need(model, "model").model.source().file;

@@ -6,7 +6,7 @@ namespace {
 static_assert(
     std::is_same_v<std::variant_alternative_t<TWITE_VALUE_STRING, FixedValue>, std::string>);
 
-twite_value to_c(const FixedValue& fixed) {
+twite_value value_to_c(const FixedValue& fixed) {
   twite_value value = {.kind = static_cast<twite_value_kind>(fixed.index()), .string = ""};
   if (const auto* flag = std::get_if<bool>(&fixed)) value.integer = *flag ? 1 : 0;
   if (const auto* integer = std::get_if<int64_t>(&fixed)) value.integer = *integer;
@@ -17,6 +17,11 @@ twite_value to_c(const FixedValue& fixed) {
 
 }  // namespace
 
+twite_quantization to_c(const Quantization& quantization) {
+  return {quantization.scales.size(), quantization.scales.data(), quantization.zero_points.data(),
+          static_cast<size_t>(quantization.axis)};
+}
+
 ModelInfo::ModelInfo(const Description& description) {
   for (const Spec& spec : description.inputs) inputs_.add(spec);
   for (const Spec& spec : description.outputs) outputs_.add(spec);
@@ -25,6 +30,8 @@ ModelInfo::ModelInfo(const Description& description) {
         {use.name.c_str(), use.count, use.unsupported.empty() ? nullptr : use.unsupported.c_str()});
   }
   for (const auto& [key, value] : description.metadata) metadata_.add({key.c_str(), value.c_str()});
+  for (const std::string& name : description.signatures) signatures_.push_back(name.c_str());
+  for (const AttachedFile& file : description.files) files_.add({file.name.c_str(), file.size});
   info_ = {.format = description.format.c_str(),
            .format_version = description.format_version.c_str(),
            .producer = description.producer.c_str(),
@@ -37,30 +44,49 @@ ModelInfo::ModelInfo(const Description& description) {
            .metadata_count = metadata_.pointers.size(),
            .metadata = metadata_.pointers.data(),
            .parameter_count = description.parameter_count,
-           .parameter_bytes = description.parameter_bytes};
+           .parameter_bytes = description.parameter_bytes,
+           .signature_count = signatures_.size(),
+           .signatures = signatures_.data(),
+           .signature = description.signature.c_str(),
+           .attached_file_count = files_.pointers.size(),
+           .attached_files = files_.pointers.data()};
 }
 
 void SpecTable::add(const Spec& spec) {
-  Axes& axes = axes_.emplace_back();
+  Parts& parts = parts_.emplace_back();
   if (spec.shape) {
     for (const Spec::Axis& axis : *spec.shape) {
-      axes.sizes.push_back(axis.size);
-      axes.names.push_back(axis.size < 0 ? axis.name.c_str() : nullptr);
+      parts.sizes.push_back(axis.size);
+      parts.names.push_back(axis.size < 0 ? axis.name.c_str() : nullptr);
       const int64_t most = axis.range.high >= kMaxSymbolValue ? INT64_MAX : axis.range.high;
-      axes.least.push_back(axis.size < 0 ? axis.range.low : axis.size);
-      axes.most.push_back(axis.size < 0 ? most : axis.size);
+      parts.least.push_back(axis.size < 0 ? axis.range.low : axis.size);
+      parts.most.push_back(axis.size < 0 ? most : axis.size);
     }
+  }
+  for (const std::string& label : spec.labels) parts.labels.push_back(label.c_str());
+  if (spec.fixed) parts.fixed = value_to_c(*spec.fixed);
+  if (spec.quantization) parts.quantization = to_c(*spec.quantization);
+  if (const auto& how = spec.normalization) {
+    parts.normalization = {how->mean.size(), how->mean.data(), how->std.data()};
   }
   specs_.add({.name = spec.name.c_str(),
               .dtype = static_cast<twite_dtype>(spec.dtype),
               .has_shape = spec.shape ? 1 : 0,
-              .rank = axes.sizes.size(),
-              .shape = axes.sizes.data(),
-              .size_names = axes.names.data(),
+              .rank = parts.sizes.size(),
+              .shape = parts.sizes.data(),
+              .size_names = parts.names.data(),
               .optional = spec.optional ? 1 : 0,
-              .min_sizes = axes.least.data(),
-              .max_sizes = axes.most.data(),
-              .fixed = spec.fixed ? &values_.emplace_back(to_c(*spec.fixed)) : nullptr});
+              .min_sizes = parts.least.data(),
+              .max_sizes = parts.most.data(),
+              .fixed = spec.fixed ? &parts.fixed : nullptr,
+              .alias = spec.alias.c_str(),
+              .resizable = spec.resizable ? 1 : 0,
+              .quantization = spec.quantization ? &parts.quantization : nullptr,
+              .description = spec.description.c_str(),
+              .normalization = spec.normalization ? &parts.normalization : nullptr,
+              .label_count = parts.labels.size(),
+              .labels = parts.labels.data(),
+              .labels_name_values = spec.labels_name_values ? 1 : 0});
 }
 
 }  // namespace twite::capi

@@ -18,6 +18,9 @@ struct Table {
   void add(const T& item) { pointers.push_back(&items.emplace_back(item)); }
 };
 
+// It points into `quantization`.
+twite_quantization to_c(const Quantization& quantization);
+
 class SpecTable {
  public:
   // It points into `spec`, which must outlive it.
@@ -27,15 +30,19 @@ class SpecTable {
   const twite_spec* const* data() const { return specs_.pointers.data(); }
 
  private:
-  struct Axes {
+  // What a spec points to.
+  struct Parts {
     std::vector<int64_t> sizes;
     std::vector<const char*> names;
     std::vector<int64_t> least;
     std::vector<int64_t> most;
+    std::vector<const char*> labels;
+    twite_value fixed;
+    twite_quantization quantization;
+    twite_normalization normalization;
   };
 
-  std::deque<Axes> axes_;
-  std::deque<twite_value> values_;
+  std::deque<Parts> parts_;
   Table<twite_spec> specs_;
 };
 
@@ -54,6 +61,8 @@ class ModelInfo {
   SpecTable outputs_;
   Table<twite_operator_use> operators_;
   Table<twite_metadata_entry> metadata_;
+  std::vector<const char*> signatures_;
+  Table<twite_attached_file> files_;
   twite_model_info info_ = {};
 };
 

@@ -89,6 +89,11 @@ twite_status twite_options_set_lazy(twite_options* options, int32_t lazy) {
   return set_option(options, [&](ModelOptions& model) { model.lazy = lazy != 0; });
 }
 
+twite_status twite_options_set_signature(twite_options* options, const char* name) {
+  return set_option(options,
+                    [&](ModelOptions& model) { model.signature = need_text(name, "name"); });
+}
+
 twite_status twite_options_set_data_folder(twite_options* options, const char* path) {
   return set_option(options, [&](ModelOptions& model) {
     const std::string_view folder = need_text(path, "path");

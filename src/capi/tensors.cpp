@@ -1,5 +1,6 @@
 #include "capi/guard.h"
 #include "capi/handles.h"
+#include "runtime/real_values.h"
 
 using namespace twite;
 using namespace twite::capi;
@@ -41,23 +42,50 @@ twite_status add_tensor(twite_tensors* tensors, const char* name,
 }  // namespace
 
 void twite_tensors::change(size_t most, FunctionRef<void()> body) {
-  if (most > views.capacity()) views.reserve(2 * most);
   const auto refresh = [&] {
     views.clear();
+    quantizations.clear();
     for (const TensorList::Entry& entry : list.entries()) {
       const TensorView& tensor = entry.tensor;
       views.push_back({entry.name.c_str(), static_cast<twite_dtype>(tensor.dtype),
                        static_cast<size_t>(tensor.shape.size()), tensor.shape.data(), tensor.data,
-                       tensor.bytes});
+                       tensor.bytes, nullptr});
+      if (!entry.spec || !entry.spec->quantization) continue;
+      views.back().quantization = &quantizations.emplace_back(to_c(*entry.spec->quantization));
     }
   };
   try {
+    if (most > views.capacity()) views.reserve(2 * most);
+    if (most > quantizations.capacity()) quantizations.reserve(2 * most);
     body();
   } catch (...) {
     refresh();
     throw;
   }
   refresh();
+}
+
+twite_status twite_tensor_to_floats(const twite_tensor* tensor, float* values, size_t count) {
+  return guard([&] {
+    need(tensor, "tensor");
+    const auto read = [&] {
+      const TensorView view =
+          checked_tensor(tensor->dtype, tensor->shape, tensor->rank, tensor->data, tensor->bytes);
+      if (std::cmp_not_equal(element_count(view.shape), count)) {
+        fail(Code::kInvalidArgument, "it has ", element_count(view.shape),
+             " elements, but there is room for ", count);
+      }
+      if (count == 0) return;
+      QuantizationView how;
+      if (const twite_quantization* given = tensor->quantization) {
+        how = {{given->scales, given->count},
+               {given->zero_points, given->count},
+               static_cast<int>(given->axis)};
+      }
+      read_real_values(view, how, &need(values, "values"));
+    };
+    in_context([&] { return str("tensor ", quote(tensor->name)); }, read);
+  });
 }
 
 twite_status twite_tensors_create(twite_tensors** tensors) { return create(tensors, "tensors"); }

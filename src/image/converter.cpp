@@ -76,7 +76,7 @@ void Converter::tabulate(const Settings& settings) {
   elements_ = Buffer(byte_size(settings.dtype, static_cast<int64_t>(count)));
   for (size_t i = 0; i < count; ++i) {
     store_float(settings.dtype, elements_.data(), static_cast<int64_t>(i),
-                normalized(settings, i / kLevels, static_cast<int>(i % kLevels)));
+                element_for(settings, i / kLevels, static_cast<int>(i % kLevels)));
   }
   settings_ = settings;
   view_.reset();

@@ -27,6 +27,8 @@ struct Settings {
   std::optional<std::array<double, 2>> range;
   std::array<double, 3> mean = {0, 0, 0};
   std::array<double, 3> deviation = {1, 1, 1};
+  double scale = 0;  // 0 unless the tensor is quantized.
+  int32_t zero_point = 0;
 
   bool gray() const { return channels == Channels::kGray; }
   size_t channel_count() const { return gray() ? 1 : 3; }
@@ -36,8 +38,8 @@ struct Settings {
 // Fails with kInvalidArgument where the settings contradict each other.
 size_t tensor_bytes(const Settings& settings);
 
-// What a level from 0 to 255 becomes in one of the tensor's channels.
-double normalized(const Settings& settings, size_t channel, int level);
+// The element that a level from 0 to 255 becomes in one of the tensor's channels.
+double element_for(const Settings& settings, size_t channel, int level);
 
 // Along each upright axis, which part of the view goes to which part of the tensor.
 struct Placement {

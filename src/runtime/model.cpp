@@ -20,6 +20,20 @@ auto naming(const std::string& source_name, const Body& body) {
   }
 }
 
+std::unique_ptr<ModelFile> select_signature(std::unique_ptr<ModelFile> file,
+                                            const std::string& name) {
+  const Description& description = file->description();
+  if (name.empty() || name == description.signature) return file;
+  std::vector<std::string> names;
+  for (const std::string& signature : description.signatures) {
+    if (signature == name) return file->with_signature(names.size());
+    names.push_back(quote(signature));
+  }
+  fail(Code::kInvalidArgument, "the model has no signature ", quote(name),
+       names.empty() ? "; it names none, so leave the signature out"
+                     : str("; its signatures are: ", join_some(names, ", ")));
+}
+
 }  // namespace
 
 // One choice of pairs for a state to hold, and the programs for it.
@@ -39,6 +53,7 @@ struct Model::Mode {
 // What a call needs for itself, kept for the next one.
 struct Model::Context {
   std::vector<TensorView> bound;   // The caller's inputs.
+  std::vector<Buffer> converted;   // Those of them that had to be quantized.
   std::vector<TensorView> inputs;  // The graph's.
   std::optional<State> own_state;  // For a call without one. It is reset each time.
   VariantPtr variant;
@@ -89,7 +104,10 @@ Model::Model(const SourcePtr& source, const DataFiles& data_files, const ModelOp
              const CancelToken* token)
     : Model({source->description(),
              naming(source->description(),
-                    [&] { return open_model_file(source, data_files, {token}); }),
+                    [&] {
+                      return select_signature(open_model_file(source, data_files, {token}),
+                                              options.signature);
+                    }),
              options},
             token) {}
 
@@ -174,7 +192,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   naming(source_.name, [&] { mode.variants.prepare(threads_, cancellation); });
   const Wiring& wiring = *mode.wiring;
   wiring.refuse_supplied(inputs);
-  wiring.signature->bind(inputs, context.bound);
+  wiring.signature->bind(inputs, context.bound, context.converted);
   outputs.arrange_as_outputs(wiring.outputs, inputs);
   context.inputs.resize(wiring.graph_inputs);
   for (size_t i = 0; i < context.bound.size(); ++i) {

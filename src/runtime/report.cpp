@@ -19,14 +19,24 @@ DType arithmetic_of(const Program& program, const NodeInfo& node) {
   return program.types[node.outputs.empty() ? node.inputs[0] : node.outputs[0]].dtype;
 }
 
-Report::Row row_of(const Program& program, const NodeInfo& node, const Kernel* kernel) {
-  const std::optional<DType> stated = kernel != nullptr ? kernel->arithmetic() : std::nullopt;
+// A product also names weights that are narrower than its arithmetic, and are widened on the way.
+std::string precision_of(const Program& program, const NodeInfo& node, const Instruction* step) {
+  const std::optional<DType> stated = step != nullptr ? step->kernel->arithmetic() : std::nullopt;
   const DType dtype = stated.value_or(arithmetic_of(program, node));
+  std::string text = dtype == DType::kF32 ? "f32" : dtype_name(dtype);
+  if (step == nullptr || step->multiply_adds == nullptr) return text;
+  const DType weights = program.types[node.inputs[1]].dtype;
+  const bool widened = is_integer(weights) && dtype_bits(weights) < dtype_bits(dtype);
+  return widened ? str(text, ", ", weights, " weights") : text;
+}
+
+// `step` is the same node, or null for one that the runtime does itself.
+Report::Row row_of(const Program& program, const NodeInfo& node, const Instruction* step) {
   std::vector<Type> outputs;
   for (const ValueId id : node.outputs) outputs.push_back(program.types[id]);
   return {node.origin ? printable(node.origin->name) : "", node.op,
-          kernel != nullptr ? kernel->name() : "runtime",
-          dtype == DType::kF32 ? "f32" : dtype_name(dtype), join(outputs, "; ")};
+          step != nullptr ? step->kernel->name() : "runtime", precision_of(program, node, step),
+          join(outputs, "; ")};
 }
 
 // With `decimals` from 1 to 3, and `number` not negative.
@@ -68,7 +78,7 @@ std::vector<Report::Row> list_steps(const Program& program) {
   std::vector<Report::Row> rows;
   for (const Stage& stage : program.stages) {
     for (const Instruction& instruction : stage.instructions) {
-      rows.push_back(row_of(program, instruction, instruction.kernel.get()));
+      rows.push_back(row_of(program, instruction, &instruction));
     }
     if (stage.control) rows.push_back(row_of(program, *stage.control, nullptr));
   }

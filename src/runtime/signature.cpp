@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "runtime/fixed_value.h"
+#include "runtime/real_values.h"
+#include "runtime/storage.h"
 
 namespace twite {
 namespace {
@@ -24,9 +26,44 @@ bool admits(const Spec::Axis& axis, int64_t size) {
   return size >= axis.range.low && (size <= axis.range.high || axis.range.high >= kMaxSymbolValue);
 }
 
+bool has_sizes(const Spec& spec, const TensorView& tensor) {
+  return !spec.shape || std::ranges::equal(*spec.shape, tensor.shape, admits);
+}
+
+bool takes_type(const Spec& spec, const TensorView& tensor) {
+  return spec.dtype == tensor.dtype || (spec.quantization && is_float(tensor.dtype));
+}
+
+bool may_take(const Spec& spec, const TensorView& tensor) {
+  return takes_type(spec, tensor) &&
+         (has_sizes(spec, tensor) || (spec.resizable && has_rank(spec, tensor)));
+}
+
+// A note for a tensor of another type, where there is more to say than that it is.
+std::string note_on_type(const Spec& spec, const TensorView& tensor) {
+  const auto is_byte = [](DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; };
+  std::vector<std::string> ways;
+  std::string reason = "; the input is quantized";
+  if (is_byte(spec.dtype) && is_byte(tensor.dtype)) {
+    const bool wants_signed = spec.dtype == DType::kI8;
+    reason = str("; ", wants_signed ? "unsigned" : "signed", " bytes would be misread as ",
+                 wants_signed ? "signed" : "unsigned", " ones");
+    ways.push_back(str(wants_signed ? "subtract 128 from" : "add 128 to",
+                       " each to move them into the range of ", spec.dtype));
+  }
+  if (const auto& how = spec.quantization) {
+    ways.push_back("pass the real values as floats, which Twite quantizes");
+    if (how->scales.size() == 1) {
+      ways.back() +=
+          str(" with scale ", double{how->scales[0]}, " and zero point ", how->zero_points[0]);
+    }
+  }
+  return ways.empty() ? "" : str(reason, ": ", join(ways, ", or "));
+}
+
 // A note for a tensor that is right but for one fixed size or for a range, and otherwise "".
 std::string note_on_size(const Spec& spec, const TensorView& tensor) {
-  if (spec.dtype != tensor.dtype || !spec.shape || !has_rank(spec, tensor)) return {};
+  if (!spec.shape || !has_rank(spec, tensor)) return {};
   std::vector<int> wrong;
   for (int axis = 0; axis < tensor.shape.size(); ++axis) {
     const Spec::Axis& declared = (*spec.shape)[axis];
@@ -96,8 +133,13 @@ std::string join_some(std::vector<std::string> items, std::string_view separator
 }
 
 bool fits(const Spec& spec, const TensorView& tensor) {
-  return spec.dtype == tensor.dtype &&
-         (!spec.shape || std::ranges::equal(*spec.shape, tensor.shape, admits));
+  return spec.dtype == tensor.dtype && has_sizes(spec, tensor);
+}
+
+const Spec* find_spec(std::span<const Spec> specs, std::string_view name) {
+  auto found = std::ranges::find(specs, name, &Spec::name);
+  if (found == specs.end() && !name.empty()) found = std::ranges::find(specs, name, &Spec::alias);
+  return found == specs.end() ? nullptr : &*found;
 }
 
 void describe_as(const Type& type, Spec& spec) {
@@ -126,9 +168,13 @@ Signature::Signature(std::span<const Spec> inputs) : inputs_(inputs) {
     if (!inputs[i].optional || inputs.size() == 1) lone_ = i;
   }
   if (required_ > 1) lone_.reset();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].alias.empty()) places_.emplace(inputs[i].alias, i);  // A name goes before it.
+  }
 }
 
-void Signature::bind(const TensorList& given, std::vector<TensorView>& bound) const {
+void Signature::bind(const TensorList& given, std::vector<TensorView>& bound,
+                     std::vector<Buffer>& converted) const {
   bound.assign(inputs_.size(), {});
   bool all_fit = true;
   size_t required = 0;
@@ -137,13 +183,32 @@ void Signature::bind(const TensorList& given, std::vector<TensorView>& bound) co
     const auto found = places_.find(lone ? inputs_[*lone_].name : entry.name);
     if (found == places_.end()) fail_unknown(given, entry.name);
     const Spec& spec = inputs_[found->second];
+    if (!is_absent(bound[found->second])) {
+      fail_with(str("input ", quote(spec.name), " was given twice: ", quote(spec.alias),
+                    " is another name for it"));
+    }
     if (!bind_one(found->second, entry, bound[found->second])) continue;
-    all_fit = all_fit && fits(spec, entry.tensor);
+    all_fit = all_fit && may_take(spec, entry.tensor);
     if (!spec.optional) ++required;
   }
-  // Names are unique on both sides.
   if (required != required_) fail_missing(bound);
   if (!all_fit) fail_with(find_mismatch(bound, false));
+  for (size_t i = 0; i < bound.size(); ++i) {
+    if (is_absent(bound[i]) || bound[i].dtype == inputs_[i].dtype) continue;
+    converted.resize(bound.size());
+    quantize(i, bound[i], converted[i]);
+  }
+}
+
+void Signature::quantize(size_t place, TensorView& bound, Buffer& memory) const {
+  const Spec& spec = inputs_[place];
+  if (!spec.quantization) return;
+  const size_t bytes = byte_size(spec.dtype, element_count(bound.shape));
+  refit(memory, bytes);
+  const TensorView integers{spec.dtype, bound.shape, memory.data(), bytes};
+  in_context([&] { return str("input ", quote(spec.name)); },
+             [&] { quantize_tensor(bound, *spec.quantization, integers); });
+  bound = integers;
 }
 
 // Whether it was a tensor for the model to check.
@@ -165,9 +230,9 @@ bool Signature::bind_one(size_t place, const TensorList::Entry& entry, TensorVie
   return true;
 }
 
-// Describes the first input that does not fit, or gives "".
-std::string Signature::find_mismatch(std::span<const TensorView> bound,
-                                     bool names_must_agree) const {
+// Describes the first input that does not fit, or gives "". With `as_declared` no input may be
+// resized, and sizes of one name must agree.
+std::string Signature::find_mismatch(std::span<const TensorView> bound, bool as_declared) const {
   struct Witness {
     int64_t size;
     size_t input;
@@ -186,7 +251,7 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Spec& spec = inputs_[i];
     if (is_absent(bound[i])) continue;
-    bool wrong = !fits(spec, bound[i]);
+    bool wrong = !may_take(spec, bound[i]) || (as_declared && !has_sizes(spec, bound[i]));
     std::vector<std::string> sizes;
     std::vector<std::string> sources;
     for (size_t axis = 0; spec.shape && axis < spec.shape->size(); ++axis) {
@@ -199,14 +264,16 @@ std::string Signature::find_mismatch(std::span<const TensorView> bound,
       sizes.push_back(str(found->second.size));
       const std::string source = quote(inputs_[found->second.input].name);
       if (std::ranges::count(sources, source) == 0) sources.push_back(source);
-      wrong = wrong || (names_must_agree && !spec.optional && has_rank(spec, bound[i]) &&
+      wrong = wrong || (as_declared && !spec.optional && has_rank(spec, bound[i]) &&
                         bound[i].shape[static_cast<int64_t>(axis)] != found->second.size);
     }
     if (!wrong) continue;
     const std::string known =
         sources.empty() ? "" : str(" = ", list(sizes), ", as in ", join(sources, " and "));
-    return str("input ", quote(spec.name), ": expected ", type_text(spec), known, ", but got ",
-               bound[i].dtype, ' ', bound[i].shape, note_on_size(spec, bound[i]));
+    return str(
+        "input ", quote(spec.name), ": expected ", type_text(spec), known, ", but got ",
+        bound[i].dtype, ' ', bound[i].shape,
+        takes_type(spec, bound[i]) ? note_on_size(spec, bound[i]) : note_on_type(spec, bound[i]));
   }
   return {};
 }

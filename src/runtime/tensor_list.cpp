@@ -30,13 +30,18 @@ Range range_of(const TensorList::Entry& entry) {
 }  // namespace
 
 const TensorList::Entry* TensorList::find(std::string_view name) const {
-  const auto entry = std::ranges::find(entries_, name, &Entry::name);
+  auto entry = std::ranges::find(entries_, name, &Entry::name);
+  if (entry == entries_.end() && !name.empty()) {
+    entry = std::ranges::find_if(
+        entries_, [&](const Entry& each) { return each.spec && each.spec->alias == name; });
+  }
   return entry == entries_.end() ? nullptr : &*entry;
 }
 
 TensorList::Entry& TensorList::find_or_add(std::string_view name) {
-  const auto entry = std::ranges::find(entries_, name, &Entry::name);
-  return entry != entries_.end() ? *entry : entries_.emplace_back(Entry{std::string(name)});
+  const Entry* entry = find(name);
+  return entry != nullptr ? entries_[static_cast<size_t>(entry - entries_.data())]
+                          : entries_.emplace_back(Entry{std::string(name)});
 }
 
 void TensorList::set(std::string_view name, const TensorView& tensor) {
@@ -52,6 +57,7 @@ void TensorList::set(std::string_view name, const TensorView& tensor) {
   entry.tensor = {tensor.dtype, tensor.shape, copy, tensor.bytes};
   entry.lent = false;
   entry.value.reset();
+  entry.spec.reset();
 }
 
 void TensorList::lend(std::string_view name, const TensorView& tensor) {
@@ -63,6 +69,7 @@ void TensorList::lend(std::string_view name, const TensorView& tensor) {
   entry.tensor = tensor;
   entry.lent = true;
   entry.value.reset();
+  entry.spec.reset();
 }
 
 void TensorList::set_value(std::string_view name, FixedValue value) {
@@ -71,6 +78,7 @@ void TensorList::set_value(std::string_view name, FixedValue value) {
   entry.tensor = {};
   entry.lent = false;
   entry.value = std::move(value);
+  entry.spec.reset();
 }
 
 void TensorList::require_apart(const TensorList& inputs) const {
@@ -92,29 +100,38 @@ void TensorList::require_apart(const TensorList& inputs) const {
   }
 }
 
-void TensorList::arrange_as_outputs(std::span<const Spec> outputs, const TensorList& inputs) {
+void TensorList::arrange_as_outputs(std::span<const SharedSpec> outputs, const TensorList& inputs) {
   require_apart(inputs);
-  if (std::ranges::equal(entries_, outputs, {}, &Entry::name, &Spec::name)) return;
-
-  const auto is_stranger = [&](const Entry& entry) {
-    return std::ranges::find(outputs, entry.name, &Spec::name) == outputs.end();
-  };
-  for (const Entry& entry : entries_) {
-    if (!entry.lent || !is_stranger(entry)) continue;
-    std::vector<std::string> names;
-    for (const Spec& output : outputs) names.push_back(printable(output.name));
-    fail(Code::kInvalidArgument, "the lent tensor ", quote(entry.name),
-         " is not an output\n  the model gives: ", join(names, "; "));
+  const auto name_of = [](const SharedSpec& spec) -> const std::string& { return spec->name; };
+  if (!std::ranges::equal(entries_, outputs, {}, &Entry::name, name_of)) {
+    TensorList arranged;
+    arranged.entries_.reserve(outputs.size());
+    for (const SharedSpec& output : outputs) {
+      arranged.entries_.push_back({.name = output->name, .tensor = {.shape = {0}}, .spec = output});
+    }
+    for (const Entry& entry : entries_) {
+      const Entry* place = arranged.find(entry.name);
+      const Entry* by_name = place == nullptr ? nullptr : find(place->name);
+      if (!entry.lent || (place != nullptr && (by_name == nullptr || by_name == &entry))) continue;
+      std::vector<std::string> names;
+      for (const SharedSpec& output : outputs) names.push_back(printable(output->name));
+      fail(Code::kInvalidArgument, "the lent tensor ", quote(entry.name),
+           place == nullptr ? " is not an output" : " is in the list under its other name too",
+           "\n  the model gives: ", join(names, "; "));
+    }
+    for (Entry& entry : entries_) {
+      if (arranged.find(entry.name) == nullptr) continue;
+      Entry& place = arranged.find_or_add(entry.name);
+      if (place.lent) continue;
+      place.tensor = entry.tensor;
+      place.lent = entry.lent;
+      place.owned = std::move(entry.owned);
+    }
+    entries_ = std::move(arranged.entries_);
   }
-
-  std::vector<Entry> arranged;
-  arranged.reserve(outputs.size());
-  for (const Spec& output : outputs) arranged.push_back({output.name, {.shape = {0}}});
-  for (Entry& entry : entries_) {
-    const auto place = std::ranges::find(arranged, entry.name, &Entry::name);
-    if (place != arranged.end()) *place = std::move(entry);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (entries_[i].spec != outputs[i]) entries_[i].spec = outputs[i];
   }
-  entries_ = std::move(arranged);
 }
 
 void* TensorList::prepare(size_t index, const TensorView& output) {

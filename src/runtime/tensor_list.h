@@ -1,6 +1,7 @@
 // Named tensors, owned or lent: the inputs or the outputs of a call.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@
 
 namespace twite {
 
+// A list keeps those of its outputs, and may outlive the model.
+using SharedSpec = std::shared_ptr<const Spec>;
+
 class TensorList {
  public:
   struct Entry {
@@ -20,10 +24,11 @@ class TensorList {
     bool lent = false;
     Buffer owned;
     std::optional<FixedValue> value;  // Instead of a tensor, which then has no type.
+    SharedSpec spec;                  // For a model's output.
   };
 
   std::span<const Entry> entries() const { return entries_; }
-  const Entry* find(std::string_view name) const;
+  const Entry* find(std::string_view name) const;  // An output's alias finds it too.
   void clear() { entries_.clear(); }
 
   // These add a tensor, or replace the one of that name. A failure changes nothing.
@@ -34,7 +39,7 @@ class TensorList {
   // Leaves one entry for each output, in order, and keeps the memory of those that are there. Fails
   // with kInvalidArgument if that memory overlaps an input or another output, and for a lent tensor
   // that is no output.
-  void arrange_as_outputs(std::span<const Spec> outputs, const TensorList& inputs);
+  void arrange_as_outputs(std::span<const SharedSpec> outputs, const TensorList& inputs);
 
   // The memory for an output of this type and shape.
   void* prepare(size_t index, const TensorView& output);

@@ -36,8 +36,7 @@ std::optional<std::string> cache_key(std::string_view name,
 }
 
 size_t place_named(const std::vector<Spec>& specs, const std::string& name, const char* kind) {
-  const auto found = std::ranges::find(specs, name, &Spec::name);
-  if (found != specs.end()) return static_cast<size_t>(found - specs.begin());
+  if (const Spec* found = find_spec(specs, name)) return static_cast<size_t>(found - specs.data());
   std::vector<std::string> names;
   for (const Spec& spec : specs) names.push_back(printable(spec.name));
   fail(Code::kInvalidArgument, "the model has no ", kind, ' ', quote(name), "; its ", kind,
@@ -132,7 +131,7 @@ Wiring::Wiring(const Description& description, std::vector<StateSlot> pairs)
   for (size_t i = 0; i < routes.size(); ++i) {
     if (routes[i].to_state) continue;
     routes[i].index = outputs.size();
-    outputs.push_back(description.outputs[i]);
+    outputs.push_back(std::make_shared<Spec>(description.outputs[i]));
   }
 
   const bool has_cache = std::ranges::count(slots, StateSlot::Kind::kCache, &StateSlot::kind) != 0;
@@ -175,7 +174,7 @@ void Wiring::refuse_supplied(const TensorList& given) const {
   if (carries.empty()) return;
   for (const TensorList::Entry& entry : given.entries()) {
     const bool held = std::ranges::any_of(slots, [&](const StateSlot& slot) {
-      return slot.is_pair() && slot.spec.name == entry.name;
+      return slot.is_pair() && find_spec({&slot.spec, 1}, entry.name) != nullptr;
     });
     if (held || (cache_switch != kNowhere && entry.name == kCacheSwitch)) {
       signature->fail_with(str("input ", quote(entry.name),

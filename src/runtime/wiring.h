@@ -61,7 +61,7 @@ struct Wiring {
   std::string blame(int graph_input) const;
 
   std::vector<Spec> inputs;  // The caller's.
-  std::vector<Spec> outputs;
+  std::vector<SharedSpec> outputs;
   std::optional<Signature> signature;  // Of `inputs`. Always there.
   std::vector<size_t> places;          // For each of `inputs`, the graph's input or kNowhere.
   std::vector<Route> routes;           // For each output of the graph.

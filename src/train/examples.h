@@ -18,6 +18,9 @@ class Examples {
   // Fails with kInvalidInput if it is empty, or has another count of examples than those before.
   void add(const TensorView& tensor, int axis, const std::string& name);
 
+  // Takes over memory that some of the tensors lie in.
+  void keep(std::vector<Buffer> memory) { kept_ = std::move(memory); }
+
   int64_t count() const { return count_; }
 
   // One tensor for each that was added, valid until the next call.
@@ -31,6 +34,7 @@ class Examples {
   };
 
   std::vector<Column> columns_;
+  std::vector<Buffer> kept_;
   std::vector<TensorView> batch_;
   int64_t count_ = 0;
   std::string counted_by_;

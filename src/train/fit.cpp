@@ -82,6 +82,7 @@ class Trainer::Fitting {
 Examples Trainer::examples_of(const TensorList& inputs, const TensorList* targets) {
   bind(inputs, targets);
   Examples examples;
+  examples.keep(std::exchange(converted_, {}));  // Other calls may bind between two batches.
   const std::vector<Spec>& specs = subject().inputs;
   for (size_t i = 0; i < specs.size(); ++i) {
     // As in a step, an input of the size that the model takes may serve every piece.

@@ -66,10 +66,37 @@ std::vector<const NamedWeight*> candidates_in(const Description& description) {
        "\n  the model's parameters are: ", names.empty() ? "none" : join(names, ", "));
 }
 
+[[noreturn]] void fail_quantized(const std::string& subject) {
+  fail(Code::kUnsupported, subject, ", and only float weights can be trained\n  ",
+       "put a new head on the model and train that alone, or train the float model and quantize ",
+       "it again");
+}
+
+// Whether the pattern matches any. Only the last pattern that matches a weight has a say on it.
+bool check_quantized(std::span<const std::string> patterns, size_t place,
+                     std::span<const std::string> quantized) {
+  const auto picks = [](std::string_view pattern, const std::string& name) {
+    if (pattern.starts_with('!')) pattern.remove_prefix(1);
+    return name == pattern || matches(pattern, name);
+  };
+  bool matched = false;
+  for (const std::string& name : quantized) {
+    if (!picks(patterns[place], name)) continue;
+    matched = true;
+    const bool overruled = std::ranges::any_of(
+        patterns.subspan(place + 1), [&](const std::string& later) { return picks(later, name); });
+    if (overruled || patterns[place].starts_with('!')) continue;
+    fail_quantized(str("the pattern ", quote(patterns[place]), " takes in the weight ", quote(name),
+                       ", which is quantized"));
+  }
+  return matched;
+}
+
 }  // namespace
 
 std::vector<Choice> choose_weights(const Description& description,
-                                   std::span<const std::string> patterns) {
+                                   std::span<const std::string> patterns,
+                                   std::span<const std::string> quantized) {
   const std::vector<const NamedWeight*> candidates = candidates_in(description);
   const bool from_all = patterns.empty() || patterns[0].starts_with('!');
   std::vector<Choice> choices;
@@ -79,7 +106,7 @@ std::vector<Choice> choose_weights(const Description& description,
   for (size_t place = 0; place < patterns.size(); ++place) {
     const bool takes_out = patterns[place].starts_with('!');
     const auto pattern = std::string_view(patterns[place]).substr(takes_out ? 1 : 0);
-    bool matched = false;
+    bool matched = check_quantized(patterns, place, quantized);
     for (size_t i = 0; i < candidates.size(); ++i) {
       const NamedWeight& weight = *candidates[i];
       const bool picked =
@@ -91,6 +118,7 @@ std::vector<Choice> choose_weights(const Description& description,
   }
   std::erase_if(choices, [](const Choice& choice) { return choice.weight == nullptr; });
   if (choices.empty()) {
+    if (patterns.empty() && !quantized.empty()) fail_quantized("the model's weights are quantized");
     fail(Code::kInvalidArgument, patterns.empty() ? "the model has no float parameters to train"
                                                   : "the patterns leave no weight to train");
   }

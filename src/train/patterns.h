@@ -15,8 +15,10 @@ struct Choice {
 };
 
 // In the file's order. c/training.h explains the patterns. Fails with kInvalidArgument for one that
-// matches nothing, and if nothing is left.
+// matches nothing, and if nothing is left. Fails with kUnsupported if they take in one of the
+// `quantized` weights, or if there are no others.
 std::vector<Choice> choose_weights(const Description& description,
-                                   std::span<const std::string> patterns);
+                                   std::span<const std::string> patterns,
+                                   std::span<const std::string> quantized);
 
 }  // namespace twite::train

@@ -7,6 +7,7 @@
 #include "backends/reference/reference.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "passes/rewriter.h"
 #include "runtime/signature.h"
 #include "train/layers.h"
 #include "train/lifting.h"
@@ -22,8 +23,9 @@ std::string output_names(const Description& description) {
 }
 
 size_t find_output(const Description& description, const std::optional<std::string>& name) {
+  const Spec* named = name ? find_spec(description.outputs, *name) : nullptr;
   const auto found = std::ranges::find_if(description.outputs, [&](const Spec& spec) {
-    return name ? spec.name == *name : is_float(spec.dtype) || spec.dtype == DType::kUnknown;
+    return name ? &spec == named : is_float(spec.dtype) || spec.dtype == DType::kUnknown;
   });
   if (found != description.outputs.end()) {
     return static_cast<size_t>(found - description.outputs.begin());
@@ -41,6 +43,22 @@ std::optional<Graph> import_for_all_sizes(const ModelFile& file, const Cancellat
   } catch (const SizeTooComplex&) {
     return std::nullopt;
   }
+}
+
+// The named constants that are dequantized, maybe after being moved about.
+std::vector<std::string> quantized_weights(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    if (node.as<op::Dequantize>() == nullptr) continue;
+    ValueId id = node.inputs[0];
+    for (const Node* maker = graph.producer(id);
+         maker != nullptr && is_any_of<op::Reshape, op::Transpose>(maker->op);
+         maker = graph.producer(id)) {
+      id = maker->inputs[0];
+    }
+    if (graph[id].constant && !graph[id].name.empty()) names.push_back(graph[id].name);
+  }
+  return names;
 }
 
 // As in PyTorch, a weight that gets no gradient is left alone, by weight decay too.
@@ -114,7 +132,9 @@ Subject::Subject(ModelSource model, const LearnerOptions& options, const Cancell
   }
 
   const std::optional<Graph> graph = import_for_all_sizes(*source.file, cancellation);
-  std::vector<Choice> choices = choose_weights(description(), options.trainable);
+  std::vector<Choice> choices =
+      choose_weights(description(), options.trainable,
+                     graph ? quantized_weights(*graph) : std::vector<std::string>());
   if (graph) {
     describe_as(graph->type(graph->outputs[output_place].value), output);
     drop_unreached(choices, *graph, *this, options.trainable);

@@ -77,7 +77,7 @@ void Trainer::set_learning_rate(double rate) {
 }
 
 void Trainer::bind(const TensorList& inputs, const TensorList* targets) {
-  signature_.bind(inputs, bound_);
+  signature_.bind(inputs, bound_, converted_);
   tensors_.clear();
   for (size_t i = 0; i < specs_.size(); ++i) {
     if (specs_[i].optional) continue;

@@ -108,6 +108,7 @@ class Trainer {
 
   std::vector<Compiled> plans_;
   std::vector<TensorView> bound_;
+  std::vector<Buffer> converted_;
   std::vector<TensorView> tensors_;  // The model's inputs, and then the targets, if there are any.
   int64_t counted_ = 0;              // The targets' elements that take part in the loss.
   float share_ = 0;

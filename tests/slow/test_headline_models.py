@@ -14,7 +14,10 @@ from bench.process import worker
 from exported import each_model
 from oracle import TOLERANCE, assert_outputs_match, distance, load_oracle, noise
 
-TIERS = ["sse2", "avx2", "avx512"] if platform.machine() == "x86_64" else [twite.isa()]
+X86_TIERS = ["sse2", "avx2", "avxvnni", "avx512", "avx512vnni"]
+TIERS = {"x86_64": X86_TIERS, "aarch64": ["neon", "dotprod", "i8mm"]}.get(
+    platform.machine(), [twite.isa()]
+)
 
 # The tier is chosen once in a process, so each needs its own.
 RUN_IN_NEW_PROCESS = """

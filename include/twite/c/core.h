@@ -51,8 +51,9 @@ TWITE_API const char* twite_status_name(twite_status status);
 /* The version of the library that is loaded, to compare with TWITE_VERSION. */
 TWITE_API const char* twite_version(void);
 
-/* The instruction set that the cpu backend uses here, such as "avx2" or "neon". The environment
- * variable TWITE_ISA caps it; a name that Twite does not know is an error. */
+/* The instruction set that the cpu backend uses here: "sse2", "avx2", "avxvnni", "avx512" or
+ * "avx512vnni" on x86-64, "neon", "dotprod" or "i8mm" on Arm, and otherwise "scalar". The
+ * environment variable TWITE_ISA caps it; a name that Twite does not know is an error. */
 TWITE_API twite_status twite_get_isa(const char** name);
 
 /* Caps the memory for weights, arenas and tensors, over the whole process. Past the cap, calls
@@ -89,6 +90,14 @@ TWITE_API size_t twite_dtype_bits(twite_dtype dtype);
 
 /* ---- Tensors --------------------------------------------------------------------------------- */
 
+/* How integers stand for real numbers: real = (integer - zero point) * scale. */
+typedef struct twite_quantization {
+  size_t count; /* 1, or the size of `axis` if each index along that has its own. */
+  const float* scales;
+  const int32_t* zero_points;
+  size_t axis;
+} twite_quantization;
+
 /* A dense, row-major array in the machine's byte order. */
 typedef struct twite_tensor {
   const char* name;
@@ -97,7 +106,13 @@ typedef struct twite_tensor {
   const int64_t* shape;
   void* data;
   size_t bytes;
+  const twite_quantization* quantization; /* NULL unless it is a model's quantized output. */
 } twite_tensor;
+
+/* Writes the elements of a tensor of any type as `count` floats, which must be as many. Those of a
+ * quantized output become the real numbers that they stand for. */
+TWITE_API twite_status twite_tensor_to_floats(const twite_tensor* tensor, float* values,
+                                              size_t count);
 
 /* Named tensors in the order of their arrival: the inputs or the outputs of a call. */
 typedef struct twite_tensors twite_tensors;
@@ -134,7 +149,8 @@ TWITE_API twite_status twite_tensors_set_string(twite_tensors* tensors, const ch
 
 TWITE_API twite_status twite_tensors_count(const twite_tensors* tensors, size_t* count);
 
-/* The description stays valid until the list is next changed, by a run too. */
+/* The description stays valid until the list is next changed, by a run too. An output's alias finds
+ * it too. */
 TWITE_API twite_status twite_tensors_at(const twite_tensors* tensors, size_t index,
                                         const twite_tensor** tensor);
 TWITE_API twite_status twite_tensors_find(const twite_tensors* tensors, const char* name,

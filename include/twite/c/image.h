@@ -7,6 +7,7 @@
 #define TWITE_C_IMAGE_H
 
 #include "core.h"
+#include "model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -88,6 +89,12 @@ TWITE_API twite_status twite_image_converter_create(int32_t width, int32_t heigh
                                                     twite_image_converter** converter);
 TWITE_API void twite_image_converter_destroy(twite_image_converter* converter);
 
+/* Starts from a model's input, or from its only one for "". That gives the size, the layout,
+ * whether it is gray, the type, the quantization, and the normalization if the file has one. */
+TWITE_API twite_status twite_image_converter_create_for_input(const twite_model* model,
+                                                              const char* name,
+                                                              twite_image_converter** converter);
+
 TWITE_API twite_status twite_image_converter_set_fit(twite_image_converter* converter,
                                                      twite_image_fit fit);
 
@@ -104,7 +111,8 @@ TWITE_API twite_status twite_image_converter_set_channels(twite_image_converter*
 TWITE_API twite_status twite_image_converter_set_layout(twite_image_converter* converter,
                                                         twite_image_layout layout);
 
-/* A float type, or uint8, which holds the levels as they are. */
+/* A float type, or uint8, which holds the levels as they are. With a quantization, any integer
+ * type of 8 or 16 bits. */
 TWITE_API twite_status twite_image_converter_set_dtype(twite_image_converter* converter,
                                                        twite_dtype dtype);
 
@@ -119,6 +127,19 @@ TWITE_API twite_status twite_image_converter_set_normalization(twite_image_conve
                                                                const double* mean,
                                                                const double* deviation,
                                                                size_t count);
+
+/* Last, each value is quantized: see twite_quantization. Bytes get the levels as they are, less 128
+ * for int8, if the range is the default or 0 to 255 and there is no normalization. They also do if
+ * that is within one step of the formula, as with a mean and a deviation of 127.5 and a scale of
+ * 1/128. */
+TWITE_API twite_status twite_image_converter_set_quantization(twite_image_converter* converter,
+                                                              float scale, int32_t zero_point);
+
+/* The type and shape of one picture's tensor. `shape` has room for 4 sizes. The first is a batch of
+ * 1, unless the converter was made for an input with 3 axes. */
+TWITE_API twite_status twite_image_converter_get_shape(const twite_image_converter* converter,
+                                                       twite_dtype* dtype, int64_t* shape,
+                                                       size_t* rank);
 
 /* The size of one picture's tensor. Fails if the settings contradict each other. */
 TWITE_API twite_status twite_image_converter_get_bytes(const twite_image_converter* converter,

@@ -45,6 +45,10 @@ TWITE_API twite_status twite_options_set_strict(twite_options* options, int32_t 
  * That opens a model which Twite cannot run, to see its signature and what it lacks. */
 TWITE_API twite_status twite_options_set_lazy(twite_options* options, int32_t lazy);
 
+/* Chooses among a TFLite file's signatures, each of which has its own inputs and outputs. The
+ * default is "", for the file's own default. An unknown name's error lists the known ones. */
+TWITE_API twite_status twite_options_set_signature(twite_options* options, const char* name);
+
 /* Where a model's external weights are. The default is the model's own folder; a model from memory
  * or from a descriptor has none. */
 TWITE_API twite_status twite_options_set_data_folder(twite_options* options, const char* path);
@@ -103,6 +107,14 @@ typedef struct twite_value {
   const char* string; /* Never NULL. */
 } twite_value;
 
+/* What an input expects of raw values, such as pixels from 0 to 255: (raw - mean) / deviation. A
+ * run does not apply it; an image converter does. */
+typedef struct twite_normalization {
+  size_t count; /* 1, or one for each channel. */
+  const float* mean;
+  const float* deviation;
+} twite_normalization;
+
 /* What a model takes or gives. */
 typedef struct twite_spec {
   const char* name;
@@ -115,6 +127,18 @@ typedef struct twite_spec {
   const int64_t* min_sizes;      /* What each axis admits, both ends included. */
   const int64_t* max_sizes;      /* INT64_MAX where there is no limit. */
   const twite_value* fixed;      /* NULL for a tensor. With a value there is no type or shape. */
+  const char* alias;             /* A second name that finds it, or "". */
+  int32_t resizable; /* Nonzero for an input that may have other sizes, if the model allows them. */
+  /* NULL unless it is quantized. Such an input also takes floats, which a run quantizes. */
+  const twite_quantization* quantization;
+  /* The rest is from the file's metadata, and otherwise "", NULL or 0. */
+  const char* description;
+  const twite_normalization* normalization;
+  size_t label_count;
+  const char* const* labels;
+  /* Nonzero if each element is the index of a label, as a detector's classes are. Otherwise the
+   * labels name the positions along the last axis. */
+  int32_t labels_name_values;
 } twite_spec;
 
 /* One kind of operator in the file. */
@@ -129,8 +153,14 @@ typedef struct twite_metadata_entry {
   const char* value;
 } twite_metadata_entry;
 
+/* A file that the model's file carries, such as a vocabulary. */
+typedef struct twite_attached_file {
+  const char* name;
+  uint64_t bytes;
+} twite_attached_file;
+
 typedef struct twite_model_info {
-  const char* format;         /* "onnx" */
+  const char* format;         /* "onnx", "tflite" or "pt2" */
   const char* format_version; /* "opset 17" */
   const char* producer;       /* "pytorch 2.10", or "" */
   size_t input_count;
@@ -143,11 +173,20 @@ typedef struct twite_model_info {
   const twite_metadata_entry* const* metadata;
   uint64_t parameter_count; /* The elements in the file's weights. */
   uint64_t parameter_bytes;
+  size_t signature_count;
+  const char* const* signatures; /* In the file's order. */
+  const char* signature;         /* The one that was loaded, or "" if the file names none. */
+  size_t attached_file_count;
+  const twite_attached_file* const* attached_files;
 } twite_model_info;
 
 /* The description stays valid as long as the model. */
 TWITE_API twite_status twite_model_get_info(const twite_model* model,
                                             const twite_model_info** info);
+
+/* Copies an attached file to `data`. `bytes` must be its size. */
+TWITE_API twite_status twite_model_read_attached_file(const twite_model* model, const char* name,
+                                                      void* data, size_t bytes);
 
 /* Writes the model as ONNX, with its weights under their own names. A failure or a kill leaves
  * what was at `path` before. */
@@ -161,14 +200,16 @@ TWITE_API twite_status twite_get_supported_operators(const char* format, const c
 
 /* One step of a model's plan: one or more of the file's nodes, fused. */
 typedef struct twite_step {
-  const char* name;      /* The file's name for the step's main node. */
-  const char* op;        /* "conv" */
-  const char* backend;   /* "cpu" */
-  const char* kernel;    /* "depthwise 3x3 avx2" */
-  const char* precision; /* The arithmetic used: "f32", or an element type such as "int64". */
-  const char* fallback;  /* Why the backend that was asked for does not run it, or NULL. */
-  const char* output;    /* "float32 [1, 56, 56, 24]", in the backend's own layout. */
-  double seconds;        /* These two are 0 in a placement. */
+  const char* name;    /* The file's name for the step's main node. */
+  const char* op;      /* "conv" */
+  const char* backend; /* "cpu" */
+  const char* kernel;  /* "depthwise 3x3 avx2" */
+  /* The arithmetic that the kernel really uses: "f32", or an element type such as "int8". A product
+   * that widens its weights as it reads them has "f32, int4 weights" or the like. */
+  const char* precision;
+  const char* fallback; /* Why the backend that was asked for does not run it, or NULL. */
+  const char* output;   /* "float32 [1, 56, 56, 24]", in the backend's own layout. */
+  double seconds;       /* These two are 0 in a placement. */
   uint64_t multiply_adds;
 } twite_step;
 

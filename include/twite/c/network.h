@@ -109,7 +109,8 @@ TWITE_API twite_status twite_head_options_set_output(twite_head_options* options
 
 /* When nonzero, nothing is replaced: the output is taken for features, and a dense layer goes on
  * top of it. [batch, positions, features] and [batch, channels, height, width] are first averaged
- * over their positions, without those that an input named "attention_mask" marks as padding. */
+ * over their positions, without those that an input named "attention_mask" marks as padding. A
+ * quantized output is dequantized. */
 TWITE_API twite_status twite_head_options_set_on_top(twite_head_options* options, int32_t on_top);
 
 /* For the head's first weights, which are close to 0. The default is 0. */

@@ -106,7 +106,8 @@ TWITE_API twite_status twite_trainer_options_set_accumulation(twite_trainer_opti
 
 /* With any pattern, only the parameters that match one are trained. `*` stands for any text and `?`
  * for any character. A pattern that starts with `!` takes its matches out again, from all
- * parameters if it comes first. A whole name also picks a weight that is no parameter. */
+ * parameters if it comes first. A whole name also picks a weight that is no parameter. Taking in a
+ * quantized weight is TWITE_ERROR_UNSUPPORTED. */
 TWITE_API twite_status twite_trainer_options_add_trainable(twite_trainer_options* options,
                                                            const char* pattern);
 

@@ -75,7 +75,7 @@ Owned<T> create(twite_status (*make)(T**), void (*destroy)(T*)) {
 
 inline std::string version() { return twite_version(); }
 
-// The instruction set that the cpu backend uses here, such as "avx2" or "neon".
+// The instruction set that the cpu backend uses here, such as "avx2". See twite_get_isa.
 inline std::string isa() {
   const char* name = nullptr;
   detail::check(twite_get_isa(&name));

@@ -19,7 +19,12 @@ inline namespace v1 {
 // An argument that was a constant at export. The first kind is Python's None.
 using FixedValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
 
-// What a model takes or gives.
+// What an input expects of raw values, such as pixels from 0 to 255: (raw - mean) / deviation.
+struct Normalization {
+  std::vector<float> mean, deviation;  // One of each, or one for each channel.
+};
+
+// What a model takes or gives. See twite_spec.
 struct Spec {
   std::string name;
   DType dtype = DType::kUnknown;
@@ -30,6 +35,18 @@ struct Spec {
   std::vector<int64_t> min_sizes;   // What each axis admits, both ends included.
   std::vector<int64_t> max_sizes;   // INT64_MAX where there is no limit.
   std::optional<FixedValue> fixed;  // With it, there is no type or shape.
+  std::string alias;                // A second name that finds it, or "".
+  bool resizable = false;
+  std::optional<Quantization> quantization;
+  std::string description;
+  std::optional<Normalization> normalization;
+  std::vector<std::string> labels;
+  bool labels_name_values = false;  // As a detector's classes. Otherwise they name the last axis.
+};
+
+struct AttachedFileInfo {
+  std::string name;
+  uint64_t bytes = 0;
 };
 
 struct OperatorUse {
@@ -45,6 +62,9 @@ struct ModelInfo {
   std::vector<std::pair<std::string, std::string>> metadata;
   uint64_t parameter_count = 0;
   uint64_t parameter_bytes = 0;
+  std::vector<std::string> signatures;
+  std::string signature;  // The one that was loaded, or "" if the file names none.
+  std::vector<AttachedFileInfo> attached_files;
 };
 
 // As twite_step.
@@ -90,6 +110,16 @@ inline std::vector<Spec> copy_specs(const twite_spec* const* specs, size_t count
     copy.min_sizes.assign(spec->min_sizes, spec->min_sizes + spec->rank);
     copy.max_sizes.assign(spec->max_sizes, spec->max_sizes + spec->rank);
     if (spec->fixed) copy.fixed = copy_value(*spec->fixed);
+    copy.alias = spec->alias;
+    copy.resizable = spec->resizable != 0;
+    copy.quantization = copy_quantization(spec->quantization);
+    copy.description = spec->description;
+    if (const twite_normalization* how = spec->normalization) {
+      copy.normalization = Normalization{Span(how->mean, how->count).to_vector(),
+                                         Span(how->deviation, how->count).to_vector()};
+    }
+    copy.labels.assign(spec->labels, spec->labels + spec->label_count);
+    copy.labels_name_values = spec->labels_name_values != 0;
     for (size_t axis = 0; axis < spec->rank; ++axis) {
       copy.shape.push_back(spec->shape[axis]);
       copy.size_names.push_back(optional_text(spec->size_names[axis]).value_or(""));
@@ -115,6 +145,11 @@ inline ModelInfo copy_info(const twite_model* model) {
   }
   copy.parameter_count = info->parameter_count;
   copy.parameter_bytes = info->parameter_bytes;
+  copy.signatures.assign(info->signatures, info->signatures + info->signature_count);
+  copy.signature = info->signature;
+  for (const twite_attached_file* file : Span(info->attached_files, info->attached_file_count)) {
+    copy.attached_files.push_back({file->name, file->bytes});
+  }
   return copy;
 }
 

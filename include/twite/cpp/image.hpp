@@ -7,9 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "../c/image.h"
+#include "model.hpp"
 #include "tensors.hpp"
 
 namespace twite {
@@ -99,13 +101,14 @@ struct ImageOptions {
   DType dtype = DType::kFloat32;
   std::optional<std::array<double, 2>> range;  // What black and white become.
   std::vector<double> mean, deviation;         // Each has no value, one, or one for each channel.
+  std::optional<Quantization> quantization;    // With one scale.
 };
 
 // For one thread at a time. See twite_image_converter.
 class ImageConverter {
  public:
   ImageConverter(int width, int height, const ImageOptions& options = {})
-      : handle_(create(width, height), twite_image_converter_destroy), shape_{1, height, width} {
+      : handle_(create(width, height), twite_image_converter_destroy) {
     using detail::check;
     check(twite_image_converter_set_fit(handle(), static_cast<twite_image_fit>(options.fit)));
     check(twite_image_converter_set_crop_fraction(handle(), options.crop_fraction));
@@ -117,12 +120,26 @@ class ImageConverter {
       check(twite_image_converter_set_range(handle(), (*range)[0], (*range)[1]));
     }
     normalize(options.mean, options.deviation);
-    check(twite_image_converter_get_bytes(handle(), &bytes_));
-    shape_.insert(options.layout == ImageLayout::kNchw ? shape_.begin() + 1 : shape_.end(),
-                  options.channels == ImageChannels::kGray ? 1 : 3);
+    if (const auto& how = options.quantization) {
+      if (how->scales.size() != 1 || how->zero_points.size() != 1) {
+        throw Error(Status::kInvalidArgument,
+                    "a picture is quantized with one scale and zero point");
+      }
+      check(twite_image_converter_set_quantization(handle(), how->scales[0], how->zero_points[0]));
+    }
+    measure();
   }
 
-  // Those of one picture, as a batch of 1.
+  // For a model's input, or its only one. See twite_image_converter_create_for_input.
+  explicit ImageConverter(const Model& model, const std::string& input = "",
+                          ImageFit fit = ImageFit::kStretch)
+      : handle_(create(model, input), twite_image_converter_destroy) {
+    detail::check(twite_image_converter_set_fit(handle(), static_cast<twite_image_fit>(fit)));
+    measure();
+  }
+
+  // Those of one picture, as a batch of 1 unless the input has no batch.
+  DType dtype() const { return static_cast<DType>(dtype_); }
   const std::vector<int64_t>& shape() const { return shape_; }
   size_t bytes() const { return bytes_; }
 
@@ -133,6 +150,13 @@ class ImageConverter {
   }
   void convert(const Pixels& pixels, void* data, size_t size) {
     detail::check(twite_image_converter_convert(handle(), pixels.handle(), data, size));
+  }
+
+  // Sets it in a list of inputs. Unlike the two above, this allocates.
+  Tensors& convert(const Pixels& pixels, Tensors& inputs, const std::string& name) {
+    std::vector<unsigned char> elements(bytes_);
+    convert(pixels, elements);
+    return inputs.set(name, dtype(), shape_, elements.data(), bytes_);
   }
 
   // Where a point of the tensor is in the picture's memory.
@@ -151,6 +175,21 @@ class ImageConverter {
     return converter;
   }
 
+  static twite_image_converter* create(const Model& model, const std::string& input) {
+    twite_image_converter* converter = nullptr;
+    detail::check(twite_image_converter_create_for_input(model.handle(), detail::c_string(input),
+                                                         &converter));
+    return converter;
+  }
+
+  void measure() {
+    size_t rank = 4;
+    shape_.resize(rank);
+    detail::check(twite_image_converter_get_bytes(handle(), &bytes_));
+    detail::check(twite_image_converter_get_shape(handle(), &dtype_, shape_.data(), &rank));
+    shape_.resize(rank);
+  }
+
   void normalize(std::vector<double> mean, std::vector<double> deviation) {
     const size_t count = std::max({mean.size(), deviation.size(), size_t{1}});
     if (mean.size() < 2) mean.resize(count, mean.empty() ? 0 : double{mean[0]});
@@ -163,6 +202,7 @@ class ImageConverter {
   }
 
   detail::Owned<twite_image_converter> handle_;
+  twite_dtype dtype_ = TWITE_DTYPE_UNKNOWN;
   std::vector<int64_t> shape_;
   size_t bytes_ = 0;
 };

@@ -74,6 +74,7 @@ struct Options {
   std::string name;                           // What messages call the model.
   // Finds external weights that are in no folder. What it throws comes out of the load.
   std::function<void(const std::string& name, DataFile& file)> data_resolver;
+  std::string signature;  // One of a TFLite file's, or "" for its default.
 };
 
 namespace detail {
@@ -111,6 +112,7 @@ inline Owned<twite_options> make_options(const Options& options) {
     check(twite_options_disable_optimization(made, c_string(name)));
   }
   check(twite_options_set_name(made, c_string(options.name)));
+  check(twite_options_set_signature(made, c_string(options.signature)));
   if (options.seed) check(twite_options_set_seed(made, *options.seed));
   if (options.cancel_token) {
     check(twite_options_set_cancel_token(made, options.cancel_token->handle()));
@@ -210,6 +212,18 @@ class Model {
   const ModelInfo& info() const { return info_; }
   const std::vector<Spec>& inputs() const { return info_.inputs; }
   const std::vector<Spec>& outputs() const { return info_.outputs; }
+
+  // The bytes of one of info().attached_files.
+  std::string read_attached_file(const std::string& name) const {
+    uint64_t size = 0;
+    for (auto file = info_.attached_files.rbegin(); file != info_.attached_files.rend(); ++file) {
+      if (file->name == name) size = file->bytes;
+    }
+    std::string bytes(static_cast<size_t>(size), '\0');
+    detail::check(twite_model_read_attached_file(handle(), detail::c_string(name), bytes.data(),
+                                                 bytes.size()));
+    return bytes;
+  }
 
   Tensors run(const Tensors& given) const {
     Tensors results;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -85,6 +86,23 @@ class ShapeRef : public Span<const int64_t> {
   ShapeRef(Span<const int64_t> sizes) : Span(sizes) {}
 };
 
+// How integers stand for real numbers: real = (integer - zero point) * scale.
+struct Quantization {
+  std::vector<float> scales;  // One, or one for each index along `axis`.
+  std::vector<int32_t> zero_points;
+  size_t axis = 0;
+};
+
+namespace detail {
+
+inline std::optional<Quantization> copy_quantization(const twite_quantization* how) {
+  if (!how) return std::nullopt;
+  return Quantization{Span(how->scales, how->count).to_vector(),
+                      Span(how->zero_points, how->count).to_vector(), how->axis};
+}
+
+}  // namespace detail
+
 // A view of one tensor in a list, valid until that list is next changed.
 class TensorView {
  public:
@@ -95,6 +113,23 @@ class TensorView {
   Span<const int64_t> shape() const { return {tensor_->shape, tensor_->rank}; }
   void* data() const { return tensor_->data; }
   size_t bytes() const { return tensor_->bytes; }
+
+  // That of a model's quantized output.
+  std::optional<Quantization> quantization() const {
+    return detail::copy_quantization(tensor_->quantization);
+  }
+
+  // The elements of any type as floats. Those of a quantized output become real numbers.
+  std::vector<float> to_floats() const {
+    size_t count = 1;
+    for (const int64_t size : shape()) count *= static_cast<size_t>(size);
+    std::vector<float> floats(count);
+    to_floats(floats.data(), count);
+    return floats;
+  }
+  void to_floats(float* floats, size_t count) const {
+    detail::check(twite_tensor_to_floats(tensor_, floats, count));
+  }
 
   // The elements, in row-major order. Throws unless they are of type T.
   template <typename T>

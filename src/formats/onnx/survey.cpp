@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "formats/lowering/random.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/quantized_ports.h"
 #include "formats/onnx/roles.h"
+#include "formats/spec_notes.h"
 
 namespace twite::onnx {
 namespace {
@@ -66,6 +68,8 @@ class Surveyor {
     description.metadata = model_.metadata;
     list_values("input ", model_.graph.inputs, description.inputs);
     list_values("output ", model_.graph.outputs, description.outputs);
+    describe_quantized_ports(model_.graph, description);
+    take_notes(description);
     if (draws_)
       description.states.push_back({OwnState::Kind::kRandom, lowering::kRandomStreamName});
     Roles roles = find_roles(model_);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/onnx_writer/step.h"
+#include "formats/spec_notes.h"
 
 namespace twite::onnx_writer {
 namespace {
@@ -114,7 +115,7 @@ void fill(Document& document, const Description& description, const Graph& graph
     axes.name(document.main.outputs.back(), spec_named(description.outputs, port.name));
   }
   mark_constants(document, description);
-  document.metadata = description.metadata;
+  document.metadata = metadata_with_notes(description);
 }
 
 }  // namespace

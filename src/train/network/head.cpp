@@ -3,6 +3,7 @@
 
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "runtime/signature.h"
 #include "train/network/first_weights.h"
 #include "train/network/layers.h"
 #include "train/network/tail.h"
@@ -31,9 +32,10 @@ std::set<std::string> constant_names(const Graph& graph) {
 }
 
 size_t output_index(const Description& description, const std::string& name) {
+  const Spec* named = find_spec(description.outputs, name);
   std::vector<std::string> names;
   for (const Spec& output : description.outputs) {
-    if (name.empty() || name == output.name) return names.size();
+    if (name.empty() || &output == named) return names.size();
     names.push_back(quote(output.name));
   }
   fail(Code::kInvalidArgument, "the model has no output ", quote(name), "; it has ",
@@ -56,6 +58,19 @@ std::vector<InputFacts> likely_sizes(const Description& description) {
   }
   facts.resize(facts.size() + description.states.size());
   return facts;
+}
+
+Value real_features(Value integers, const Quantization& how) {
+  Builder& builder = integers.builder();
+  Dims shape = Dims::filled(integers.rank(), 1);
+  const int axis = how.scales.size() == 1 ? 0 : make::axis_in(how.axis, integers.rank());
+  if (how.scales.size() != 1) shape[axis] = std::ssize(how.scales);
+  const std::vector<double> scales(how.scales.begin(), how.scales.end());
+  const std::vector<int64_t> zeros(how.zero_points.begin(), how.zero_points.end());
+  return builder.add(
+      op::Dequantize{axis},
+      {integers, make::constant(builder, Tensor::from_floats(DType::kF32, shape, scales)),
+       make::constant(builder, Tensor::from_ints(integers.dtype(), shape, zeros))});
 }
 
 // The mean over positions. A text model's padding takes no part, so that it changes nothing.
@@ -151,6 +166,9 @@ class HeadedFile final : public ModelFile {
   }
 
   Value on_top_of(Value output, const Rewriter& copy, Prepare prepare) const {
+    if (const auto& how = body_->description().outputs[output_].quantization) {
+      output = real_features(output, *how);
+    }
     if (!is_float(output.dtype()) || output.rank() == 0) {
       fail(Code::kUnsupported, "it is ", output.type(), ", and a head needs float features");
     }

@@ -34,6 +34,10 @@ const Node& last_layer(const Graph& graph, ValueId output) {
   const std::vector<bool> data = marks_spread(graph, input_marks(graph));
   std::vector<bool> named;
   for (const ValueInfo& info : graph.values) named.push_back(info.constant && !info.name.empty());
+  for (const Node& node : graph.nodes) {
+    if (node.as<op::Dequantize>() != nullptr && !data[node.outputs[0]])
+      named[node.outputs[0]] = true;
+  }
   named = marks_spread(graph, std::move(named));
   std::vector<bool> needed(graph.values.size());
   needed[output] = true;
