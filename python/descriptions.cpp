@@ -24,6 +24,26 @@ nb::object describe_value(const twite::FixedValue& value) {
   return nb::none();
 }
 
+template <typename Number>
+nb::tuple describe_numbers(const std::vector<Number>& numbers) {
+  return to_tuple(numbers, [](Number number) { return number; });
+}
+
+nb::object describe_quantization(const std::optional<twite::Quantization>& how) {
+  if (!how) return nb::none();
+  return nb::make_tuple(describe_numbers(how->scales), describe_numbers(how->zero_points),
+                        how->axis);
+}
+
+nb::object describe_normalization(const std::optional<twite::Normalization>& how) {
+  if (!how) return nb::none();
+  return nb::make_tuple(describe_numbers(how->mean), describe_numbers(how->deviation));
+}
+
+nb::object describe_name(const std::string& name) {
+  return name.empty() ? nb::none() : to_name(name.c_str());
+}
+
 }  // namespace
 
 nb::object to_name(const char* name) {
@@ -60,9 +80,12 @@ nb::tuple describe_spec(const twite::Spec& spec) {
   }
   nb::object shape = nb::none();
   if (spec.has_shape) shape = nb::tuple(sizes);
-  return nb::make_tuple(to_name(spec.name.c_str()), twite::name_of(spec.dtype), shape,
-                        spec.optional, ranges, spec.fixed.has_value(),
-                        describe_value(spec.fixed.value_or(twite::FixedValue())));
+  return nb::make_tuple(
+      to_name(spec.name.c_str()), twite::name_of(spec.dtype), shape, spec.optional, ranges,
+      spec.fixed.has_value(), describe_value(spec.fixed.value_or(twite::FixedValue())),
+      describe_name(spec.alias), spec.resizable, to_text(spec.description),
+      to_tuple(spec.labels, to_text), spec.labels_name_values,
+      describe_quantization(spec.quantization), describe_normalization(spec.normalization));
 }
 
 nb::tuple describe_model(const twite::ModelInfo& info) {
@@ -71,10 +94,13 @@ nb::tuple describe_model(const twite::ModelInfo& info) {
   };
   nb::dict metadata;
   for (const auto& [key, value] : info.metadata) metadata[to_text(key)] = to_text(value);
+  nb::dict files;
+  for (const auto& [name, bytes] : info.attached_files) files[to_name(name.c_str())] = bytes;
   return nb::make_tuple(to_text(info.format), to_text(info.format_version), to_text(info.producer),
                         to_tuple(info.inputs, describe_spec), to_tuple(info.outputs, describe_spec),
                         to_tuple(info.operators, describe_operator), metadata, info.parameter_count,
-                        info.parameter_bytes);
+                        info.parameter_bytes, to_tuple(info.signatures, describe_name),
+                        describe_name(info.signature), files);
 }
 
 nb::tuple describe_report(const twite::Report& report) {

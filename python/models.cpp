@@ -25,6 +25,13 @@ nb::tuple placement(Model& self) {
   return describe_report(self.call([](const twite::Model& model) { return model.placement(); }));
 }
 
+nb::bytes read_attached_file(Model& self, const nb::str& name) {
+  const std::string bytes = self.call([file = from_name(name)](const twite::Model& model) {
+    return model.read_attached_file(file);
+  });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 void export_model(Model& self, const nb::bytes& path) {
   self.call([file = from_path(path)](const twite::Model& model) { model.export_to(file); });
 }
@@ -71,6 +78,7 @@ twite::Options to_options(const nb::tuple& loading) {
     options.disable_optimizations.push_back(from_name(name));
   }
   options.seed = nb::cast<std::optional<uint64_t>>(loading[7]);
+  options.signature = from_name(loading[8]);
   return options;
 }
 
@@ -91,6 +99,7 @@ void define_models(nb::module_& module) {
       .def("profile", &profile_run, nb::arg("arrays"), nb::arg("state").none(),
            nb::arg("timeout").none())
       .def("new_state", &new_state)
+      .def("read_attached_file", &read_attached_file)
       .def("export", &export_model)
       .def("placement", &placement)
       .def("close", [](Model& self) { self.close(); });

@@ -7,7 +7,7 @@ outputs = model.run({"image": array})
 from . import _native
 from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
 from ._cancel import CancelToken
-from ._descriptions import ModelInfo, OperatorUse, Report, Spec, Step
+from ._descriptions import ModelInfo, Normalization, OperatorUse, Quantization, Report, Spec, Step
 from ._doctor import BackendCheck, Diagnosis, doctor
 from ._errors import (
     CancelledError,
@@ -60,11 +60,13 @@ __all__ = [
     "Model",
     "ModelInfo",
     "Network",
+    "Normalization",
     "NotFiniteError",
     "OperatorUse",
     "OutOfMemoryError",
     "Outcome",
     "Progress",
+    "Quantization",
     "Report",
     "Spec",
     "State",

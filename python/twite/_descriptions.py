@@ -4,9 +4,68 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ._errors import UnsupportedError
+from ._errors import InvalidArgumentError, UnsupportedError
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """How integers stand for real numbers: real = (integer - zero_point) * scale."""
+
+    scales: tuple[float, ...]
+    """One, or one for each index along `axis`."""
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+    @property
+    def scale(self) -> float:
+        """The scale of a tensor that has only one."""
+        return self.scales[self._only()]
+
+    @property
+    def zero_point(self) -> int:
+        """The zero point of a tensor that has only one."""
+        return self.zero_points[self._only()]
+
+    def dequantize(self, integers: ArrayLike) -> NDArray[np.float32]:
+        """The real numbers that these integers stand for."""
+        array = np.asarray(integers, np.float32)
+        shape = [1] * array.ndim
+        if len(self.scales) > 1:
+            if array.shape[self.axis : self.axis + 1] != (len(self.scales),):
+                raise InvalidArgumentError(
+                    f"there are {len(self.scales)} scales along axis {self.axis}, "
+                    f"but the shape is {array.shape}"
+                )
+            shape[self.axis] = -1
+        zero_points = np.array(self.zero_points, np.float32).reshape(shape)
+        return np.asarray((array - zero_points) * np.array(self.scales, np.float32).reshape(shape))
+
+    def _only(self) -> int:
+        if len(self.scales) > 1:
+            raise InvalidArgumentError(
+                f"each index along axis {self.axis} has its own: use scales and zero_points"
+            )
+        return 0
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """What an input expects of raw values, such as pixels. A run does not apply it."""
+
+    mean: tuple[float, ...]
+    """One, or one for each channel."""
+    std: tuple[float, ...]
+
+    def apply(self, raw: ArrayLike) -> NDArray[np.float32]:
+        """(raw - mean) / std, with the channels last. The result serves a quantized input too."""
+        array = np.asarray(raw, np.float32)
+        if len(self.mean) > 1 and array.shape[-1:] != (len(self.mean),):
+            raise InvalidArgumentError(
+                f"the last axis must have {len(self.mean)} channels, but the shape is {array.shape}"
+            )
+        return (array - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,6 +84,18 @@ class Spec:
     fixed: bool = False
     """Whether this is no tensor, but a `value` that was fixed at export."""
     value: bool | int | float | str | None = None
+    alias: str | None = None
+    """A second name that finds it."""
+    resizable: bool = False
+    """Whether an input may have other sizes than `shape`, if the model allows them."""
+    description: str = ""
+    labels: tuple[str, ...] = field(default=(), repr=False)
+    """The names of the positions along the last axis, unless `labels_name_values`."""
+    labels_name_values: bool = field(default=False, repr=False)
+    """Whether each element is the index of a label, as a detector's classes are."""
+    quantization: Quantization | None = None
+    """An input that has one also takes floats, which a run quantizes."""
+    normalization: Normalization | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +121,12 @@ class ModelInfo:
     metadata: dict[str, str]
     parameter_count: int
     parameter_bytes: int
+    signatures: tuple[str, ...] = ()
+    """The named ways into a TFLite file, each with its own inputs and outputs."""
+    signature: str | None = None
+    """The one that was loaded."""
+    attached_files: dict[str, int] = field(default_factory=dict)
+    """The size of each file that the model's file carries, such as a vocabulary."""
 
     @property
     def unsupported(self) -> dict[str, str]:
@@ -66,6 +143,7 @@ class Step:
     backend: str
     kernel: str
     precision: str
+    """The arithmetic that the kernel really uses: "f32", "int8", or "f32, int4 weights"."""
     fallback: str | None
     """Why the backend that was asked for does not run it."""
     output: str
@@ -101,7 +179,14 @@ def numpy_dtype(name: str) -> np.dtype[Any] | None:
 
 def make_specs(specs: tuple[Any, ...]) -> tuple[Spec, ...]:
     """Gives the native module's specs their class."""
-    return tuple(Spec(name, numpy_dtype(dtype), *more) for name, dtype, *more in specs)
+    return tuple(_make_spec(*fields) for fields in specs)
+
+
+def _make_spec(name: str, dtype: str, *fields: Any) -> Spec:
+    *more, quantization, normalization = fields
+    more.append(quantization and Quantization(*quantization))
+    more.append(normalization and Normalization(*normalization))
+    return Spec(name, numpy_dtype(dtype), *more)
 
 
 def as_bfloat16(name: str, array: NDArray[Any]) -> NDArray[Any]:

@@ -27,7 +27,9 @@ class Binder:
     """Prepares inputs for one model."""
 
     def __init__(self, specs: Sequence[Spec], supplied: Collection[str] = ()) -> None:
-        self._dtypes = {spec.name: spec.dtype for spec in specs}
+        self._names = [spec.name for spec in specs]
+        self._dtypes = {spec.alias: spec.dtype for spec in specs if spec.alias}
+        self._dtypes |= {spec.name: spec.dtype for spec in specs}
         self._fixed = {spec.name for spec in specs if spec.fixed}
         required = [s for s in specs if not s.optional and s.name not in supplied] or specs
         if len(required) == 1:
@@ -78,7 +80,7 @@ class Binder:
 
     def _to_array(self, name: str, value: object) -> NDArray[Any]:
         if not name and name not in self._dtypes:
-            names = ", ".join(map(repr, self._dtypes)) or "no inputs"
+            names = ", ".join(map(repr, self._names)) or "no inputs"
             raise InvalidInputError(f"pass the inputs as a dict, by name: the model takes {names}")
         try:
             array = np.asarray(value)
@@ -157,7 +159,7 @@ def _is_plain_python(value: object) -> bool:
 def _convert(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Gives Python's numbers the input's type. Floats may be rounded, and nothing else may change.
 
-    Numbers of another kind, such as floats for an integer input, stay for the library to refuse.
+    Numbers of another kind, such as floats for an integer input, stay for the library to judge.
     """
     given, wanted = array.dtype.kind, dtype.kind
     if array.size and ((given == "b") != (wanted == "b") or (given == "f" and wanted in "iu")):

@@ -28,6 +28,19 @@ class Loading(NamedTuple):
     data_folder: bytes = b""
     disable_optimizations: tuple[str, ...] = ()
     seed: int | None = None
+    signature: str = ""
+
+
+class _AliasedOutputs(dict[str, NDArray[Any]]):
+    """Outputs that their aliases find too."""
+
+    __slots__ = ("names",)
+    names: dict[str, str]
+
+    def __missing__(self, alias: str) -> NDArray[Any]:
+        if self.names.get(alias) not in self:
+            raise KeyError(alias)
+        return self[self.names[alias]]
 
 
 class Model:
@@ -39,6 +52,7 @@ class Model:
         self._info = make_info(fields)
         self._binder = Binder(self._info.inputs)
         self._bfloat16_outputs = [name for name, dtype, *_ in fields[4] if dtype == "bfloat16"]
+        self._names_by_alias = {spec.alias: spec.name for spec in self.outputs if spec.alias}
 
     @property
     def info(self) -> ModelInfo:
@@ -77,11 +91,14 @@ class Model:
         *,
         state: State | None = None,
         timeout: float | None = None,
+        dequantize: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns its outputs by name, in the file's order.
 
         `inputs` maps names to arrays, and may be nested. A lone array serves for a model with one
         input. An array is never cast; Python's own numbers take the input's type if they fit it.
+        A quantized input also takes floats, and quantizes them. A quantized output has the file's
+        integers, or with `dequantize` the real numbers that they stand for, as float32.
         What `state` holds is neither passed nor returned, and a failed run leaves it unchanged.
         After `timeout` seconds the run ends with `TimedOutError`.
         """
@@ -89,7 +106,15 @@ class Model:
         for name in self._bfloat16_outputs:
             if name in outputs:
                 outputs[name] = as_bfloat16(name, outputs[name])
-        return outputs
+        if dequantize:
+            for spec in self.outputs:
+                if spec.quantization and spec.name in outputs:
+                    outputs[spec.name] = spec.quantization.dequantize(outputs[spec.name])
+        if not self._names_by_alias:
+            return outputs
+        aliased = _AliasedOutputs(outputs)
+        aliased.names = self._names_by_alias
+        return aliased
 
     def profile(
         self,
@@ -132,6 +157,10 @@ class Model:
         )
         return Model(native)
 
+    def read_attached_file(self, name: str) -> bytes:
+        """The content of one of `info.attached_files`."""
+        return self._native.read_attached_file(str(name))
+
     def export(self, path: Path) -> None:
         """Writes the model as ONNX. A failure or a kill leaves what was at `path` before."""
         self._native.export(file_path("the file", path))
@@ -161,6 +190,7 @@ def load(
     data_folder: Path | None = None,
     disable_optimizations: Iterable[str] = (),
     seed: int | None = None,
+    signature: str | None = None,
 ) -> Model:
     """Opens a model from a path, or from the bytes of its file.
 
@@ -173,6 +203,7 @@ def load(
         data_folder: Where external weights are, if not beside the model.
         disable_optimizations: Names to turn off, to isolate a fault.
         seed: Makes random operators repeatable.
+        signature: One of a TFLite file's `info.signatures`, if not its default.
     """
     loading = Loading(
         threads=count("threads", threads, 2**31),
@@ -182,18 +213,24 @@ def load(
         data_folder=b"" if data_folder is None else file_path("data_folder", data_folder),
         disable_optimizations=names("disable_optimizations", disable_optimizations),
         seed=optional_seed(seed),
+        signature="" if signature is None else str(signature),
     )
     return Model(_native.Model(*_encode(source), loading))
 
 
-def inspect(source: Source) -> ModelInfo:
+def inspect(source: Source, *, signature: str | None = None) -> ModelInfo:
     """Describes a model without compiling it, even one that Twite cannot run."""
-    native = _native.Model(*_encode(source), Loading(threads=1, lazy=True))
+    loading = Loading(threads=1, lazy=True, signature="" if signature is None else str(signature))
+    native = _native.Model(*_encode(source), loading)
     return make_info(native.info())
 
 
 def isa() -> str:
-    """The instruction set that the cpu backend uses here, such as "avx2". TWITE_ISA caps it."""
+    """The instruction set that the cpu backend uses here. TWITE_ISA caps it.
+
+    On x86-64 it is "sse2", "avx2", "avxvnni", "avx512" or "avx512vnni", and on Arm "neon",
+    "dotprod" or "i8mm".
+    """
     return _native.isa()
 
 
