@@ -19,7 +19,7 @@ android {
 
     androidResources {
         // Twite then reads them in place. Compressed ones load too, but are unpacked first.
-        noCompress += listOf("onnx", "pt2")
+        noCompress += listOf("onnx", "pt2", "tflite")
         ignoreAssetsPatterns += listOf("!*.py", "!*.properties", "!.*", "!<dir>_*")
     }
 

@@ -81,7 +81,7 @@ std::vector<double> doubles_in(JNIEnv* env, jdoubleArray array) {
 TWITE_JNI(jlong, ImageConverter, create)
 (JNIEnv* env, jclass, jint width, jint height, jint fit, jdouble crop_fraction, jint padding,
  jint channels, jint layout, jint dtype, jboolean ranged, jdouble black, jdouble white,
- jdoubleArray mean, jdoubleArray deviation) {
+ jdoubleArray mean, jdoubleArray deviation, jboolean quantized, jfloat scale, jint zero_point) {
   return guard(env, [&] {
     auto made = std::make_unique<JavaConverter>();
     twite_image_converter* converter = nullptr;
@@ -98,6 +98,9 @@ TWITE_JNI(jlong, ImageConverter, create)
     const std::vector<double> deviations = doubles_in(env, deviation);
     check(twite_image_converter_set_normalization(converter, means.data(), deviations.data(),
                                                   std::min(means.size(), deviations.size())));
+    if (quantized != JNI_FALSE) {
+      check(twite_image_converter_set_quantization(converter, scale, zero_point));
+    }
     size_t bytes = 0;
     check(twite_image_converter_get_bytes(converter, &bytes));
     return to_java(made.release());

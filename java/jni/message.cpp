@@ -12,6 +12,12 @@ Message& Message::add(const char* text) {
   return *this;
 }
 
+Message& Message::add(const char* const* texts, size_t count) {
+  add(count);
+  for (const char* text : std::span(texts, count)) add(text);
+  return *this;
+}
+
 Message& Message::add(const twite_spec* const* specs, size_t count) {
   add(count);
   for (const twite_spec* spec : std::span(specs, count)) {
@@ -24,6 +30,19 @@ Message& Message::add(const twite_spec* const* specs, size_t count) {
     add(fixed != nullptr);
     if (fixed != nullptr)
       add(fixed->kind).add(fixed->integer).add(fixed->number).add(fixed->string);
+    add(spec->alias).add(spec->resizable).add(spec->description);
+    add(spec->labels, spec->label_count).add(spec->labels_name_values);
+    add(spec->quantization != nullptr);
+    if (const twite_quantization* how = spec->quantization) {
+      add(how->axis).add(how->count);
+      for (size_t i = 0; i < how->count; ++i) add(double{how->scales[i]}).add(how->zero_points[i]);
+    }
+    add(spec->normalization != nullptr);
+    if (const twite_normalization* how = spec->normalization) {
+      add(how->count);
+      for (size_t i = 0; i < how->count; ++i)
+        add(double{how->mean[i]}).add(double{how->deviation[i]});
+    }
   }
   return *this;
 }

@@ -19,7 +19,8 @@ class Message {
     return *this;
   }
   Message& add(double value) { return add(std::bit_cast<int64_t>(value)); }
-  Message& add(const char* text);                              // May be null.
+  Message& add(const char* text);  // May be null.
+  Message& add(const char* const* texts, size_t count);
   Message& add(const twite_spec* const* specs, size_t count);  // For TensorSpec.readAll.
 
   jbyteArray finish(JNIEnv* env) const { return new_bytes(env, bytes_); }

@@ -29,7 +29,8 @@ std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
 
 TWITE_JNI(jlong, ModelOptions, create)
 (JNIEnv* env, jclass, jint threads, jint backend, jint precision, jboolean strict, jboolean lazy,
- jstring data_folder, jboolean seeded, jlong seed, jobjectArray disabled, jlong token) {
+ jstring data_folder, jstring signature, jboolean seeded, jlong seed, jobjectArray disabled,
+ jlong token) {
   return guard(env, [&] {
     Owned<twite_options> owned = own(twite_options_create, twite_options_destroy);
     twite_options* options = owned.get();
@@ -39,6 +40,7 @@ TWITE_JNI(jlong, ModelOptions, create)
     check(twite_options_set_strict(options, strict));
     check(twite_options_set_lazy(options, lazy));
     check(twite_options_set_cancel_token(options, from(token)));
+    check(twite_options_set_signature(options, utf8(env, signature).c_str()));
     if (data_folder != nullptr) {
       check(twite_options_set_data_folder(options, utf8(env, data_folder).c_str()));
     }
@@ -118,7 +120,23 @@ TWITE_JNI(jbyteArray, Model, describe)(JNIEnv* env, jclass, jlong model) {
     for (const twite_metadata_entry* entry : std::span(info->metadata, info->metadata_count)) {
       message.add(entry->key).add(entry->value);
     }
-    return message.add(info->parameter_count).add(info->parameter_bytes).finish(env);
+    message.add(info->parameter_count).add(info->parameter_bytes);
+    message.add(info->signatures, info->signature_count).add(info->signature);
+    message.add(info->attached_file_count);
+    for (const auto* file : std::span(info->attached_files, info->attached_file_count)) {
+      message.add(file->name).add(file->bytes);
+    }
+    return message.finish(env);
+  });
+}
+
+TWITE_JNI(jbyteArray, Model, readAttached)(JNIEnv* env, jclass, jlong model, jstring name,
+                                           jint size) {
+  return guard(env, [&] {
+    std::string bytes(static_cast<size_t>(size), '\0');
+    check(twite_model_read_attached_file(from(model), utf8(env, name).c_str(), bytes.data(),
+                                         bytes.size()));
+    return new_bytes(env, bytes);
   });
 }
 

@@ -86,6 +86,10 @@ public final class ImageConverter implements AutoCloseable {
     private double[] mean = {0};
     private double[] deviation = {1};
     private boolean byColor; // Those two are for red, green and blue, whatever the tensor's order.
+    private boolean asInFile; // They are the input's own, which any that is set here replaces.
+    private boolean quantized;
+    private float scale;
+    private int zeroPoint;
 
     private Builder(int width, int height) {
       this.width = width;
@@ -122,9 +126,13 @@ public final class ImageConverter implements AutoCloseable {
       return this;
     }
 
-    /** Sets a float type, or uint8, which holds the levels as they are. */
+    /**
+     * Sets a float type, which is not quantized, or uint8, which holds the levels as they are. With
+     * {@link #quantize}, any integer type of 8 or 16 bits.
+     */
     public Builder dataType(DataType choice) {
       type = Objects.requireNonNull(choice, "dataType");
+      quantized &= !type.isFloat();
       return this;
     }
 
@@ -133,6 +141,7 @@ public final class ImageConverter implements AutoCloseable {
      * deviation is above 1.
      */
     public Builder range(double forBlack, double forWhite) {
+      forgetFile();
       ranged = true;
       black = forBlack;
       white = forWhite;
@@ -149,6 +158,7 @@ public final class ImageConverter implements AutoCloseable {
       if (means.length != deviations.length) {
         throw TwiteException.invalidArgument("there must be as many means as deviations");
       }
+      forgetFile();
       mean = means.clone();
       deviation = deviations.clone();
       byColor = false;
@@ -162,9 +172,44 @@ public final class ImageConverter implements AutoCloseable {
       return this;
     }
 
+    /**
+     * Quantizes each value last. Bytes get the levels as they are, less 128 for int8, if there is
+     * no normalization and no range but 0 to 255, or if that is within one step of the formula.
+     */
+    public Builder quantize(float oneScale, int oneZeroPoint) {
+      quantized = true;
+      scale = oneScale;
+      zeroPoint = oneZeroPoint;
+      return this;
+    }
+
     /** Makes the converter. */
     public ImageConverter build() {
       return new ImageConverter(this);
+    }
+
+    private Builder follow(TensorSpec input) {
+      Quantization quantization = input.getQuantization();
+      if (quantization != null && quantization.isPerAxis()) {
+        type = DataType.FLOAT32; // The model quantizes those.
+      } else if (quantization != null) {
+        quantize(quantization.getScale(), quantization.getZeroPoint());
+      }
+      // Plain bytes cannot hold what is normalized, so such a model does that itself.
+      Normalization own = input.getNormalization();
+      if (own != null && (quantized || type.isFloat())) {
+        range(0, 255).normalize(own.getMeans(), own.getDeviations());
+        asInFile = true;
+      }
+      return this;
+    }
+
+    private void forgetFile() {
+      if (asInFile) {
+        asInFile = false;
+        ranged = false;
+        normalize(0, 1);
+      }
     }
 
     private double[] inTensorsOrder(double[] values) {
@@ -205,7 +250,10 @@ public final class ImageConverter implements AutoCloseable {
               settings.black,
               settings.white,
               settings.inTensorsOrder(settings.mean),
-              settings.inTensorsOrder(settings.deviation));
+              settings.inTensorsOrder(settings.deviation),
+              settings.quantized,
+              settings.scale,
+              settings.zeroPoint);
       handle = call.adopt("image converter", converter, ImageConverter::destroy);
     }
   }
@@ -216,8 +264,9 @@ public final class ImageConverter implements AutoCloseable {
   }
 
   /**
-   * Starts from a model's input, which gives the size, the layout, the type, and whether it is
-   * gray. No model's file says how to normalize, so take that from its documentation.
+   * Starts from a model's input, which gives the size, the layout, the type, the quantization, and
+   * whether it is gray. A TFLite file's metadata may give the normalization too, which a range or a
+   * normalization of yours then replaces. Otherwise take that from the model's documentation.
    */
   public static Builder builder(TensorSpec input) {
     DataType type = input.getDataType();
@@ -233,7 +282,10 @@ public final class ImageConverter implements AutoCloseable {
         Builder builder = planar ? builder(last, middle) : builder(middle, first);
         builder.batched = shape.length == 4;
         builder.layout(planar ? Layout.NCHW : Layout.NHWC);
-        return builder.channels(depth == 1 ? Channels.GRAY : Channels.RGB).dataType(type);
+        return builder
+            .channels(depth == 1 ? Channels.GRAY : Channels.RGB)
+            .dataType(type)
+            .follow(input);
       }
     }
     throw TwiteException.invalidArgument(
@@ -369,7 +421,10 @@ public final class ImageConverter implements AutoCloseable {
       double black,
       double white,
       double[] mean,
-      double[] deviation);
+      double[] deviation,
+      boolean quantized,
+      float scale,
+      int zeroPoint);
 
   private static native void destroy(long converter);
 

@@ -3,6 +3,9 @@ package dev.twite;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +37,14 @@ final class Message {
 
   String nextString() {
     return Objects.requireNonNull(nextStringOrNull());
+  }
+
+  List<String> nextStrings() {
+    List<String> texts = new ArrayList<>();
+    for (int count = nextInt(); count > 0; count--) {
+      texts.add(nextString());
+    }
+    return Collections.unmodifiableList(texts);
   }
 
   @Nullable String nextStringOrNull() {

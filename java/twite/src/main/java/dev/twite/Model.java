@@ -147,6 +147,20 @@ public final class Model implements AutoCloseable {
   }
 
   /**
+   * Returns the content of one of {@link ModelInfo#getAttachedFiles}.
+   *
+   * @throws IOException if the model's file has changed since it was loaded
+   */
+  public byte[] readAttachedFile(String name) throws IOException {
+    Long size = info.getAttachedFiles().get(Objects.requireNonNull(name, "name"));
+    try (Call call = handle.begin()) {
+      return readAttached(call.pointer(), name, size == null ? 0 : Shapes.toInt(size));
+    } catch (TwiteException e) {
+      throw e.orIo();
+    }
+  }
+
+  /**
    * Returns which backend runs which step, and why any fell back. A model that can be compiled only
    * for given inputs has no steps before its first run.
    */
@@ -167,7 +181,7 @@ public final class Model implements AutoCloseable {
     Objects.requireNonNull(outputs, "outputs");
     try (Call call = handle.begin(null)) {
       execute(call, call.inputs().set(input, info.inputs), RunOptions.DEFAULT, false);
-      return call.outputs().read(outputs);
+      return results(call, outputs);
     }
   }
 
@@ -199,7 +213,7 @@ public final class Model implements AutoCloseable {
     Objects.requireNonNull(outputs, "outputs");
     try (Call call = handle.begin(options.token)) {
       execute(call, call.inputs().set(inputs, info.inputs), options, false);
-      return call.outputs().read(outputs);
+      return results(call, outputs);
     }
   }
 
@@ -213,7 +227,7 @@ public final class Model implements AutoCloseable {
     Objects.requireNonNull(outputs, "outputs");
     try (Call call = handle.begin(options.token)) {
       execute(call, call.inputs().set(inputs, info.inputs), options, true);
-      call.outputs().read(outputs);
+      results(call, outputs);
       return Report.read(call);
     }
   }
@@ -274,6 +288,10 @@ public final class Model implements AutoCloseable {
     return "Model " + info.inputs + " -> " + info.outputs;
   }
 
+  private Outputs results(Call call, Outputs outputs) {
+    return call.outputs().read(outputs, info.outputs);
+  }
+
   private static void execute(Call call, long inputs, RunOptions options, boolean profile) {
     long chosen = call.runOptions(options.state, profile);
     execute(call.pointer(), inputs, call.outputs().pointer(), chosen);
@@ -290,6 +308,8 @@ public final class Model implements AutoCloseable {
   private static native void destroy(long model);
 
   private static native byte[] describe(long model);
+
+  private static native byte[] readAttached(long model, String name, int size);
 
   private static native void place(long model, long report);
 

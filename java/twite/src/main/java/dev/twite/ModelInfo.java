@@ -52,6 +52,9 @@ public final class ModelInfo {
   private final Map<String, String> metadata = new LinkedHashMap<>();
   private final long parameterCount;
   private final long parameterBytes;
+  private final List<String> signatures;
+  private final String signature;
+  private final Map<String, Long> attachedFiles = new LinkedHashMap<>();
 
   ModelInfo(Message message) {
     format = message.nextString();
@@ -67,9 +70,14 @@ public final class ModelInfo {
     }
     parameterCount = message.nextLong();
     parameterBytes = message.nextLong();
+    signatures = message.nextStrings();
+    signature = message.nextString();
+    for (int count = message.nextInt(); count > 0; count--) {
+      attachedFiles.putIfAbsent(message.nextString(), message.nextLong());
+    }
   }
 
-  /** Returns the format, such as "onnx". */
+  /** Returns the format: "onnx", "tflite" or "pt2". */
   public String getFormat() {
     return format;
   }
@@ -92,6 +100,21 @@ public final class ModelInfo {
   /** Returns the notes that the author left in the file. */
   public Map<String, String> getMetadata() {
     return Collections.unmodifiableMap(metadata);
+  }
+
+  /** Returns the named ways into a TFLite file, for {@link ModelOptions#signature}. */
+  public List<String> getSignatures() {
+    return signatures;
+  }
+
+  /** Returns the signature that was loaded, or null if the file names none. */
+  public @Nullable String getSignature() {
+    return signature.isEmpty() ? null : signature;
+  }
+
+  /** Returns the size of each file that the model's file carries, such as a vocabulary. */
+  public Map<String, Long> getAttachedFiles() {
+    return Collections.unmodifiableMap(attachedFiles);
   }
 
   /** Returns the number of elements in the file's weights. */

@@ -18,6 +18,7 @@ public final class ModelOptions {
   private Precision precision = Precision.F32;
   private boolean strict;
   private boolean lazy;
+  private String signature = "";
   private @Nullable String dataFolder;
   private @Nullable DataResolver dataResolver;
   private boolean seeded;
@@ -58,6 +59,15 @@ public final class ModelOptions {
    */
   public ModelOptions lazy(boolean on) {
     lazy = on;
+    return this;
+  }
+
+  /**
+   * Chooses among a TFLite file's signatures, each of which has its own inputs and outputs. An
+   * unknown name's error lists them all.
+   */
+  public ModelOptions signature(String name) {
+    signature = Objects.requireNonNull(name, "name");
     return this;
   }
 
@@ -115,6 +125,7 @@ public final class ModelOptions {
             strict,
             lazy,
             dataFolder,
+            signature,
             seeded,
             seed,
             names,
@@ -137,6 +148,7 @@ public final class ModelOptions {
       boolean strict,
       boolean lazy,
       @Nullable String dataFolder,
+      String signature,
       boolean seeded,
       long seed,
       String[] disabled,

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A call's results, by name and in the model file's order. It needs no closing.
@@ -19,6 +20,7 @@ public final class Outputs {
   // Side by side. Neither array is changed once it is here, except for a tensor's replacement.
   String[] names = {};
   Tensor[] tensors = {};
+  List<TensorSpec> specs = Collections.emptyList();
   final Map<String, Tensor> destinations = new HashMap<>();
 
   /** Makes an empty one, for {@link Model#run(Inputs, Outputs)} to fill. */
@@ -40,6 +42,16 @@ public final class Outputs {
     return this;
   }
 
+  @Nullable Tensor destinationOf(String name) {
+    Tensor destination = destinations.get(name);
+    if (destination != null || destinations.isEmpty()) {
+      return destination;
+    }
+    TensorSpec spec = TensorSpec.find(specs, name);
+    String alias = spec == null ? null : spec.getAlias();
+    return alias != null && TensorSpec.find(specs, alias) == spec ? destinations.get(alias) : null;
+  }
+
   /** Returns the number of tensors. */
   public int size() {
     return tensors.length;
@@ -53,13 +65,17 @@ public final class Outputs {
     return tensors[index];
   }
 
-  /** Returns a tensor by its name, which is dotted for a nested output. */
+  /** Returns a tensor by its name, which is dotted for a nested output, or by its alias. */
   public Tensor get(String name) {
     Objects.requireNonNull(name, "name");
     for (int i = 0; i < names.length; i++) {
       if (names[i].equals(name)) {
         return tensors[i];
       }
+    }
+    TensorSpec spec = name.isEmpty() ? null : TensorSpec.find(specs, name);
+    if (spec != null && !spec.getName().equals(name)) {
+      return get(spec.getName());
     }
     throw TwiteException.invalidArgument("there is no output \"" + name + "\" in " + this);
   }

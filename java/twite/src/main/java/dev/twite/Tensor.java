@@ -20,6 +20,9 @@ import org.jspecify.annotations.Nullable;
  * limit, in the buffer's own byte order, and never moves the position. With either, no shape means
  * one axis. {@code copyFrom} and {@code copyTo} make no garbage.
  *
+ * <p>A model's quantized output keeps its integers, and knows its {@link Quantization}. Reading it
+ * as floats or doubles gives the real numbers that they stand for.
+ *
  * <p>Many threads may read a tensor, as long as none writes to it.
  */
 public final class Tensor {
@@ -35,6 +38,9 @@ public final class Tensor {
   final @Nullable Object memory;
 
   final long byteOffset;
+
+  /** Set by the run that writes the elements. */
+  @Nullable Quantization quantization;
 
   private final DataType type;
   private final int count;
@@ -191,9 +197,14 @@ public final class Tensor {
     return count;
   }
 
-  /** Returns one element of any type, by its index in row-major order. */
+  /** Returns how the integers of a model's quantized output stand for real numbers, or null. */
+  public @Nullable Quantization getQuantization() {
+    return quantization;
+  }
+
+  /** Returns one element of any type, dequantized, by its index in row-major order. */
   public float getFloat(int index) {
-    return (float) Elements.number(type, words, checkIndex(index));
+    return (float) real(checkIndex(index));
   }
 
   /** Returns one element of an integer or bool tensor, by its index in row-major order. */
@@ -214,9 +225,9 @@ public final class Tensor {
     long flip = type == DataType.UINT64 ? Long.MIN_VALUE : 0;
     int best = 0;
     for (int i = 1; i < count; i++) {
-      if (type.isFloat()) {
-        double most = Elements.number(type, words, best);
-        best = Double.isNaN(most) || Elements.number(type, words, i) <= most ? best : i;
+      if (type.isFloat() || quantization != null) {
+        double most = real(best);
+        best = Double.isNaN(most) || real(i) <= most ? best : i;
       } else {
         long most = Elements.integer(type, words, best) ^ flip;
         best = (Elements.integer(type, words, i) ^ flip) <= most ? best : i;
@@ -225,12 +236,12 @@ public final class Tensor {
     return best;
   }
 
-  /** Returns the elements of any type as floats. */
+  /** Returns the elements of any type as floats, dequantized. */
   public float[] toFloatArray() {
     return copyTo(new float[count]);
   }
 
-  /** Returns the elements of any type as doubles. */
+  /** Returns the elements of any type as doubles, dequantized. */
   public double[] toDoubleArray() {
     return copyTo(new double[count]);
   }
@@ -283,7 +294,7 @@ public final class Tensor {
   public double[] copyTo(double[] values) {
     requireLength(values.length, count);
     for (int i = 0; i < count; i++) {
-      values[i] = Elements.number(type, words, i);
+      values[i] = real(i);
     }
     return values;
   }
@@ -433,6 +444,12 @@ public final class Tensor {
       Elements.setInteger(type, words, 0, integer);
     }
     return this;
+  }
+
+  private double real(int index) {
+    double number = Elements.number(type, words, index);
+    Quantization how = quantization;
+    return how == null ? number : how.real(number, index, shape);
   }
 
   private int checkIndex(int index) {

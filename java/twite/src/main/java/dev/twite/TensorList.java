@@ -2,6 +2,7 @@ package dev.twite;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.ConcurrentModificationException;
 import java.util.List;
 import java.util.Objects;
@@ -24,6 +25,7 @@ final class TensorList {
     int[] shape = {};
     @Nullable Object lent; // Keeps a direct buffer alive during the call.
     @Nullable Tensor staging;
+    @Nullable Quantization quantization; // Of an output.
 
     Slot(String name) {
       this.name = name;
@@ -46,6 +48,7 @@ final class TensorList {
   private boolean used;
   private byte[] layout = {};
   private String[] names = {};
+  private List<TensorSpec> described = Collections.emptyList(); // What the slots know of.
 
   /** The twite_tensors, with whatever an earlier call left in it, for its memory to be reused. */
   long pointer() {
@@ -197,10 +200,23 @@ final class TensorList {
 
   /** Copies the list's tensors into {@code outputs}, and returns that. */
   Outputs read(Outputs outputs) {
+    return read(outputs, Collections.emptyList());
+  }
+
+  /** The same for a model's outputs, which get their aliases and quantization from the specs. */
+  Outputs read(Outputs outputs, List<TensorSpec> specs) {
     byte[] changed = describe(pointer(), layout, layout.length);
     if (changed != null) {
       learn(changed);
     }
+    if (changed != null || specs != described) {
+      for (int i = 0; i < slots.size(); i++) {
+        TensorSpec spec = TensorSpec.find(specs, slots.get(i).name);
+        slots.get(i).quantization = spec == null ? null : spec.getQuantization();
+      }
+      described = specs;
+    }
+    outputs.specs = specs;
     if (!outputs.destinations.isEmpty()) {
       checkDestinations(outputs);
     }
@@ -213,7 +229,8 @@ final class TensorList {
     for (int i = 0; i < tensors.length; i++) {
       Slot slot = slots.get(i);
       DataType type = Objects.requireNonNull(slot.type);
-      Tensor tensor = outputs.destinations.getOrDefault(slot.name, tensors[i]);
+      Tensor destination = outputs.destinationOf(slot.name);
+      Tensor tensor = destination != null ? destination : tensors[i];
       if (tensor == null || !tensor.is(type, slot.shape)) {
         tensor = Tensor.zeros(type, slot.shape);
       }
@@ -226,6 +243,7 @@ final class TensorList {
       if (reachable != tensor) {
         tensor.assign(reachable);
       }
+      tensor.quantization = slot.quantization;
       tensors[i] = tensor;
       bytes += size;
     }
@@ -258,7 +276,7 @@ final class TensorList {
     int found = 0;
     for (int i = 0; i < names.length; i++) {
       Slot slot = slots.get(i);
-      Tensor destination = outputs.destinations.get(slot.name);
+      Tensor destination = outputs.destinationOf(slot.name);
       if (destination == null) {
         continue;
       }

@@ -55,6 +55,13 @@ public final class TensorSpec {
   private final List<Axis> axes = new ArrayList<>();
   private final boolean fixed;
   private final @Nullable Object value;
+  private final String alias;
+  private final boolean resizable;
+  private final String description;
+  private final List<String> labels;
+  private final boolean labelsNameValues;
+  private final @Nullable Quantization quantization;
+  private final @Nullable Normalization normalization;
 
   private TensorSpec(Message message) {
     name = message.nextString();
@@ -66,6 +73,13 @@ public final class TensorSpec {
     }
     fixed = message.nextBoolean();
     value = fixed ? readValue(message) : null;
+    alias = message.nextString();
+    resizable = message.nextBoolean();
+    description = message.nextString();
+    labels = message.nextStrings();
+    labelsNameValues = message.nextBoolean();
+    quantization = message.nextBoolean() ? new Quantization(message) : null;
+    normalization = message.nextBoolean() ? new Normalization(message) : null;
   }
 
   static List<TensorSpec> readAll(Message message) {
@@ -88,13 +102,16 @@ public final class TensorSpec {
 
   /** The name "" stands for the only input that is needed. */
   static @Nullable TensorSpec find(List<TensorSpec> specs, String name) {
+    TensorSpec byAlias = null;
     for (int i = 0; i < specs.size(); i++) {
       TensorSpec spec = specs.get(i);
       if (name.isEmpty() ? !spec.optional : spec.name.equals(name)) {
         return spec;
+      } else if (byAlias == null && !name.isEmpty() && spec.alias.equals(name)) {
+        byAlias = spec;
       }
     }
-    return null;
+    return byAlias;
   }
 
   /** Whether a plain value stands for this tensor with no axes, and loses at most float digits. */
@@ -112,6 +129,11 @@ public final class TensorSpec {
   /** Returns the name, which is dotted for a nested input, such as "context.time". */
   public String getName() {
     return name;
+  }
+
+  /** Returns a second name that finds it, or null. */
+  public @Nullable String getAlias() {
+    return alias.isEmpty() ? null : alias;
   }
 
   /** Returns the type of the elements, or null if it is no tensor or the file does not say. */
@@ -151,6 +173,42 @@ public final class TensorSpec {
   /** Returns that constant: a Boolean, Long, Double or String, or null for None or a tensor. */
   public @Nullable Object getFixedValue() {
     return value;
+  }
+
+  /** Returns whether it is an input that may have other sizes, if the model allows them. */
+  public boolean isResizable() {
+    return resizable;
+  }
+
+  /**
+   * Returns how its integers stand for real numbers, or null. An input that is quantized also takes
+   * floats, which a run quantizes.
+   */
+  public @Nullable Quantization getQuantization() {
+    return quantization;
+  }
+
+  /** Returns what the file's metadata says that an input expects of raw values, or null. */
+  public @Nullable Normalization getNormalization() {
+    return normalization;
+  }
+
+  /** Returns what the file's metadata says of it, or "". */
+  public String getDescription() {
+    return description;
+  }
+
+  /** Returns the names of its classes, from the file's metadata. There may be none. */
+  public List<String> getLabels() {
+    return labels;
+  }
+
+  /**
+   * Returns whether each element is the index of a label, as a detector's classes are. Otherwise
+   * the labels name the positions along the last axis.
+   */
+  public boolean labelsNameValues() {
+    return labelsNameValues;
   }
 
   /** Returns a line such as "src int64 [steps, batch]". */

@@ -33,7 +33,10 @@ public final class Twite {
     return Diagnosis.make();
   }
 
-  /** Returns the instruction set that the CPU backend uses here, such as "avx2" or "neon". */
+  /**
+   * Returns the instruction set that the CPU backend uses here: "neon", "dotprod" or "i8mm" on Arm,
+   * and "sse2", "avx2", "avxvnni", "avx512" or "avx512vnni" on x86-64.
+   */
   public static String getInstructionSet() {
     NativeLibrary.load();
     return isa();

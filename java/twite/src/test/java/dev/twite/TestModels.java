@@ -3,6 +3,7 @@ package dev.twite;
 import static dev.twite.OnnxWriter.BOOL;
 import static dev.twite.OnnxWriter.FLOAT;
 import static dev.twite.OnnxWriter.INT64;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.File;
 import java.io.IOException;
@@ -16,6 +17,14 @@ final class TestModels {
   /** A file of the checkout. */
   static File inRoot(String path) {
     return new File(System.getProperty("twite.root"), path);
+  }
+
+  /** A published model or photo. Without those, a test is skipped, except in CI. */
+  static File published(String path) {
+    String shared = System.getenv("TWITE_SHARED");
+    File data = new File(shared != null ? new File(shared) : inRoot("../shared"), "data");
+    assumeTrue(data.isDirectory() || "true".equals(System.getenv("CI")), "set TWITE_SHARED");
+    return new File(data, path);
   }
 
   static File save(File folder, String name, byte[] bytes) throws IOException {
