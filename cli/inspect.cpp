@@ -1,11 +1,15 @@
 // twite inspect: what a model's file says, whether or not Twite can run it.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
 #include "signature.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -40,6 +44,23 @@ Json ranges_to_json(const Spec& spec) {
   return ranges;
 }
 
+// Each is there only if the file has it.
+void add_details(const Spec& spec, Json& json) {
+  if (!spec.alias.empty()) json["alias"] = spec.alias;
+  if (spec.resizable) json["resizable"] = true;
+  if (!spec.description.empty()) json["description"] = spec.description;
+  if (const auto& how = spec.quantization) {
+    json["quantization"] = {
+        {"scales", how->scales}, {"zero_points", how->zero_points}, {"axis", how->axis}};
+  }
+  if (const auto& how = spec.normalization) {
+    json["normalization"] = {{"mean", how->mean}, {"std", how->deviation}};
+  }
+  if (spec.labels.empty()) return;
+  json["labels_name_values"] = spec.labels_name_values;
+  json["labels"] = spec.labels;
+}
+
 Json to_json(const std::vector<Spec>& specs) {
   Json list = Json::array();
   for (const Spec& spec : specs) {
@@ -53,6 +74,7 @@ Json to_json(const std::vector<Spec>& specs) {
                     {"optional", spec.optional}});
     if (const Json ranges = ranges_to_json(spec); !ranges.empty()) list.back()["ranges"] = ranges;
     if (spec.fixed) list.back()["fixed"] = value_to_json(*spec.fixed);
+    add_details(spec, list.back());
   }
   return list;
 }
@@ -80,6 +102,8 @@ Json to_json(const ModelInfo& info) {
   }
   Json metadata = Json::object();
   for (const auto& [key, value] : info.metadata) metadata[key] = value;
+  Json files = Json::object();
+  for (const auto& [name, bytes] : info.attached_files) files[name] = bytes;
   return {{"format", info.format},
           {"format_version", info.format_version},
           {"producer", info.producer},
@@ -89,13 +113,45 @@ Json to_json(const ModelInfo& info) {
           {"outputs", to_json(info.outputs)},
           {"operators", operators},
           {"unsupported", unsupported},
-          {"metadata", metadata}};
+          {"metadata", metadata},
+          {"signatures", info.signatures},
+          {"signature", info.signature.empty() ? Json() : Json(info.signature)},
+          {"attached_files", files}};
 }
 
-void print_section(const char* title, const Rows& rows) {
+void print_section(const std::string& title, const Rows& rows) {
   if (rows.empty()) return;
-  std::printf("\n%s\n", title);
+  print_line("");
+  print_line(title);
   print_table(rows);
+}
+
+// For each arithmetic, how many steps of each operator use it.
+Rows arithmetic_rows(const Report& placement) {
+  std::map<std::string, std::map<std::string, size_t>> counts;
+  for (const Step& step : placement.steps) ++counts[step.precision][step.op];
+  Rows rows;
+  for (const auto& [precision, ops] : counts) {
+    std::vector<std::string> parts;
+    parts.reserve(ops.size());
+    for (const auto& [op, count] : ops) parts.push_back(format("%zu ", count) + op);
+    rows.push_back({precision, join(parts, ", ")});
+  }
+  return rows;
+}
+
+// Whether the file alone leaves open which arithmetic will run. A TFLite file's operators have the
+// same names for every type.
+bool may_be_quantized(const ModelInfo& info) {
+  if (std::ranges::any_of(info.operators, [](auto& use) { return use.unsupported.has_value(); })) {
+    return false;
+  }
+  return info.format == "tflite" || std::ranges::any_of(info.operators, [](const OperatorUse& use) {
+           const std::string name = lower_case(use.name);
+           return std::ranges::any_of(
+               std::array{"quantize", "qlinear", "integer", "nbits"},
+               [&](auto* word) { return name.find(word) != std::string::npos; });
+         });
 }
 
 void print_info(const ModelInfo& info) {
@@ -114,11 +170,24 @@ void print_info(const ModelInfo& info) {
   Rows metadata;
   for (const auto& [key, value] : info.metadata) metadata.push_back({key, shorten(value)});
 
+  Rows signatures;
+  for (const std::string& name : info.signatures) {
+    signatures.push_back({name, name == info.signature ? "shown here" : ""});
+  }
+  Rows files;
+  for (const auto& [name, size] : info.attached_files) {
+    files.push_back({name, std::to_string(size) + " bytes"});
+  }
+
+  print_section("signatures", signatures);
   print_section("inputs", spec_tree(info.inputs));
   print_section("sizes", size_ranges(info.inputs));
   print_section("outputs", spec_tree(info.outputs));
+  for (const Spec& spec : info.inputs) print_section("input " + spec.name, spec_details(spec));
+  for (const Spec& spec : info.outputs) print_section("output " + spec.name, spec_details(spec));
   print_section("operators", operators);
   print_section("metadata", metadata);
+  print_section("attached files", files);
   print_section("unsupported, so Twite cannot run this model", unsupported);
 }
 
@@ -127,14 +196,34 @@ void print_info(const ModelInfo& info) {
 void inspect_command(const InspectArguments& arguments) {
   Options options = arguments.options;
   options.lazy = !arguments.placement;
-  const Model model = Model::load(arguments.model, options);
+  Model model = Model::load(arguments.model, options);
+  const bool quantized = may_be_quantized(model.info());
+  std::optional<std::string> failure;
+  if (quantized && std::exchange(options.lazy, false)) {
+    try {
+      model = Model::load(arguments.model, options);
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+  }
   if (!arguments.json) {
     print_info(model.info());
-    if (arguments.placement) print_report(model.placement());
+    if (failure) {
+      print("\nTwite cannot run this model: " + printable_lines(*failure) + '\n');
+    } else if (arguments.placement) {
+      print_report(model.placement());
+    } else if (quantized) {
+      print_section("arithmetic of the steps that run, which --placement lists",
+                    arithmetic_rows(model.placement()));
+    }
     return;
   }
   Json json = to_json(model.info());
-  if (arguments.placement) json["placement"] = to_json(model.placement());
+  if (failure) {
+    json["error"] = *failure;
+  } else if (arguments.placement || quantized) {
+    json["placement"] = to_json(model.placement());
+  }
   // As ASCII, so that no name can reach a terminal as a control character.
   std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
 }

@@ -24,7 +24,7 @@ bool is_background(const std::string& label) {
 
 }  // namespace
 
-Labels read_labels(const std::string& path) {
+Labels read_label_lines(const std::string& path) {
   const std::string bytes = read_file(path, is_text);
   const std::string subject = "the labels in " + quote(path);
   if (!is_text(bytes)) {
@@ -41,11 +41,28 @@ Labels read_labels(const std::string& path) {
     if (!is_utf8(label)) {
       throw Failure(subject + " are not UTF-8, at " + quote(label) + ": save the file as UTF-8");
     }
-    if (!label.empty()) labels.emplace_back(label);
-    rest.remove_prefix(std::min(end + 1, rest.size()));
+    if (!label.empty() || !labels.empty()) labels.emplace_back(label);
+    rest.remove_prefix(end);
+    // Any number of carriage returns may come before a line feed.
+    const size_t feed = rest.find_first_not_of('\r');
+    rest.remove_prefix(feed < rest.size() && rest[feed] == '\n' ? feed + 1
+                                                                : std::min<size_t>(1, rest.size()));
   }
+  while (!labels.empty() && labels.back().empty()) labels.pop_back();
   if (labels.empty()) throw Failure(quote(path) + " is empty: list one class on each line");
   return labels;
+}
+
+Labels without_blanks(Labels lines) {
+  std::erase(lines, "");
+  return lines;
+}
+
+Labels read_labels(const std::string& path) { return without_blanks(read_label_lines(path)); }
+
+Labels detector_labels(Labels lines) {
+  if (is_background(lines.front())) lines.erase(lines.begin());
+  return lines;
 }
 
 std::optional<Labels> fit_labels(Labels labels, size_t classes) {

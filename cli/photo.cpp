@@ -76,13 +76,16 @@ Size find_size(const Spec& input, const Layout& layout, Size photo, std::optiona
 }
 
 ImageConverter make_converter(Size size, const Layout& layout, DType dtype,
-                              const Normalization& how, const PhotoOptions& options) {
+                              const Normalization& how,
+                              const std::optional<Quantization>& quantization,
+                              const PhotoOptions& options) {
   ImageOptions chosen{.channels = options.bgr ? ImageChannels::kBgr : ImageChannels::kRgb,
                       .layout = layout.channels_first ? ImageLayout::kNchw : ImageLayout::kNhwc,
                       .dtype = dtype,
                       .range = std::array{how.range[0], how.range[1]},
                       .mean = how.mean,
-                      .deviation = how.deviation};
+                      .deviation = how.deviation,
+                      .quantization = quantization};
   if (layout.channels == 1) chosen.channels = ImageChannels::kGray;
   if (options.crop.value_or(false)) {
     chosen.fit = ImageFit::kCenterCrop;
@@ -129,15 +132,43 @@ PreparedPhoto prepare(const Photo& photo, const Spec& input, const PhotoOptions&
   const Layout layout = find_layout(input, options);
   const Normalization how = find_normalization(input, layout.channels, options);
   const Size size = find_size(input, layout, photo.size(), options.size);
-  const DType dtype = normalize ? input.dtype : DType::kUint8;
-  ImageConverter converter =
-      make_converter(size, layout, dtype, normalize ? how : Normalization{{0, 255}}, options);
+  // With a scale for each channel, the run quantizes.
+  const bool by_channel = input.quantization && input.quantization->scales.size() > 1;
+  const auto quantization = normalize && !by_channel ? input.quantization : std::nullopt;
+  const DType dtype = !normalize ? DType::kUint8 : by_channel ? DType::kFloat32 : input.dtype;
+  ImageConverter converter = make_converter(
+      size, layout, dtype, normalize ? how : Normalization{{0, 255}}, quantization, options);
   Array array{dtype, converter.shape(), {}};
   if (!layout.batched) array.shape.erase(array.shape.begin());
   array.bytes.resize(converter.bytes());
   converter.convert(photo.upright(), array.bytes);
-  return {std::move(array), list_steps(photo, converter, size, layout.channels == 1, how, options),
-          layout.channels_first};
+  std::string steps = list_steps(photo, converter, size, layout.channels == 1, how, options);
+  if (input.quantization) steps += ", quantized (" + describe(*input.quantization) + ")";
+  return {std::move(array), std::move(steps), layout.channels_first,
+          how.origin == Normalization::Origin::kAssumed};
+}
+
+// What the least and the greatest byte stand for, if the input is bytes with one scale.
+std::optional<std::vector<double>> quantized_range(const Spec& input) {
+  const std::optional<Quantization>& how = input.quantization;
+  if (!how || how->scales.size() != 1 || bits_of(input.dtype) != 8) return std::nullopt;
+  const double least = (input.dtype == DType::kInt8 ? -128.0 : 0.0) - how->zero_points[0];
+  return std::vector{least * how->scales[0], (least + 255) * how->scales[0]};
+}
+
+Normalization stated_normalization(const Spec& input, const PhotoOptions& options) {
+  if (!options.range.empty() || !options.mean.empty() || !options.deviation.empty()) {
+    return {options.range, options.mean, options.deviation};
+  }
+  // Plain bytes cannot hold what is normalized, so such a model does that itself.
+  const auto& own = input.normalization;
+  if (!own || !(is_float(input.dtype) || input.quantization)) {
+    return {.origin = Normalization::Origin::kAssumed};
+  }
+  return {{0, 255},
+          {own->mean.begin(), own->mean.end()},
+          {own->deviation.begin(), own->deviation.end()},
+          Normalization::Origin::kFile};
 }
 
 }  // namespace
@@ -178,16 +209,27 @@ std::string Normalization::levels(DType dtype, size_t channel) const {
 std::string Normalization::steps() const {
   return format("range %g to %g", range[0], range[1]) +
          (mean.empty() ? "" : ", mean " + list_numbers(mean)) +
-         (deviation.empty() ? "" : ", std " + list_numbers(deviation));
+         (deviation.empty() ? "" : ", std " + list_numbers(deviation)) +
+         (origin == Origin::kFile ? " as the model's file says" : "");
 }
 
 Normalization find_normalization(const Spec& input, int64_t channels, const PhotoOptions& options) {
-  Normalization found{options.range, options.mean, options.deviation};
+  Normalization found = stated_normalization(input, options);
   if (channels == 1 && (found.mean.size() > 1 || found.deviation.size() > 1 || options.bgr)) {
     refuse(input, "which is grey: pass one --mean and one --std, and no --bgr or --normalize");
   }
   const std::vector<double> bytes = {0, 255};
-  if (input.dtype == DType::kUint8) {
+  if (input.quantization) {
+    // As in the library's converter, bytes get the levels if nothing is to be done to those.
+    const auto all_are = [](const std::vector<double>& values, double value) {
+      return std::ranges::count(values, value) == std::ssize(values);
+    };
+    const auto range = quantized_range(input);
+    if (range && (found.range.empty() || found.range == bytes) && all_are(found.mean, 0) &&
+        all_are(found.deviation, 1)) {
+      return {*range, {}, {}, found.origin};
+    }
+  } else if (input.dtype == DType::kUint8) {
     if ((!found.range.empty() && found.range != bytes) || !found.mean.empty() ||
         !found.deviation.empty()) {
       refuse(input, "the pixels as they are: leave out --normalize, --range, --mean and --std");

@@ -28,7 +28,9 @@ void apply_preset(const std::string& name, PhotoOptions& options);
 
 // What becomes of a pixel's level, from 0 to 255.
 struct Normalization {
+  enum class Origin : uint8_t { kCommandLine, kFile, kAssumed };
   std::vector<double> range, mean, deviation;
+  Origin origin = Origin::kCommandLine;
 
   size_t channels() const;
   double apply(double level, size_t channel) const;
@@ -37,12 +39,15 @@ struct Normalization {
   std::string steps() const;
 };
 
+// As the options say, or else the file. A quantized input's is of the real numbers that it stands
+// for.
 Normalization find_normalization(const Spec& input, int64_t channels, const PhotoOptions& options);
 
 struct PreparedPhoto {
   Array array;
   std::string steps;  // What was done, for a person.
   bool channels_first = true;
+  bool assumed = false;  // Whether nothing said how to normalize it.
 };
 
 PreparedPhoto prepare_photo(const Photo& photo, const Spec& input, const PhotoOptions& options);

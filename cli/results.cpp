@@ -10,6 +10,29 @@
 
 namespace twite::cli {
 
+namespace {
+
+// A tensor's elements, dequantized if need be.
+class Numbers {
+ public:
+  explicit Numbers(const TensorView& tensor) : tensor_(tensor) {
+    if (tensor.quantization()) reals_ = tensor.to_floats();
+  }
+
+  double operator[](size_t index) const {
+    return reals_.empty() ? element_at(tensor_, index) : double{reals_[index]};
+  }
+  std::string text(size_t index) const {
+    return reals_.empty() ? element_text(tensor_, index) : format("%.6g", (*this)[index]);
+  }
+
+ private:
+  TensorView tensor_;
+  std::vector<float> reals_;
+};
+
+}  // namespace
+
 std::optional<size_t> count_classes(const TensorView& tensor) {
   const Span<const int64_t> shape = tensor.shape();
   const size_t count = element_count(tensor);
@@ -22,6 +45,7 @@ std::optional<size_t> count_classes(const TensorView& tensor) {
 }
 
 void print_classes(const TensorView& scores, size_t classes, size_t top, const Labels& labels) {
+  const Numbers numbers(scores);
   const size_t rows = element_count(scores) / classes;
   const size_t shown = std::min(top, classes);
   std::vector<std::vector<std::string>> table;
@@ -29,7 +53,7 @@ void print_classes(const TensorView& scores, size_t classes, size_t top, const L
   for (size_t row = 0; row < rows; ++row) {
     // NaN goes last, and the lower class wins a tie.
     const auto rank = [&](size_t index) {
-      const double score = element_at(scores, row * classes + index);
+      const double score = numbers[row * classes + index];
       return std::tuple(std::isnan(score), std::isnan(score) ? 0 : -score, index);
     };
     std::iota(order.begin(), order.end(), 0);
@@ -38,7 +62,7 @@ void print_classes(const TensorView& scores, size_t classes, size_t top, const L
     for (const size_t index : Span(order.data(), shown)) {
       std::vector<std::string>& line = table.emplace_back();
       if (rows > 1) line.push_back("row " + std::to_string(row));
-      line.push_back(element_text(scores, row * classes + index));
+      line.push_back(numbers.text(row * classes + index));
       line.push_back("class " + std::to_string(index));
       if (!labels.empty()) line.push_back(labels[index]);
     }
@@ -51,9 +75,10 @@ void print_summary(const TensorView& tensor) {
   constexpr size_t kShownOfMore = 8;
   const size_t count = element_count(tensor);
   if (count == 0) return;
+  const Numbers elements(tensor);
   const bool whole = count <= kMostShownWhole;
   std::vector<std::string> values(whole ? count : kShownOfMore);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = element_text(tensor, i);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = elements.text(i);
   print_line("  " + join(values, " ") + (whole ? "" : " ..."));
   if (whole) return;
 
@@ -62,7 +87,7 @@ void print_summary(const TensorView& tensor) {
   double sum = 0;
   size_t numbers = 0;
   for (size_t i = 0; i < count; ++i) {
-    const double value = element_at(tensor, i);
+    const double value = elements[i];
     if (std::isnan(value)) continue;
     least = std::min(least, value);
     greatest = std::max(greatest, value);

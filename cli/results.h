@@ -12,6 +12,8 @@ namespace twite::cli {
 // [batch, classes], with any axes of size 1 besides.
 std::optional<size_t> count_classes(const TensorView& tensor);
 
+// A quantized tensor is shown as the real numbers that it stands for.
+
 // The best `top` classes of each row. `labels` is empty, or has one name for each class.
 void print_classes(const TensorView& scores, size_t classes, size_t top, const Labels& labels);
 

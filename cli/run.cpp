@@ -5,12 +5,14 @@
 #include <set>
 
 #include "commands.h"
+#include "detections.h"
 #include "failure.h"
 #include "files.h"
 #include "labels.h"
 #include "npy.h"
 #include "results.h"
 #include "signature.h"
+#include "sound.h"
 #include "state_folder.h"
 #include "system.h"
 #include "text.h"
@@ -19,6 +21,7 @@ namespace twite::cli {
 namespace {
 
 constexpr size_t kDefaultTop = 5;
+constexpr size_t kDefaultDetections = 10;
 
 // ---- Inputs ------------------------------------------------------------------------------------
 
@@ -31,11 +34,16 @@ struct InputFile {
 // Names and paths may both hold '=', so the model and the file system decide where to split.
 InputFile split_argument(const std::string& argument, const std::vector<Spec>& specs) {
   const Spec* named = nullptr;
-  for (const Spec& spec : specs) {
-    const bool longer = !named || spec.name.size() > named->name.size();
-    if (longer && argument.starts_with(spec.name + '=')) named = &spec;
+  size_t taken = 0;
+  for (const auto member : {&Spec::name, &Spec::alias}) {
+    for (const Spec& spec : specs) {
+      const std::string start = spec.*member + '=';
+      if (start.size() <= std::max<size_t>(taken, 1) || !argument.starts_with(start)) continue;
+      named = &spec;
+      taken = start.size();
+    }
   }
-  if (named) return {named->name, argument.substr(named->name.size() + 1), named};
+  if (named) return {named->name, argument.substr(taken), named};
 
   const size_t equals = argument.find('=');
   std::error_code error;
@@ -55,7 +63,9 @@ InputFile split_argument(const std::string& argument, const std::vector<Spec>& s
                 join(names, ", "));
 }
 
-bool is_input(std::string_view bytes) { return is_npy(bytes) || photo_format(bytes) != nullptr; }
+bool is_input(std::string_view bytes) {
+  return is_npy(bytes) || is_wav(bytes) || photo_format(bytes) != nullptr;
+}
 
 const char* why_not_input(std::string_view bytes) {
   const std::string_view brand = bytes.substr(std::min<size_t>(bytes.size(), 4));
@@ -66,15 +76,28 @@ const char* why_not_input(std::string_view bytes) {
       brand.find("WEBP") == 4) {
     return "it is a GIF, TIFF, WebP, HEIC or video file: convert it to JPEG, PNG or BMP";
   }
-  return "it is not a .npy array, nor a JPEG, PNG or BMP photo";
+  if (bytes.starts_with("ID3") || bytes.starts_with("OggS") || bytes.starts_with("fLaC")) {
+    return "it is an MP3, Ogg or FLAC file: convert it to WAV";
+  }
+  return "it is not a .npy array, nor a JPEG, PNG or BMP photo, nor a WAV file";
 }
 
 struct Inputs {
   Tensors tensors;
-  std::vector<std::string> photos;  // How each was prepared.
+  std::vector<std::string> notes;  // How each photo and sound was prepared.
+  bool has_photo = false;
 };
 
-void add_input(const InputFile& file, const PhotoOptions& options, Inputs& inputs) {
+// TFLite files can say how to normalize, so it is worth telling when one does not.
+std::optional<std::string> assumption(const Spec& input, const ModelInfo& model) {
+  if (!input.quantization && !(model.format == "tflite" && is_float(input.dtype))) return {};
+  return std::string("  that range is assumed, as the model's file gives none") +
+         (bits_of(input.dtype) == 8 ? ": it is all that the bytes can hold" : "") +
+         "; --range, --mean and --std change it";
+}
+
+void add_input(const InputFile& file, const ModelInfo& model, const PhotoOptions& options,
+               Inputs& inputs) {
   if (file.spec && file.spec->fixed) {
     set_fixed_value(*file.spec, file.path, inputs.tensors);
     return;
@@ -86,15 +109,26 @@ void add_input(const InputFile& file, const PhotoOptions& options, Inputs& input
   }
   std::string bytes = read_file(file.path, is_input);
   Array array{DType::kUint8, {0}, {}};
+  const auto note = [&](const std::string& steps) {
+    inputs.notes.push_back(file.name + ": " + describe(array.dtype, array.shape) + " from a " +
+                           steps);
+  };
   try {
     if (!is_input(bytes)) throw Failure(why_not_input(bytes));
     if (is_npy(bytes)) {
       array = parse_npy(std::move(bytes));
+    } else if (file.spec && is_wav(bytes)) {
+      PreparedSound sound = prepare_sound(bytes, *file.spec, find_sample_rate(model));
+      array = std::move(sound.array);
+      note(sound.steps);
     } else if (file.spec) {
       PreparedPhoto photo = prepare_photo(decode_photo(bytes), *file.spec, options);
       array = std::move(photo.array);
-      inputs.photos.push_back(file.name + ": " + describe(array.dtype, array.shape) + " from a " +
-                              photo.steps);
+      note(photo.steps);
+      inputs.has_photo = true;
+      if (const auto more = assumption(*file.spec, model); more && photo.assumed) {
+        inputs.notes.push_back(*more);
+      }
     }
   } catch (const Failure& failure) {
     throw Failure(quote(file.path) + ": " + failure.what());
@@ -102,7 +136,8 @@ void add_input(const InputFile& file, const PhotoOptions& options, Inputs& input
   inputs.tensors.set(file.name, array.dtype, array.shape, array.bytes.data(), array.bytes.size());
 }
 
-Inputs read_inputs(const RunArguments& arguments, const std::vector<Spec>& specs) {
+Inputs read_inputs(const RunArguments& arguments, const ModelInfo& model,
+                   const std::vector<Spec>& specs) {
   Inputs inputs;
   std::set<std::string> names;
   bool all_known = true;
@@ -113,9 +148,9 @@ Inputs read_inputs(const RunArguments& arguments, const std::vector<Spec>& specs
                        " was given twice: a run takes one file for it");
     }
     all_known = all_known && file.spec != nullptr;
-    add_input(file, arguments.photo, inputs);
+    add_input(file, model, arguments.photo, inputs);
   }
-  if (all_known && !names.empty() && inputs.photos.empty() && arguments.photo != PhotoOptions()) {
+  if (all_known && !names.empty() && !inputs.has_photo && arguments.photo != PhotoOptions()) {
     throw UsageError("the options for photos would do nothing: a .npy array is used as it is");
   }
   return inputs;
@@ -126,14 +161,16 @@ std::string advice(const RunArguments& arguments, const Inputs& inputs,
                    const std::vector<Spec>& specs) {
   if (arguments.inputs.empty()) return "\n  pass each input as -i [NAME=]FILE";
   const bool any_size = specs.size() == 1 && std::ranges::count(specs[0].shape, -1) >= 2;
-  if (any_size && !inputs.photos.empty()) return "\n  --size WxH gives the photo another size";
+  if (any_size && inputs.has_photo) return "\n  --size WxH gives the photo another size";
   return "";
 }
 
 // ---- Outputs -----------------------------------------------------------------------------------
 
 std::string heading(const TensorView& output) {
-  return output.name() + (": " + describe(output.dtype(), output.shape()));
+  const std::optional<Quantization> how = output.quantization();
+  return output.name() + (": " + describe(output.dtype(), output.shape())) +
+         (how ? " (" + describe(*how) + ")" : "");
 }
 
 void write_outputs(const Tensors& outputs, const std::string& folder) {
@@ -148,15 +185,20 @@ void write_outputs(const Tensors& outputs, const std::string& folder) {
   }
 }
 
-// The names to show for an output's classes, which are none without --labels. No value at all if
-// the output is not to be shown as classes.
-std::optional<Labels> class_names(const TensorView& output, bool only_output,
-                                  const RunArguments& arguments, const Labels& labels) {
+// The names to show for an output's classes, which are none without --labels or the file's own. No
+// value at all if the output is not to be shown as classes.
+std::optional<Labels> class_names(const TensorView& output, const ModelInfo& model,
+                                  bool only_output, const RunArguments& arguments,
+                                  const Labels& labels) {
   const std::optional<size_t> classes = count_classes(output);
   if (!classes) return std::nullopt;
   if (arguments.labels) return fit_labels(labels, *classes);
-  const bool classifier =
-      only_output && is_float(output.dtype()) && *classes == element_count(output);
+  for (const Spec& spec : model.outputs) {
+    if (spec.name != output.name() || spec.labels.empty() || spec.labels_name_values) continue;
+    if (std::optional<Labels> own = fit_labels(spec.labels, *classes)) return own;
+  }
+  const bool classifier = only_output && (is_float(output.dtype()) || output.quantization()) &&
+                          *classes == element_count(output);
   return arguments.top || classifier ? std::optional(Labels()) : std::nullopt;
 }
 
@@ -173,12 +215,20 @@ std::optional<Labels> class_names(const TensorView& output, bool only_output,
   throw Failure(message);
 }
 
-void print_outputs(const Tensors& outputs, const RunArguments& arguments, const Labels& labels) {
+void print_outputs(const Tensors& outputs, const ModelInfo& model, const RunArguments& arguments,
+                   const Labels& lines) {
   const bool classes_wanted = arguments.labels || arguments.top;
   if (arguments.output_folder && !classes_wanted) return;
+  if (const std::optional<Detections> places = find_detections(model, outputs)) {
+    print_detections(
+        outputs, *places, arguments.top.value_or(kDefaultDetections),
+        arguments.labels ? detector_labels(lines) : model.outputs[places->classes].labels);
+    return;
+  }
+  const Labels labels = without_blanks(lines);
   std::vector<std::optional<Labels>> names;
   for (const TensorView output : outputs) {
-    names.push_back(class_names(output, outputs.size() == 1, arguments, labels));
+    names.push_back(class_names(output, model, outputs.size() == 1, arguments, labels));
   }
   if (classes_wanted && std::ranges::none_of(names, [](auto& each) { return each.has_value(); })) {
     refuse_classes(outputs, arguments, labels);
@@ -207,7 +257,7 @@ void warn_of_fallback(const Report& placement) {
 }  // namespace
 
 void run_command(const RunArguments& arguments) {
-  const Labels labels = arguments.labels ? read_labels(*arguments.labels) : Labels();
+  const Labels labels = arguments.labels ? read_label_lines(*arguments.labels) : Labels();
   const Model model = Model::load(arguments.model, arguments.options);
   std::vector<Spec> specs = model.inputs();
   std::optional<State> state;
@@ -220,8 +270,8 @@ void run_command(const RunArguments& arguments) {
       std::erase_if(specs, [&](const Spec& spec) { return spec.name == held.name; });
     }
   }
-  const Inputs inputs = read_inputs(arguments, specs);
-  for (const std::string& photo : inputs.photos) print_line(photo);
+  const Inputs inputs = read_inputs(arguments, model.info(), specs);
+  for (const std::string& note : inputs.notes) print_line(note);
 
   Tensors outputs;
   try {
@@ -232,7 +282,7 @@ void run_command(const RunArguments& arguments) {
   }
   warn_of_fallback(model.placement());
   if (arguments.output_folder) write_outputs(outputs, *arguments.output_folder);
-  print_outputs(outputs, arguments, labels);
+  print_outputs(outputs, model.info(), arguments, labels);
   if (state && arguments.state_folder) save_state(*arguments.state_folder, *state);
   // A second run, so that the times leave out first touches of memory and the start of threads.
   if (!arguments.profile) return;

@@ -28,7 +28,35 @@ std::string value_text(const FixedValue& value) {
   return "None";
 }
 
+std::string numbers_text(const std::vector<float>& numbers) {
+  std::vector<std::string> texts;
+  texts.reserve(numbers.size());
+  for (const float number : numbers) texts.push_back(format("%g", double{number}));
+  return join(texts, ",");
+}
+
 }  // namespace
+
+std::vector<std::vector<std::string>> spec_details(const Spec& spec) {
+  std::vector<std::vector<std::string>> rows;
+  if (!spec.alias.empty()) rows.push_back({"alias", spec.alias});
+  if (!spec.description.empty()) rows.push_back({"description", shorten(spec.description)});
+  if (spec.quantization) rows.push_back({"quantization", describe(*spec.quantization)});
+  if (const auto& how = spec.normalization) {
+    rows.push_back({"normalization",
+                    "mean " + numbers_text(how->mean) + ", std " + numbers_text(how->deviation)});
+  }
+  if (!spec.labels.empty()) {
+    constexpr size_t kShown = 4;
+    std::string text =
+        format("%zu%s:", spec.labels.size(), spec.labels_name_values ? " for its values" : "");
+    for (size_t i = 0; i < std::min(spec.labels.size(), kShown); ++i) {
+      text += " \"" + shorten(spec.labels[i]) + '"';
+    }
+    rows.push_back({"labels", text + (spec.labels.size() > kShown ? " ..." : "")});
+  }
+  return rows;
+}
 
 std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs) {
   std::vector<std::vector<std::string>> rows;
@@ -47,7 +75,7 @@ std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs) 
       rows.push_back({indented(dot)});
       open.push_back(std::move(path));
     }
-    const char* note = spec.optional ? "unused" : "";
+    const char* note = spec.optional ? "unused" : spec.resizable ? "resizable" : "";
     rows.push_back({indented(spec.name.size()),
                     spec.fixed ? "= " + value_text(*spec.fixed) : describe(spec),
                     spec.fixed ? "fixed at export" : note});

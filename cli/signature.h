@@ -11,6 +11,9 @@ namespace twite::cli {
 // Rows for print_table. Neighbours whose names share a dotted path are indented under it.
 std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs);
 
+// Rows for what else is known of it: its alias, its quantization, and the file's metadata.
+std::vector<std::vector<std::string>> spec_details(const Spec& spec);
+
 // A row for each named size that has a range: "steps", "1 to 512".
 std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs);
 

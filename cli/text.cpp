@@ -210,6 +210,12 @@ std::string describe(const Spec& spec) {
   return name_of(spec.dtype) + (" [" + join(sizes, ", ") + "]");
 }
 
+std::string describe(const Quantization& how) {
+  if (how.scales.size() > 1)
+    return format("%zu scales along axis %zu", how.scales.size(), how.axis);
+  return format("scale %g, zero point %d", double{how.scales[0]}, how.zero_points[0]);
+}
+
 void print_line(std::string_view line) { print(printable(line) + '\n'); }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {

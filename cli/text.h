@@ -43,6 +43,8 @@ std::string quote(std::string_view text);
 std::string describe(const std::vector<int64_t>& shape);
 std::string describe(DType dtype, ShapeRef shape);
 std::string describe(const Spec& spec);
+// "scale 0.5, zero point 128"
+std::string describe(const Quantization& how);
 
 void print_line(std::string_view line);
 // Prints the rows indented, with their columns aligned.

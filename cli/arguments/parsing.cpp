@@ -75,6 +75,8 @@ CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& o
   add_value(command, "--precision", "P", "The least to accept: f32 (default), f16 or bf16",
             [&](auto& text) { options.precision = precision_from_name(text); });
   command.add_flag("--strict", options.strict, "Fail where work would fall back to the CPU");
+  add_value(command, "--signature", "NAME", "One of a TFLite file's, if not its default",
+            [&](auto& text) { options.signature = text; });
   add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",
             [&](auto& text) { options.data_folder = text; });
   add_list(command, "--disable-optimization", "NAME", "Turn one off, to isolate a fault",
@@ -91,9 +93,11 @@ void add_photo_options(CLI::App& command, PhotoOptions& photo) {
   CLI::Option* preset =
       add("--normalize", "PRESET", "imagenet (as torchvision) or caffe (BGR, less the mean)",
           [&](auto& text) { apply_preset(text, photo); });
-  add("--range", "LOW,HIGH", "What black and white become (default: 0,1)", [&](auto& text) {
-    photo.range = parse_numbers(text, {2}, "two numbers, such as 0,255 or -1,1");
-  })->excludes(preset);
+  add("--range", "LOW,HIGH", "What black and white become (default: the file's, or 0,1)",
+      [&](auto& text) {
+        photo.range = parse_numbers(text, {2}, "two numbers, such as 0,255 or -1,1");
+      })
+      ->excludes(preset);
   add("--mean", "M[,M,M]", "Subtracted next, in the model's channel order", [&](auto& text) {
     photo.mean = parse_numbers(text, {1, 3}, kPerChannel);
   })->excludes(preset);

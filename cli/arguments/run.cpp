@@ -16,9 +16,9 @@ StatePair parse_pair(const std::string& text) {
 Command add_run(CLI::App& app) {
   const auto held = std::make_shared<RunArguments>();
   RunArguments& arguments = *held;
-  CLI::App* command = app.add_subcommand("run", "Run a model on arrays or photos");
+  CLI::App* command = app.add_subcommand("run", "Run a model on arrays, photos or sounds");
   add_list(*command, "-i,--input", "[NAME=]FILE",
-           "A .npy array, a JPEG, PNG or BMP photo, or one value", arguments.inputs);
+           "A .npy array, a JPEG, PNG or BMP photo, a WAV file, or one value", arguments.inputs);
   add_value(*command, "-o,--output", "DIR", "Write each output there as a .npy file",
             [&](auto& text) { arguments.output_folder = text; });
   CLI::Option* state =
@@ -35,7 +35,8 @@ Command add_run(CLI::App& app) {
       ->needs(state);
   add_value(*command, "--seed", "N", "Make random operators repeatable",
             [&](auto& text) { arguments.options.seed = parse_seed(text); });
-  add_value(*command, "--labels", "FILE", "The names of the classes, one to a line",
+  add_value(*command, "--labels", "FILE",
+            "The names of the classes, one to a line (default: the model's own)",
             [&](auto& text) { arguments.labels = text; });
   add_value(*command, "--top", "N", "How many classes to print (default: 5)",
             [&](auto& text) { arguments.top = parse_integer(text, 1, 1'000'000); });

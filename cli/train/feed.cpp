@@ -161,8 +161,10 @@ Feed make_input_feed(Dataset& data, size_t index, const Spec& input, size_t axis
     throw Failure(subject + " takes " + describe(input) +
                   ", which cannot hold a batch of examples");
   }
-  check_feed(feed, data, subject);
   const bool is_image = feed.array.dtype == DType::kUint8 && feed.array.shape.size() >= 3;
+  // Pixels and floats become real numbers, which the trainer quantizes.
+  if (input.quantization && (is_image || is_float(feed.array.dtype))) feed.dtype = DType::kFloat32;
+  check_feed(feed, data, subject);
   if (input.has_shape && axis == 0) fit_shape(feed.array, input, data);
   if (axis == 0) choose_scale(feed, input, is_image, options, data);
   return feed;

@@ -30,7 +30,8 @@ Ends find_ends(const Model& model, const std::optional<std::string>& output) {
   ends.batch_name = find_batch_name(ends.inputs);
   std::vector<std::string> names;
   for (const Spec& spec : model.outputs()) {
-    if (!ends.output && spec.name == output.value_or(spec.name)) ends.output = spec;
+    if (spec.name == output || (!ends.output && (!output || spec.alias == output)))
+      ends.output = spec;
     names.push_back(quote(spec.name));
   }
   if (!ends.output) {
