@@ -322,7 +322,10 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
   args.starts = &requantization.starts[column];
   const bool adds_terms = requantization.term_factor != 0 && requantization.weight_zeros.empty();
   args.terms = adds_terms ? task.terms + run.first : nullptr;
-  for (const Tile* tile = table_->tiles[panel.vectors - 1]; left > 0; ++tile) use(*tile);
+  for (const Tile& tile : table_->tiles[panel.vectors - 1]) {
+    if (left == 0) break;
+    use(tile);
+  }
 }
 
 void Blocks::finish(const Task& task, const Panel& panel, const Run& run) const {
