@@ -103,13 +103,15 @@ def test_a_flex_operator_is_refused_by_name(published):
         twite.load(published("rl_planestrike_tf_agents"))
 
 
-@pytest.mark.parametrize("name", ["mlperf_resnet8_f32", "text_movie_review_f32"])
-def test_a_float_file_fine_tunes(shared, published, name):
+@pytest.mark.parametrize(
+    ("name", "rate"), [("mlperf_resnet8_f32", 1e-4), ("text_movie_review_f32", 1e-2)]
+)
+def test_a_float_file_fine_tunes(shared, published, name, rate):
     model = twite.load(published(name))
     x = MODELS[name](shared, model.inputs[0])[0]
     (before,) = run_twite(model, [x])
     labels = before.argsort(-1)[:, -2]
-    with twite.Trainer(model, optimizer=twite.Adam(1e-4), threads=1) as trainer:
+    with twite.Trainer(model, optimizer=twite.Adam(rate), threads=1) as trainer:
         sizes = [np.prod(spec.shape) for spec in trainer.trainable]
         assert sum(sizes) > 0.99 * model.info.parameter_count
         losses = [trainer.step(x, labels) for _ in range(12)]

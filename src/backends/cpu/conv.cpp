@@ -36,6 +36,12 @@ Phase phase_of(const Window& whole, const WindowPhase& part, bool transposed) {
 class ConvStep final : public Step {
  public:
   ConvStep(const Convolution& conv, const BindContext& context) : conv_(conv) {
+    // A phase's pixels lie apart, so an activation outside the registers waits for all phases.
+    const Unary& activation = conv.epilogue.activation;
+    if (conv.phases.size() > 1 && !activation.is_identity() && activation.fn != UnaryFn::kClamp) {
+      constexpr int64_t kActivationCost = 4;
+      late_ = split_work(element_count(context.outputs[0]), kActivationCost, context.threads);
+    }
     const Geometry whole = window_geometry(conv.window, context);
     for (const Phase& phase : conv.phases) {
       const Geometry geometry = phase.window.geometry(whole);
@@ -53,15 +59,22 @@ class ConvStep final : public Step {
   size_t scratch_bytes() const override { return scratch_bytes_; }
 
   void run(const RunContext& context) const override {
+    const Destination whole = Destination::of(conv_.epilogue, context);
+    Destination destination = whole;
+    if (late_) destination.activation = {};
     for (const Part& part : parts_) {
       const Phase& phase = part.phase;
       float* packed = phase.packed ? phase.packed->as<float>() : part.packed.in(context.scratch);
       if (!phase.packed) {
         pack(part.packing, phase.order, context.input<float>(1), packed, context.team);
       }
-      part.product.run({context.input<float>(0), packed, Destination::of(conv_.epilogue, context)},
-                       context.scratch, context.team);
+      part.product.run({context.input<float>(0), packed, destination}, context.scratch,
+                       context.team);
     }
+    if (!late_) return;
+    late_->run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
+      whole.activate(conv_.kernels, begin, 1, end - begin, 1);
+    });
   }
 
  private:
@@ -74,6 +87,7 @@ class ConvStep final : public Step {
 
   const Convolution& conv_;
   std::vector<Part> parts_;
+  std::optional<Split> late_;
   size_t scratch_bytes_ = 0;
 };
 

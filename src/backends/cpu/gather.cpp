@@ -3,6 +3,7 @@
 
 #include "backends/cpu/functions.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/short_copy.h"
 #include "backends/cpu/work.h"
 #include "base/error.h"
 
@@ -112,7 +113,7 @@ class GatherStep final : public Step {
     const std::byte* x = context.input<std::byte>(0);
     std::byte* y = context.output<std::byte>();
     picks_.visit(context, begin, end, [&](int64_t to, int64_t from) {
-      std::memcpy(y + to_size(to) * bytes, x + to_size(from) * bytes, bytes);
+      copy_short(y + to_size(to) * bytes, x + to_size(from) * bytes, bytes);
     });
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/short_copy.h"
+
 namespace twite::cpu {
 namespace {
 
@@ -38,6 +40,26 @@ void for_window_rows(const Geometry& geometry, const float* image, int64_t first
     z = 0;
     ++n;
   }
+}
+
+// Fills `length` entries, of which entry i is for the `span` pixels of `row` from source + i *
+// stride on. Where the row does not have them all, `outside(their first)` gives the entry.
+template <class Outside>
+void fill_run(const Geometry::Axis& width, const float* row, int64_t channels, int64_t source,
+              int64_t span, int64_t length, const float** entries, const Outside& outside) {
+  const int64_t stride = width.stride;
+  int64_t begin = 0;
+  int64_t end = length;
+  for (; begin < end && source + begin * stride < 0; ++begin) {
+    entries[begin] = outside(source + begin * stride);
+  }
+  for (; end > begin && source + (end - 1) * stride + span > width.input; --end) {
+    entries[end - 1] = outside(source + (end - 1) * stride);
+  }
+  const int64_t step = stride * channels;
+  int64_t offset = (source + begin * stride) * channels;
+#pragma GCC unroll 4
+  for (int64_t i = begin; i < end; ++i, offset += step) entries[i] = row + offset;
 }
 
 }  // namespace
@@ -94,12 +116,13 @@ void fill_table(const Geometry& geometry, const float* image, const float* paddi
   for_window_rows(
       geometry, image, first, count,
       [&](int64_t window_row, const float* row, int64_t x, int64_t offset, int64_t length) {
-        const auto limit = static_cast<uint64_t>(row != nullptr ? width.input : 0);
         for (int64_t k = 0; k < width.kernel; ++k) {
           const float** entries = table + (window_row * width.kernel + k) * count + offset;
-          int64_t source = width.source(x, k);
-          for (int64_t i = 0; i < length; ++i, source += width.stride) {
-            entries[i] = static_cast<uint64_t>(source) < limit ? row + source * channels : padding;
+          if (row == nullptr) {
+            std::fill_n(entries, length, padding);
+          } else {
+            fill_run(width, row, channels, width.source(x, k), 1, length, entries,
+                     [&](int64_t /*source*/) { return padding; });
           }
         }
       });
@@ -117,17 +140,15 @@ void fill_row_table(const Geometry& geometry, const float* image, const float* z
           std::fill_n(entries, length, zeros);
           return;
         }
-        int64_t source = width.source(x, 0);
-        for (int64_t i = 0; i < length; ++i, source += width.stride) {
-          if (source >= 0 && source + width.kernel <= width.input) {
-            entries[i] = row + source * channels;
-            continue;
+        const auto pieced = [&](int64_t source) {
+          const float* piece = pieces;
+          for (int64_t k = source; k < source + width.kernel; ++k, pieces += channels) {
+            copy_short(pieces, width.inside(k) ? row + k * channels : zeros,
+                       static_cast<size_t>(channels) * sizeof(float));
           }
-          entries[i] = pieces;
-          for (int64_t k = source; k < source + width.kernel; ++k) {
-            pieces = std::copy_n(width.inside(k) ? row + k * channels : zeros, channels, pieces);
-          }
-        }
+          return piece;
+        };
+        fill_run(width, row, channels, width.source(x, 0), width.kernel, length, entries, pieced);
       });
 }
 
