@@ -46,6 +46,16 @@ Value product_in_float32(const Rewriter& rewriter, Value sums) {
   return make::reshape(rewriter.builder().add(product->op, {x, weights}), sums.shape());
 }
 
+// Some files add an int32 bias first.
+Value sums_in_float32(const Rewriter& rewriter, Value sums) {
+  const auto sum = made_by<op::Binary>(sums);
+  if (!sum || sum->op.fn != BinaryFn::kAdd || rewriter.uses(sums) != 1) {
+    return product_in_float32(rewriter, sums);
+  }
+  const Value y = product_in_float32(rewriter, sum->operands[0]);
+  return y ? y + make::cast(sum->operands[1], DType::kF32) : Value();
+}
+
 Value with_scale_of_input(const Rewriter& rewriter, Value y, Value factor) {
   std::optional<OpenProduct> open = open_product(rewriter, y);
   if (!open || open->bias || open->residual || constant_of(factor) ||
@@ -75,8 +85,7 @@ Value with_scale_of_input(const Rewriter& rewriter, Value y, Value factor) {
 Rule fold_integer_scales() {
   return [](Rewriter& rewriter, const Node& node, Operands operands) -> Value {
     if (const auto* cast = node.as<op::Cast>(); cast != nullptr && is_float(cast->dtype)) {
-      const Value y =
-          cast->dtype == DType::kF64 ? Value() : product_in_float32(rewriter, operands[0]);
+      const Value y = cast->dtype == DType::kF64 ? Value() : sums_in_float32(rewriter, operands[0]);
       return y ? make::cast(y, cast->dtype) : Value();
     }
     const auto* binary = node.as<op::Binary>();

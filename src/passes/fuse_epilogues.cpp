@@ -1,4 +1,5 @@
 // Moves a bias, a residual and an activation into the product before them.
+#include "passes/dequantized.h"
 #include "passes/products.h"
 #include "passes/rules.h"
 
@@ -9,7 +10,10 @@ Value fuse_sum(const Rewriter& rewriter, Value x, Value other) {
   std::optional<OpenProduct> product = open_product(rewriter, x);
   if (!product) return {};
   const Shape shape = product->result.shape();
-  if (!product->bias && product->is_by_channel(other) &&
+  // The kernels for quantized weights pack their bias.
+  const bool may_be_bias =
+      !as_dequantized(product->weights) || !other.builder().depends_on_data(other);
+  if (may_be_bias && !product->bias && product->is_by_channel(other) &&
       twite::product(other.shape()) == shape.back()) {
     product->bias = make::reshape(other, {shape.back()});
   } else if (!product->residual && other.shape() == product->seen) {

@@ -50,6 +50,7 @@ constexpr Pass kPipeline[] = {
     {"fold_constants", rules::fold_constants, false, true},
     {"fuse_chains", rules::fuse_chains, false},
     {"raise_quantized", rules::raise_quantized, false, true},
+    {"join_tables", rules::join_tables, false, true},
     {"expand_small_weights", rules::expand_small_weights, false, true},
     {"fold_constants", rules::fold_constants, false, true},
     {"repeat_standardize", rules::repeat_standardize, false},

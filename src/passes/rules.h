@@ -29,6 +29,7 @@ Rule sink_dequantize();
 Rule hoist_quantize();
 Rule fold_integer_scales();
 Rule raise_quantized();
+Rule join_tables();
 Rule expand_small_weights();
 
 }  // namespace twite::rules

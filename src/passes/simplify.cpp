@@ -138,8 +138,16 @@ Value without_multiplier(op::Conv op, Operands operands) {
 // The pad that puts zeros around x. Its first operand is the image without them.
 std::optional<Made<op::Pad>> zero_padding(Value x) {
   const std::optional<Dequantized> coded = as_dequantized(x);
-  auto pad = made_by<op::Pad>(coded ? coded->integers : x);
+  const Value stored = coded ? coded->integers : x;
+  // A channels-first input is padded before its transpose, which no pass moves.
+  const auto turned = made_by<op::Transpose>(stored);
+  auto pad = made_by<op::Pad>(turned ? turned->operands[0] : stored);
   if (!pad || pad->op.mode != op::Pad::Mode::kConstant) return std::nullopt;
+  if (turned) {
+    const Dims& order = turned->op.order;
+    pad->op = {pad->op.mode, permuted(pad->op.begin, order), permuted(pad->op.end, order)};
+    pad->operands[0] = make::transpose(pad->operands[0], order);
+  }
   if (!coded) return scalar_of(pad->operands[1]) == 0.0F ? pad : std::nullopt;
   const ConstantPtr filling = constant_of(pad->operands[1]);
   const std::optional<Grid> grid = coded->grid();

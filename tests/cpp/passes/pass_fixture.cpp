@@ -47,6 +47,11 @@ std::string outline(const Graph& graph) {
   return join(words, " ");
 }
 
+Graph in_floats(const Graph& graph) {
+  return decompose_composites(
+      graph, [](const Graph&, const Node& node) { return node.as<op::Quantized>() == nullptr; });
+}
+
 std::vector<Tensor> any_inputs(Random& random, const Graph& graph, const Dims& symbols) {
   std::vector<Tensor> inputs;
   for (const Port& port : graph.inputs) {
@@ -95,7 +100,7 @@ std::string PassTest::after(const std::vector<Value>& outputs, double tolerance)
   std::string words = after_unchecked(outputs);
   const std::vector<Tensor> inputs = any_inputs(random_, original_, {2, 6, 8});
   const std::vector<Tensor> expected = interpret(original_, inputs);
-  const std::vector<Tensor> actual = interpret(result_, inputs);
+  const std::vector<Tensor> actual = interpret(in_floats(result_), inputs);
   EXPECT_EQ(actual.size(), expected.size());
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_TRUE(near(actual.at(i), expected[i], tolerance)) << to_text(original_) << "became\n"

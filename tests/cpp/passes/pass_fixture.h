@@ -18,6 +18,9 @@ Graph optimized(const Graph& graph, std::vector<std::string> disabled = {});
 // of its operands and its result are quantized or float: "matmul+bias[qqf>q]".
 std::string outline(const Graph& graph);
 
+// With each op::Quantized decomposed, whose sizes may then be symbolic in interpret().
+Graph in_floats(const Graph& graph);
+
 // Random elements for each input, at these values of the symbols.
 std::vector<Tensor> any_inputs(Random& random, const Graph& graph, const Dims& symbols);
 
