@@ -1,6 +1,7 @@
 """Rewrites the table in docs/operators.md from the list that the library gives."""
 
 import itertools
+import re
 from pathlib import Path
 
 import twite
@@ -26,7 +27,8 @@ def table(names: tuple[str, ...]) -> str:
 
 def aten_table(names: tuple[str, ...]) -> str:
     """Each name stands for its overloads, so `add.Tensor` and `add.Scalar` are `add`."""
-    return table(tuple({name.partition(".")[0] for name in names}))
+    qualified = (re.sub(r"^(quantized_decomposed|torchao)\.", r"\1:", name) for name in names)
+    return table(tuple({name.partition(".")[0] for name in qualified}))
 
 
 def current_page() -> str:

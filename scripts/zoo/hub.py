@@ -7,7 +7,10 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 # By the name in the cache: the repository, and the file in it.
-FILES = {"minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+FILES = {
+    "minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm_quantized.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+}
 
 
 def main() -> None:

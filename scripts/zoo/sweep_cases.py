@@ -205,6 +205,26 @@ m.float().bernoulli()
 torch.eye(3).multinomial(1), torch.eye(3).multinomial(2, True), torch.randn_like(x).isfinite()
 """
 
+QUANTIZED = """
+Q.quantize_per_tensor(x, 0.02, 3, -128, 127, i8), Q.quantize_per_tensor(x, 0.02, 70, 9, 127, u8)
+Q.quantize_per_tensor(x, 1e-3, 0, -32768, 32767, torch.int16)
+Q.dequantize_per_tensor(n.to(i8), 0.02, 3, -128, 127, i8)
+Q.dequantize_per_tensor(n.int(), 0.5, 0, -999, 999, torch.int32, out_dtype=torch.half)
+Q.quantize_per_tensor.tensor(x, *Q.choose_qparams.tensor(y, 0, 255, 1e-7, u8), 0, 255, u8)
+Q.dequantize_per_tensor.tensor(k.to(u8), *Q.choose_qparams.tensor(y, 0, 99, 1.0, u8), 0, 99, u8)
+Q.choose_qparams_symmetric.tensor(x, -127, 127, 1e-7, i8)
+Q.choose_qparams_symmetric.tensor(x, 0, 255, 1e-7, u8)
+Q.quantize_per_channel(x, p[0, :, 0] / 50, n[0, :, 0], 1, -127, 127, i8)
+Q.dequantize_per_channel(n.to(i8), p[0, 0].double(), k[0, 0], 2, -128, 127, i8)
+Q.dequantize_per_channel(n.to(i8), p[:, 0, 0], None, 0, -128, 127, i8)
+Q.choose_qparams_per_token_asymmetric(x, i8), Q.choose_qparams_per_token_asymmetric(p, i8)
+Q.quantize_per_token(x, *Q.choose_qparams_per_token_asymmetric(x, i8), -128, 127, i8)
+Q.dequantize_per_token(n.to(i8), p[..., :1], k[..., :1], -128, 127, i8, torch.float)
+Q.quantize_per_token(x, *Q.choose_qparams_per_token(x, i8), -128, 127, i8)
+Q.quantize_per_channel_group(x[0], p[0, :, :2] / 4, n[0, :, :2], -8, 7, i8, 3)
+Q.dequantize_per_channel_group(n[0].to(i8), p[0, :, :3], k[0, :, :3], -8, 7, i8, 2, torch.float)
+"""
+
 # What is easily right forwards and wrong backwards. Only `operator_gradients` exports these.
 BACKWARDS = """
 F.embedding(k, x[0], padding_idx=2), F.embedding(k, x[0], padding_idx=-1, scale_grad_by_freq=True)

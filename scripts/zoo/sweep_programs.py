@@ -13,12 +13,14 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.ao.quantization.fx import _decomposed  # noqa: F401  It defines quantized_decomposed.
 from torch.utils import _pytree as pytree
 
 from zoo import sweep_cases
 from zoo.programs import BOTH, Group, Inputs, Program
 
 NAMES = {"torch": torch, "nn": nn, "F": nn.functional, "aten": torch.ops.aten, "every": [True] * 3}
+NAMES |= {"Q": torch.ops.quantized_decomposed, "i8": torch.int8, "u8": torch.uint8}
 
 
 def evaluate(expression: ast.expr, names: dict[str, Any]) -> Any:
@@ -99,5 +101,6 @@ SWEEP: Group = {
     "images": (lambda: changing(sweep_cases.IMAGES), BOTH),
     "layers": (lambda: fixed(sweep_cases.LAYERS), BOTH),
     "gradients": (lambda: fixed(sweep_cases.GRADIENTS), BOTH),
+    "quantized": (lambda: fixed(sweep_cases.QUANTIZED), BOTH),
     "rare": (lambda: fixed(sweep_cases.RARE), BOTH),
 }

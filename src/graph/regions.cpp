@@ -48,6 +48,39 @@ bool never_ends_early(const Graph& body) {
   return condition == body.inputs[1].value || (constant && constant->load().to_ints()[0] != 0);
 }
 
+// Whether a value is made of constants alone, by nodes that convert or rearrange them, and if so
+// whether one of those is a Dequantize.
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than `depth`.
+std::optional<bool> dequantizes_constants(const Graph& graph, ValueId id, int depth = 5) {
+  if (graph[id].constant) return false;
+  const Node* node = graph.producer(id);
+  if (node == nullptr || depth == 0) return std::nullopt;
+  bool found = node->as<op::Dequantize>() != nullptr;
+  if (!found && node->as<op::Reshape>() == nullptr && node->as<op::Transpose>() == nullptr &&
+      node->as<op::Broadcast>() == nullptr && node->as<op::Cast>() == nullptr) {
+    return std::nullopt;
+  }
+  for (const ValueId operand : node->inputs) {
+    const std::optional<bool> below = dequantizes_constants(graph, operand, depth - 1);
+    if (!below) return std::nullopt;
+    found = found || *below;
+  }
+  return found;
+}
+
+// Makes such a value again in a region.
+// NOLINTNEXTLINE(misc-no-recursion): as above.
+Value remade_in(Builder& region, Value outer) {
+  const Node* node = outer.builder().graph().producer(outer.id());
+  if (node == nullptr) return region.capture(outer);
+  std::vector<Value> operands;
+  operands.reserve(node->inputs.size());
+  for (const ValueId id : node->inputs) {
+    operands.push_back(remade_in(region, outer.builder().value(id)));
+  }
+  return region.add(node->op, operands);
+}
+
 }  // namespace
 
 Value Builder::capture(Value outer) {
@@ -66,6 +99,8 @@ Value Builder::capture(Value outer) {
     inner = add_constant(info.constant, info.name);
   } else if (producer != nullptr && producer->as<op::Sizes>() != nullptr) {
     inner = add(producer->op, {});
+  } else if (dequantizes_constants(parent_->graph_, outer.id()) == true) {
+    inner = remade_in(*this, outer);  // So that a product there sees quantized weights.
   } else if (auto known = may_copy ? parent_->try_evaluate(outer) : std::nullopt) {
     inner = add_constant(constant_from(std::move(*known)));
   } else {

@@ -65,7 +65,7 @@ ROUNDED_ONCE = r"test_(logsoftmax_small.*float16.*|attention_4d_causal_fp16)_exp
 # The kinds of case that the share which must pass leaves out: by a word in the reason for refusing
 # it, and by an operator.
 OTHER_KINDS_OF_VALUE = r"type (string|sequence|optional|float[468])"
-OTHER_KINDS_OF_OPERATOR = r"Sequence|Optional|Image|\.training:|QLinear|Integer|[qQ]uantize"
+OTHER_KINDS_OF_OPERATOR = r"Sequence|Optional|Image|\.training:"
 
 # These are retired, or have no node test, or only ones that take or give a sequence, which a model
 # may hold only inside. The other test_onnx files must cover them.

@@ -4,6 +4,7 @@ import gzip
 import wave
 
 import numpy as np
+import onnx
 import pytest
 import twite
 from PIL import Image
@@ -68,6 +69,21 @@ def test_face_detector_at_three_sizes(shared, both, threads):
         names = ["grace_hopper.bmp", "face.jpg"][:batch]
         inputs = {"input": np.concatenate([photo(shared, name, height, width) for name in names])}
         assert_outputs_match(model.run(inputs), oracle(inputs))
+
+
+@pytest.mark.parametrize("name", ["grace_hopper.bmp", "face.jpg"])
+def test_face_detector_with_quantized_weights(shared, name):
+    """It rounds no activation, so it agrees as a float model does."""
+    path = shared / "data/models/onnx/yunet_int8.onnx"
+    # ONNX Runtime refuses a tensor that is one block, so it gets those as having one scale.
+    proto = onnx.load(path)
+    lone = {each.name: each for each in proto.graph.initializer if np.prod(each.dims) == 1}
+    for node in proto.graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[1] in lone:
+            del node.attribute[:], lone[node.input[1]].dims[:], lone[node.input[2]].dims[:]
+    model, oracle = twite.load(path, threads=1), load_oracle(proto.SerializeToString())
+    inputs = {"input": photo(shared, name, 640, 640)}
+    assert_outputs_match(model.run(inputs), oracle(inputs))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import twite
+from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
 from onnxruntime.transformers import optimizer
 
 from exported import CACHE
@@ -69,6 +70,35 @@ def test_minilm_after_onnx_runtime_has_fused_it(tmp_path, optimize, fusions):
     nodes = onnx.load(path).graph.node
     assert {node.op_type for node in nodes if node.domain == "com.microsoft"} >= fusions
     assert_embeds_as(path, load_oracle(MINILM))
+
+
+def test_minilm_with_dynamic_quantization():
+    """One rounding that goes the other way spreads, so the measure is ONNX Runtime's own spread:
+    how far its fused kernels are from its plain ones, and that at least what a float may be off.
+    """
+    path = CACHE / "hub/minilm_quantized.onnx"
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    model, fused = twite.load(path, threads=2), load_oracle(path)
+    distances = []
+    for lengths in [(3,), (16,), (40, 7, 23), (128,)]:
+        inputs = sentences(lengths)
+        (expected,) = plain.run(None, inputs)
+        results = (run(inputs)["last_hidden_state"] for run in (model.run, fused))
+        distances.append([abs(y - expected).ravel() / abs(expected).max() for y in results])
+    ours, theirs = np.concatenate(distances, axis=1)
+    assert ours.mean() <= 3 * theirs.mean() + 1e-4
+    assert np.median(ours) <= 3 * np.median(theirs) + 1e-4
+
+
+def test_minilm_with_the_weights_of_bitsandbytes(tmp_path):
+    tool = MatMulBnb4Quantizer(onnx.load(MINILM), MatMulBnb4Quantizer.NF4, 64)
+    tool.process()
+    path = tmp_path / "quantized.onnx"
+    tool.model.save_model_to_file(str(path))
+    assert path.stat().st_size < 0.7 * MINILM.stat().st_size
+    assert_embeds_as(path, load_oracle(path))
 
 
 def test_distilgpt2_gives_the_greedy_tokens_of_pytorch():

@@ -13,7 +13,7 @@ namespace {
 struct Gathering {
   const Kernels& kernels;
   op::Gather op;
-  size_t element_bytes;
+  size_t element_bits;
   bool wide_indices;
 };
 
@@ -90,7 +90,7 @@ class GatherStep final : public Step {
  public:
   GatherStep(const Gathering& gathering, const BindContext& context)
       : picks_(gathering, context),
-        run_bytes_(to_size(picks_.length()) * gathering.element_bytes),
+        run_bytes_(to_size(picks_.length()) * gathering.element_bits / 8),
         split_(picks_.split(context.threads)) {}
 
   void run(const RunContext& context) const override {
@@ -160,14 +160,19 @@ class ScatterAddStep final : public Step {
 };
 
 Gathering gathering_of(const op::Gather& op, const Request& request) {
-  return {request.kernels, op, byte_size(request.operand(0).dtype, 1),
+  return {request.kernels, op, to_size(dtype_bits(request.operand(0).dtype)),
           request.operand(1).dtype == DType::kI64};
 }
 
 }  // namespace
 
 KernelPtr compile(const op::Gather& op, const Request& request) {
-  if (dtype_bits(request.operand(0).dtype) < 8) return nullptr;
+  const Type& x = request.operand(0);
+  if (dtype_bits(x.dtype) < 8) {
+    // Slices of packed elements must be whole bytes.
+    const Size length = product(std::span(x.shape).subspan(to_size(op.axis) + 1));
+    if (op.elementwise || floor_mod(length, 2) != 0) return nullptr;
+  }
   return make_kernel<GatherStep>(op.elementwise ? "element copy" : "slice copy",
                                  gathering_of(op, request));
 }

@@ -58,6 +58,7 @@ std::span<const Operator> indexing_operators();
 std::span<const Operator> loss_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> product_operators();
+std::span<const Operator> quantization_operators();
 std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();

@@ -34,6 +34,10 @@ class Call {
   // The only one that may be a sequence. It is optional too.
   Value any_input(size_t index) const { return index < inputs_.size() ? inputs_[index] : Value(); }
   size_t input_count() const { return inputs_.size(); }
+  // In the file. Not for a call that comes from lower_as.
+  std::string_view input_name(size_t index) const {
+    return index < node_.inputs.size() ? node_.inputs[index] : std::string_view();
+  }
   Value scalar_input(size_t index) const;             // Of one element, with its axes dropped.
   std::vector<Value> inputs(size_t first = 0) const;  // All from `first` on.
 

@@ -9,15 +9,16 @@ namespace twite::onnx {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    activation_operators,      attention_operators, border_operators,
-    chance_operators,          control_operators,   elementwise_operators,
-    fused_attention_operators, fusion_operators,    indexing_operators,
-    layout_operators,          loss_operators,      normalization_operators,
-    packing_operators,         product_operators,   quantization_operators,
-    recurrent_operators,       reduction_operators, resize_operators,
-    sampling_operators,        selection_operators, sequence_operators,
-    shape_operators,           signal_operators,    source_operators,
-    stepwise_operators,        window_operators,
+    activation_operators,  attention_operators,       block_weight_operators,
+    border_operators,      chance_operators,          control_operators,
+    elementwise_operators, fused_attention_operators, fusion_operators,
+    indexing_operators,    integer_operators,         layout_operators,
+    loss_operators,        normalization_operators,   packing_operators,
+    product_operators,     quantization_operators,    recurrent_operators,
+    reduction_operators,   resize_operators,          sampling_operators,
+    selection_operators,   sequence_operators,        shape_operators,
+    signal_operators,      source_operators,          stepwise_operators,
+    window_operators,
 };
 
 using Table = std::map<std::string_view, const Operator*>;

@@ -34,6 +34,7 @@ struct Operator {
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> attention_operators();
+std::span<const Operator> block_weight_operators();
 std::span<const Operator> border_operators();
 std::span<const Operator> chance_operators();
 std::span<const Operator> control_operators();
@@ -41,6 +42,7 @@ std::span<const Operator> elementwise_operators();
 std::span<const Operator> fused_attention_operators();
 std::span<const Operator> fusion_operators();
 std::span<const Operator> indexing_operators();
+std::span<const Operator> integer_operators();
 std::span<const Operator> layout_operators();
 std::span<const Operator> loss_operators();
 std::span<const Operator> normalization_operators();

@@ -1,0 +1,102 @@
+#include "formats/lowering/quantization.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/hash.h"
+#include "formats/lowering/expect.h"
+
+namespace twite::lowering {
+namespace {
+
+uint64_t fingerprint_with(uint64_t seed, DType dtype, const Dims& shape) {
+  return hash_bytes(hash_combine(seed, static_cast<uint64_t>(dtype)), shape.data(),
+                    sizeof(int64_t) * static_cast<size_t>(shape.size()));
+}
+
+class FilledConstant final : public Constant {
+ public:
+  FilledConstant(DType dtype, int64_t number, const Dims& shape)
+      : Constant(dtype, shape, fingerprint_with(static_cast<uint64_t>(number), dtype, shape)),
+        pair_(Tensor::from_ints(dtype, {2}, std::array{number, number})) {}
+
+  void read(int64_t /*first*/, int64_t count, void* target) const override {
+    auto* bytes = static_cast<std::byte*>(target);
+    const size_t size = byte_size(dtype(), count);
+    if (size == 0) return;
+    size_t done = std::min(size, pair_.bytes());
+    std::memcpy(bytes, pair_.data(), done);
+    for (; done < size; done *= 2) std::memcpy(bytes + done, bytes, std::min(done, size - done));
+  }
+
+ private:
+  Tensor pair_;  // Whole bytes, whatever the type.
+};
+
+class NibbleView final : public Constant {
+ public:
+  NibbleView(ConstantPtr bytes, const Dims& shape)
+      : Constant(DType::kU4, shape, fingerprint_with(bytes->fingerprint(), DType::kU4, shape)),
+        bytes_(std::move(bytes)) {}
+
+  void read(int64_t first, int64_t count, void* target) const override {
+    bytes_->read(first / 2, (count + 1) / 2, target);
+  }
+  int view_depth() const override { return bytes_->view_depth() + 1; }
+
+ private:
+  ConstantPtr bytes_;
+};
+
+}  // namespace
+
+void check_scales(Value scale, Scales allowed, std::string_view what) {
+  expect(is_float(scale.dtype()), what, " is ", scale.dtype(), ", but must be a float");
+  const ConstantPtr stored = scale.builder().graph()[scale.id()].constant;
+  if (!stored) return;
+  const Tensor all = cast_constant(stored, DType::kF32)->load();
+  const float least = allowed == Scales::kAnySign       ? std::numeric_limits<float>::lowest()
+                      : allowed == Scales::kNotNegative ? 0
+                                                        : std::numeric_limits<float>::denorm_min();
+  for (const float each : std::span(all.as<float>(), static_cast<size_t>(all.count()))) {
+    if (each >= least && std::isfinite(each)) continue;
+    fail(Code::kInvalidModel, what, " holds ", each, ", but must be finite",
+         allowed == Scales::kAnySign ? "" : " and positive");
+  }
+}
+
+Value filled_with(Builder& builder, DType dtype, int64_t number, const Shape& shape) {
+  if (const std::optional<Dims> dims = constant_dims(shape)) {
+    return builder.add_constant(std::make_shared<FilledConstant>(dtype, number, *dims));
+  }
+  return make::broadcast(make::scalar(builder, dtype, static_cast<double>(number)), shape);
+}
+
+Value unpacked_bits(Value bytes, int64_t bits) {
+  expect(bytes.dtype() == DType::kU8 && bytes.rank() > 0, "packed numbers are ", bytes.type(),
+         ", but must be a list of uint8");
+  if (bits == 8) return bytes;
+  Builder& builder = bytes.builder();
+  Shape shape = bytes.shape();
+  shape.back() = shape.back() * (8 / bits);
+  if (const ConstantPtr stored = builder.graph()[bytes.id()].constant; stored && bits == 4) {
+    return builder.add_constant(std::make_shared<NibbleView>(stored, evaluate(shape, {})));
+  }
+  const Value column = make::reshape(bytes, {product(bytes.shape()), 1});
+  const Value mask = make::scalar_like(bytes, (1 << bits) - 1);
+  std::vector<Value> parts;
+  for (int shift = 0; shift < 8; shift += static_cast<int>(bits)) {
+    const Value high = make::binary(BinaryFn::kShiftRight, column, make::scalar_like(bytes, shift));
+    parts.push_back(make::binary(BinaryFn::kAnd, high, mask));
+  }
+  return make::reshape(make::concat(parts, 1), shape);
+}
+
+Extremes extremes_of(Value x, const Dims& axes) {
+  constexpr float kEndless = std::numeric_limits<float>::infinity();
+  return {make::map(make::reduce(x, Reduction::kMin, axes), UnaryFn::kClamp, -kEndless, 0),
+          make::map(make::reduce(x, Reduction::kMax, axes), UnaryFn::kClamp, 0, kEndless)};
+}
+
+}  // namespace twite::lowering
