@@ -6,7 +6,7 @@ import twite
 from ai_edge_litert.interpreter import OpResolverType
 from PIL import Image
 
-from tflite_writer import litert, run_twite, sample
+from tflite_writer import assert_close, litert, run_twite, sample
 
 
 @pytest.fixture
@@ -98,6 +98,14 @@ def test_person_detector_tells_its_pictures_apart(shared, published):
         assert scores.argmax() == answer
 
 
+def test_a_static_input_may_be_resized(shared, published):
+    path = published("mobilenet_v1_0.25_224_f32")
+    model = twite.load(path)
+    both = np.concatenate(photos("parrot.jpg", "owl.jpg")(shared, model.inputs[0]))
+    (expected,) = litert(path.read_bytes(), OpResolverType.AUTO)([both])
+    assert_close(run_twite(model, [both])[0], expected, tolerance=1e-4)
+
+
 def test_a_flex_operator_is_refused_by_name(published):
     with pytest.raises(twite.UnsupportedError, match=r"FlexMultinomial \(1 node\).*SELECT_TF_OPS"):
         twite.load(published("rl_planestrike_tf_agents"))
@@ -108,7 +116,7 @@ def test_a_flex_operator_is_refused_by_name(published):
 )
 def test_a_float_file_fine_tunes(shared, published, name, rate):
     model = twite.load(published(name))
-    x = MODELS[name](shared, model.inputs[0])[0]
+    x = np.concatenate(MODELS[name](shared, model.inputs[0]))
     (before,) = run_twite(model, [x])
     labels = before.argsort(-1)[:, -2]
     with twite.Trainer(model, optimizer=twite.Adam(rate), threads=1) as trainer:
