@@ -71,11 +71,11 @@ class Stager {
   template <size_t N>
   TWITE_INLINE static void fill(Staged* to, size_t count, Staged value) {
     typedef Staged Run __attribute__((vector_size(N * sizeof(Staged))));  // NOLINT(*-use-using)
-    Run run = splat<Run>(value);
-#if defined(__x86_64__)
-    __asm__("" : "+v"(run));  // Or the loop becomes a call of memset, for a few bytes.
-#endif
-    for (size_t i = 0; i < count; i += N) store(to + i, run);
+    const Run run = splat<Run>(value);
+    for (size_t i = 0; i < count; i += N) {
+      store(to + i, run);
+      __asm__ volatile("");  // Or the loop becomes a call of memset, for a few bytes.
+    }
   }
   TWITE_INLINE void pad(Staged* to, size_t count) const {
     fill<kStrip>(to, count, staged(args_.zero_point));

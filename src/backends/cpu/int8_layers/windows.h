@@ -48,8 +48,8 @@ class Total {
   }
   TWITE_INLINE Bytes result(const WindowArgs& args) const {
     return to_bytes(args.range, [&](size_t j) TWITE_INLINE_LAMBDA {
-      // What is too low for an int32 comes out negative by itself.
-      return lesser(to_floats(sums_.v[j]) * args.coding.scale + args.offset, splat<Floats>(256.0F));
+      const Floats steps = to_floats(sums_.v[j]) * args.coding.scale + args.offset;
+      return lesser(greater(steps, splat<Floats>(-1.0F)), splat<Floats>(256.0F));
     });
   }
 

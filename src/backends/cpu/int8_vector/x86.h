@@ -64,7 +64,8 @@ using HalfRaw = __m128i;
 
 TWITE_INLINE Raw after_one_pack(Raw x) { return _mm256_permute4x64_epi64(x, 0xD8); }
 TWITE_INLINE Raw after_two_packs(Raw x) {
-  return _mm256_permutevar8x32_epi32(x, as<Raw>(Ints{0, 4, 1, 5, 2, 6, 3, 7}));
+  const Ints order{0, 4, 1, 5, 2, 6, 3, 7};
+  return _mm256_permutevar8x32_epi32(x, as<Raw>(order));
 }
 TWITE_INLINE Ints widen_one(const uint8_t* from) {
   return as<Ints>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
@@ -80,7 +81,8 @@ TWITE_INLINE void store_half(void* to, Bytes x) {
 using HalfRaw = __m256i;
 
 TWITE_INLINE Raw after_one_pack(Raw x) {
-  return _mm512_permutexvar_epi64(Raw{0, 2, 4, 6, 1, 3, 5, 7}, x);
+  const Raw order{0, 2, 4, 6, 1, 3, 5, 7};
+  return _mm512_permutexvar_epi64(order, x);
 }
 TWITE_INLINE Raw after_two_packs(Raw x) {
   const Ints order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
