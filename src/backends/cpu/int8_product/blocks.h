@@ -1,10 +1,10 @@
-// A product of bytes, cut into blocks of pixels and into tasks. A block's strip is made once, and
-// stays in the cache while every panel passes over it.
+// A product of bytes, block by block. A block's strip is made once, and stays in the cache while
+// every panel passes over it.
 #pragma once
 
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/int8_product/cuts.h"
 #include "backends/cpu/int8_product/requantization.h"
-#include "backends/cpu/int8_product/strip.h"
 
 namespace twite::cpu::int8_product {
 
@@ -37,7 +37,7 @@ class Blocks {
   struct Panel;
   struct Run;
 
-  void choose(int threads);
+  uint8_t spread_grids(const Task& task, int64_t first_pixel, size_t pixels) const;
   void run_block(const Task& task, const Block& block) const;
   void multiply(const Task& task, const Panel& panel, Windows windows, const Run& run) const;
   void finish(const Task& task, const Panel& panel, const Run& run) const;
@@ -47,13 +47,9 @@ class Blocks {
   const Panels* panels_;
   const Requantization* requantization_;
   Geometry geometry_;
-  int64_t rows_ = 1;  // Of a block.
-  int64_t columns_ = 1;
-  int64_t blocks_down_ = 1;  // In a plane.
-  int64_t blocks_across_ = 1;
+  Cuts cuts_;
   bool paired_ = false;
-  Split block_split_;
-  Split panel_split_;  // Over the panels of all groups.
+  size_t ahead_step_ = 0;
   Strip strip_;
   ScratchSlot<std::byte> strip_room_;
   ScratchSlot<uint32_t> terms_;

@@ -21,6 +21,13 @@ struct Direct : X86Method {
   static constexpr bool kWide = kLanes == 16;
   static constexpr int kRows[kMaxVectors] = {8, kWide ? 8 : 6, kWide ? 8 : 0, kWide ? 6 : 0};
 
+  // Each sum gets a register of its own before the loops, and leaves it after them.
+  template <int Rows, int Vectors>
+  TWITE_INLINE static void exchange(Sums (&sums)[Rows][Vectors]) {
+    TWITE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) pin(sums[i / Vectors][i % Vectors]);
+  }
+
   template <size_t Depth, int Rows, int Vectors>
   TWITE_INLINE static void step(Sums (&sums)[Rows][Vectors], const Element* const (&rows)[Rows],
                                 size_t k, const Weight* weights,
@@ -36,6 +43,7 @@ struct Direct : X86Method {
       const Register x = broadcast(rows[r] + k);
       TWITE_UNROLL
       for (int v = 0; v < Vectors; ++v) {
+        pin(sums[r][v]);
         sums[r][v] = as<Sums>(dot(as<Register>(sums[r][v]), x, w[v]));
         pin(sums[r][v]);
       }

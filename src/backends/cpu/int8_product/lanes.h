@@ -3,13 +3,13 @@
 //
 //   round_to_even(floats)            below 2^31 in size
 //   narrow(a, b, c, d, narrowing)    the bytes of four vectors, in order
-//   store_piece<Size, Index>(to, bytes, count)    only `count` of them if kMasks
+//   store_piece<Size, Index>(to, bytes, mask)    the mask counts only if kMasks
 //
 // The second defines `Direct`, the way to multiply:
 //
 //   Element, Weight, kGroup, kSpeed, and kRows: the tallest tile for each width in vectors
 //   kStep, kLongStep                 the depths that step() takes
-//   kRowsTogether, exchange(sums)    between rows of sums and whatever order step() keeps them in
+//   kRowsTogether, exchange(sums)    before and after the loops, to and from step()'s own order
 //   Zero, load_zero(zeros, vector)   zero points, in the form that step() wants
 //   step<Depth>(sums, rows, k, weights, zeros)
 //   add_term(sums, elements), totals(sums)    if Table::terms is needed

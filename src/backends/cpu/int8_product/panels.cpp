@@ -13,6 +13,7 @@ constexpr int64_t kPieceBytes = int64_t{1} << 16;
 // Tells this form of a constant from other kernels' in the cache of weights.
 constexpr int64_t kFormTag = -0x1850;
 constexpr int kMostTileRows = 8;
+constexpr int64_t kNearPanelBytes = 32 << 10;
 
 // Puts the stored weights in their places.
 class Scatter {
@@ -133,9 +134,14 @@ PanelLayout::PanelLayout(const Table& table, int64_t group_count, int64_t group_
   while (table.tiles[widest - 1][0].rows == 0) --widest;
   const int64_t unit = narrowest * table.lanes;
   padded_outputs = round_up(outputs, unit);
-  // Even panels: nine vectors are three times three, and not four, four and one.
-  const int64_t fewest = std::max<int64_t>(ceil_div(padded_outputs, widest * table.lanes), 1);
-  panel = std::max(round_up(ceil_div(padded_outputs, fewest), unit), unit);
+  // A wide panel that overflows the level 1 cache would have to stream faster than level 2 can.
+  const bool deep = taps > 1 && checked_mul(depth(), widest * table.lanes) > kNearPanelBytes;
+  if (deep && table.lanes == kMaxLanes && !table.widens) widest = 2;
+  // A lone vector is slow: nine of them are three times three, and not four, four and one.
+  const int64_t vectors = std::max<int64_t>(padded_outputs / table.lanes, narrowest);
+  const bool lone = vectors % widest == 1;
+  panel = table.lanes *
+          (lone ? ceil_div(vectors, ceil_div(vectors, widest)) : std::min(vectors, widest));
   group_panels = ceil_div(padded_outputs, panel);
 }
 
@@ -178,7 +184,7 @@ Panels::Panels(const Table& table, const PanelLayout& layout, const WeightOrder&
 // The tiles themselves add up: a window of ones gives the weights' sum, and one of zeros leaves
 // only their pairs.
 void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Team& team) const {
-  constexpr int kMostColumns = kMaxVectors * 16;
+  constexpr int kMostColumns = kMaxVectors * kMaxLanes;
   const int64_t depth = layout_.depth();
   const std::vector<uint16_t> ones(to_size(depth), table.widens ? 1 : 0x0101);
   const std::vector<uint16_t> nothing(table.widen != nullptr ? to_size(depth) : 0);
@@ -215,8 +221,7 @@ void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Te
       std::copy_n(found, width, sums + layout_.columns() + column);
     }
   };
-  split_work(layout_.groups * layout_.group_panels, depth * layout_.panel / 4, team.size())
-      .run(team, add_some);
+  split_work(layout_.panels(), depth * layout_.panel / 4, team.size()).run(team, add_some);
 }
 
 }  // namespace twite::cpu::int8_product

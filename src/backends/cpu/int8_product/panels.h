@@ -29,6 +29,7 @@ struct PanelLayout {
   int64_t group_panels = 0;
 
   int64_t depth() const { return runs * run_depth; }
+  int64_t panels() const { return groups * group_panels; }
   // With the padding of each group. Whatever is by column has this many entries.
   int64_t columns() const { return groups * padded_outputs; }
   int64_t panel_width(int64_t output) const { return std::min(panel, padded_outputs - output); }

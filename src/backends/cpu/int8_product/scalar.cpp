@@ -29,7 +29,7 @@ inline Bytes narrow(Ints a, Ints b, Ints c, Ints d, const Narrowing& narrowing) 
 }
 
 template <int Size, int Index>
-TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, size_t /*count*/) {
+TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, uint64_t /*mask*/) {
   for (int i = 0; i < Size; ++i) to[i] = bytes[Index * Size + i];
 }
 

@@ -10,6 +10,7 @@
 
 namespace twite::cpu::int8_product {
 
+inline constexpr int kMaxLanes = 16;
 inline constexpr int kMaxVectors = 4;  // Across a panel.
 inline constexpr int kMaxHeights = 4;
 inline constexpr int kTermPixels = 4;  // Terms are made for this many pixels at once.
@@ -48,7 +49,7 @@ struct TileArgs {
   Narrowing narrowing;
   uint8_t* out;
   size_t out_stride;  // In bytes.
-  size_t columns;     // How many bytes to store for a pixel, in a tier that masks.
+  uint64_t mask;      // A bit for each of a pixel's bytes to store, in a tier that masks.
   size_t tiles;       // How many tiles of pixels to do, one after another.
   // The weights that come next are fetched meanwhile, moving on by this much at each step.
   uintptr_t ahead;
@@ -128,6 +129,12 @@ struct Table {
   Tile paired[kMaxVectors];
   void (*widen)(const int8_t* weights, const int8_t* zeros, size_t vectors, size_t depth,
                 int16_t* to);
+
+  // The rows of the tile that does most of the work on a panel of this many columns.
+  size_t tallest(int64_t columns) const {
+    const int64_t index = columns / lanes - 1;
+    return (widen != nullptr ? paired[index] : tiles[index][0]).rows;
+  }
 };
 
 extern const Table kScalarTable;

@@ -14,7 +14,7 @@ TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs&
   constexpr int kRowBytes = kSpan * kLanes;
   const Narrowing narrowing = args.narrowing;
   const size_t stride = args.out_stride;
-  const size_t columns = args.columns;
+  const uint64_t mask = args.mask;
   const float* const multipliers = args.multipliers;
   Floats factors[Vectors];
   TWITE_UNROLL
@@ -29,7 +29,8 @@ TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs&
     };
     const Bytes bytes = narrow(steps(0), steps(1), steps(2), steps(3), narrowing);
     const bool may_be_dense = kLanes > 4 && kTogether > 1 && first + kTogether <= Rows;
-    if (may_be_dense && stride == kRowBytes && columns == kRowBytes) {
+    if (may_be_dense && stride == kRowBytes &&
+        (!kMasks || mask == ~uint64_t{0} >> (64 - kRowBytes))) {
       store(out, bytes);
       out += kVectorBytes;
       continue;
@@ -37,7 +38,7 @@ TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs&
     for_each_index<kTogether>([&](auto piece) TWITE_INLINE_LAMBDA {
       constexpr int kPiece = decltype(piece)::kValue;
       if (first + kPiece >= Rows) return;
-      store_piece<kRowBytes, kPiece>(out, bytes, columns);
+      store_piece<kRowBytes, kPiece>(out, bytes, mask);
       out += stride;
     });
   }

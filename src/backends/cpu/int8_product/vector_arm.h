@@ -33,7 +33,7 @@ TWITE_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d, const Narrowing& narro
 }
 
 template <int Size, int Index>
-TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, size_t /*count*/) {
+TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, uint64_t /*mask*/) {
   const auto all = as<uint8x16_t>(bytes);
   if constexpr (Size == 16) {
     vst1q_u8(to, all);

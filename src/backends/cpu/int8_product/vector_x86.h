@@ -52,10 +52,9 @@ TWITE_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d, const Narrowing& narro
 }
 
 template <int Size, int Index>
-TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, [[maybe_unused]] size_t count) {
+TWITE_INLINE void store_piece(uint8_t* to, Bytes bytes, [[maybe_unused]] uint64_t mask) {
   const auto all = as<Register>(bytes);
 #if TWITE_LANES == 16
-  const uint64_t mask = ~uint64_t{0} >> (64 - count);
   if constexpr (Size == 64) {
     _mm512_mask_storeu_epi8(to, mask, all);
   } else if constexpr (Size == 32) {
