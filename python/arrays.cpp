@@ -2,6 +2,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include <array>
+#include <cstring>
 #include <string_view>
 
 #include "native.h"
@@ -49,6 +51,28 @@ bool is_plain_array(nb::handle object) {
   if (!array_class)
     array_class = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
   return object.type().ptr() == array_class;
+}
+
+// An array with memory of its own. That takes NumPy a third of the time of one over another's.
+nb::object copy_to_array(const twite::TensorView& tensor) {
+  // Not guarded statics, as above.
+  static PyObject* empty = nullptr;
+  static std::array<PyObject*, 32> dtypes{};
+  PyObject*& dtype = dtypes.at(static_cast<size_t>(tensor.dtype()));
+  if (!dtype) {
+    array_type(tensor);  // Refuses what NumPy lacks.
+    const bool as_bits = tensor.dtype() == twite::DType::kBfloat16;
+    const nb::module_ numpy = nb::module_::import_("numpy");
+    if (!empty) empty = nb::object(numpy.attr("empty")).release().ptr();
+    dtype =
+        numpy.attr("dtype")(as_bits ? "uint16" : twite::name_of(tensor.dtype())).release().ptr();
+  }
+  const auto shape = to_tuple(tensor.shape(), [](int64_t size) { return size; });
+  nb::object array = nb::handle(empty)(shape, nb::handle(dtype));
+  if (tensor.bytes() > 0) {
+    std::memcpy(Buffer(array, PyBUF_WRITABLE).view().buf, tensor.data(), tensor.bytes());
+  }
+  return array;
 }
 
 // NumPy's format is one letter for aligned numbers in the machine's byte order.
@@ -135,12 +159,21 @@ void Inputs::add_value(const std::string& name, nb::handle value) {
 }
 
 nb::dict to_arrays(twite::Tensors tensors) {
+  constexpr size_t kMostCopiedBytes = 8192;
+  size_t bytes = 0;
+  for (const twite::TensorView tensor : tensors) bytes += tensor.bytes();
+  nb::dict arrays;
+  if (bytes <= kMostCopiedBytes) {
+    for (const twite::TensorView tensor : tensors)
+      arrays[to_name(tensor.name())] = copy_to_array(tensor);
+    return arrays;
+  }
+
   auto owned = std::make_unique<twite::Tensors>(std::move(tensors));
   const nb::capsule owner(owned.get(),
                           [](void* list) noexcept { delete static_cast<twite::Tensors*>(list); });
   const twite::Tensors& outputs = *owned.release();
   static int64_t nothing = 0;  // An empty tensor may have no address, and an array needs one.
-  nb::dict arrays;
   for (const twite::TensorView tensor : outputs) {
     const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
     void* data = tensor.bytes() > 0 ? tensor.data() : &nothing;

@@ -42,9 +42,9 @@ twite::State new_state(Model& self, const nb::dict& names) {
   return self.call([&](const twite::Model& model) { return model.new_state(pairs); });
 }
 
-nb::dict run(Model& self, const nb::dict& arrays, twite::State* state,
+nb::dict run(Model& self, nb::handle given, nb::handle bind, twite::State* state,
              std::optional<double> timeout) {
-  const Inputs inputs(arrays);
+  const Inputs inputs(given, bind);
   twite::Tensors outputs;
   self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
     twite::RunOptions options;
@@ -54,9 +54,9 @@ nb::dict run(Model& self, const nb::dict& arrays, twite::State* state,
   return to_arrays(std::move(outputs));
 }
 
-nb::tuple profile_run(Model& self, const nb::dict& arrays, twite::State* state,
+nb::tuple profile_run(Model& self, nb::handle given, nb::handle bind, twite::State* state,
                       std::optional<double> timeout) {
-  const Inputs inputs(arrays);
+  const Inputs inputs(given, bind);
   return describe_report(
       self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
         twite::Tensors outputs;
@@ -95,9 +95,10 @@ void define_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("__init__", &load)
       .def("info", &model_info)
-      .def("run", &run, nb::arg("arrays"), nb::arg("state").none(), nb::arg("timeout").none())
-      .def("profile", &profile_run, nb::arg("arrays"), nb::arg("state").none(),
+      .def("run", &run, nb::arg("inputs").none(), nb::arg("bind"), nb::arg("state").none(),
            nb::arg("timeout").none())
+      .def("profile", &profile_run, nb::arg("inputs").none(), nb::arg("bind"),
+           nb::arg("state").none(), nb::arg("timeout").none())
       .def("new_state", &new_state)
       .def("read_attached_file", &read_attached_file)
       .def("export", &export_model)

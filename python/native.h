@@ -94,7 +94,7 @@ class Inputs {
   twite::Tensors tensors_;
 };
 
-// Arrays over the tensors' own memory, which is freed with the last of them.
+// Arrays over the tensors' own memory, which is freed with the last of them. Tiny ones are copied.
 nb::dict to_arrays(twite::Tensors tensors);
 
 // ---- Models ------------------------------------------------------------------------------------

@@ -1,7 +1,7 @@
 """Loading and running models."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
@@ -50,7 +50,7 @@ class Model:
         self._native = native
         fields = native.info()
         self._info = make_info(fields)
-        self._binder = Binder(self._info.inputs)
+        self._bind = Binder(self._info.inputs).bind
         self._bfloat16_outputs = [name for name, dtype, *_ in fields[4] if dtype == "bfloat16"]
         self._names_by_alias = {spec.alias: spec.name for spec in self.outputs if spec.alias}
 
@@ -102,7 +102,10 @@ class Model:
         What `state` holds is neither passed nor returned, and a failed run leaves it unchanged.
         After `timeout` seconds the run ends with `TimedOutError`.
         """
-        outputs = self._native.run(*self._bind(inputs, state), seconds(timeout))
+        if state is None and timeout is None:  # A tiny model runs in the time of a few calls.
+            outputs = self._native.run(inputs, self._bind, None, None)
+        else:
+            outputs = self._native.run(inputs, *self._binding(state), seconds(timeout))
         for name in self._bfloat16_outputs:
             if name in outputs:
                 outputs[name] = as_bfloat16(name, outputs[name])
@@ -124,13 +127,13 @@ class Model:
         timeout: float | None = None,
     ) -> Report:
         """Runs the model once, and returns the cost of each step. `str()` gives a table."""
-        return make_report(self._native.profile(*self._bind(inputs, state), seconds(timeout)))
+        return make_report(self._native.profile(inputs, *self._binding(state), seconds(timeout)))
 
-    def _bind(self, inputs: object, state: object) -> tuple[Arrays, _native.State | None]:
+    def _binding(self, state: object) -> tuple[Callable[[object], Arrays], _native.State | None]:
         if state is None:
-            return self._binder.bind(inputs), None
+            return self._bind, None
         if isinstance(state, State):
-            return state._call_binder.bind(inputs), state._native
+            return state._call_binder.bind, state._native
         raise InvalidArgumentError(
             f"a state comes from new_state(), but got {type(state).__name__}"
         )

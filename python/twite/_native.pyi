@@ -54,10 +54,18 @@ class Model:
     def __init__(self, source: bytes, is_path: bool, loading: tuple[Any, ...], /) -> None: ...
     def info(self) -> tuple[Any, ...]: ...
     def run(
-        self, arrays: _Arrays, state: State | None, timeout: float | None
+        self,
+        inputs: object,
+        bind: Callable[[object], _Arrays],
+        state: State | None,
+        timeout: float | None,
     ) -> dict[str, NDArray[Any]]: ...
     def profile(
-        self, arrays: _Arrays, state: State | None, timeout: float | None
+        self,
+        inputs: object,
+        bind: Callable[[object], _Arrays],
+        state: State | None,
+        timeout: float | None,
     ) -> tuple[Any, ...]: ...
     def new_state(self, pairs: dict[str, str], /) -> State: ...
     def export(self, path: bytes, /) -> None: ...
