@@ -1,6 +1,4 @@
 // Gather, and the Scatter that adds, which is its gradient.
-#include <cstring>
-
 #include "backends/cpu/functions.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/short_copy.h"

@@ -1,6 +1,7 @@
 #include "backends/cpu/geometry.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backends/cpu/short_copy.h"
 
@@ -42,6 +43,30 @@ void for_window_rows(const Geometry& geometry, const float* image, int64_t first
   }
 }
 
+// entries[i] = first + i * step. With few channels, a plain loop takes as long as the kernel does.
+void fill_evenly(const float** entries, int64_t count, const float* first, int64_t step) {
+  using Addresses = uintptr_t __attribute__((vector_size(16)));
+  constexpr int64_t kEach = sizeof(Addresses) / sizeof(uintptr_t);
+  if (count < 2 * kEach) {
+    for (int64_t i = 0; i < count; ++i) entries[i] = first + i * step;
+    return;
+  }
+  const uintptr_t bytes = static_cast<uintptr_t>(step) * sizeof(float);
+  Addresses low{};
+  for (int i = 0; i < kEach; ++i) low[i] = reinterpret_cast<uintptr_t>(first) + i * bytes;
+  const Addresses last = low + static_cast<uintptr_t>(count - 2 * kEach) * bytes;
+  const auto put = [&](int64_t i, Addresses addresses) {
+    const Addresses next = addresses + uintptr_t{kEach} * bytes;
+    std::memcpy(static_cast<void*>(entries + i), &addresses, sizeof(addresses));
+    std::memcpy(static_cast<void*>(entries + i + kEach), &next, sizeof(next));
+  };
+  for (int64_t i = 0; i + 2 * kEach < count; i += 2 * kEach) {
+    put(i, low);
+    low += uintptr_t{2 * kEach} * bytes;
+  }
+  put(count - 2 * kEach, last);
+}
+
 // Fills `length` entries, of which entry i is for the `span` pixels of `row` from source + i *
 // stride on. Where the row does not have them all, `outside(their first)` gives the entry.
 template <class Outside>
@@ -56,10 +81,9 @@ void fill_run(const Geometry::Axis& width, const float* row, int64_t channels, i
   for (; end > begin && source + (end - 1) * stride + span > width.input; --end) {
     entries[end - 1] = outside(source + (end - 1) * stride);
   }
-  const int64_t step = stride * channels;
-  int64_t offset = (source + begin * stride) * channels;
-#pragma GCC unroll 4
-  for (int64_t i = begin; i < end; ++i, offset += step) entries[i] = row + offset;
+  if (begin == end) return;
+  fill_evenly(entries + begin, end - begin, row + (source + begin * stride) * channels,
+              stride * channels);
 }
 
 }  // namespace

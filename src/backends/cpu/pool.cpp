@@ -1,6 +1,7 @@
 // Max, sum and mean pooling, and their gradients.
 #include <limits>
 
+#include "backends/cpu/axis_fold.h"
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
@@ -109,6 +110,56 @@ class PoolStep final : public Step {
   WindowScales scales_;
 };
 
+// One window that is the whole image needs no table, and threads can share its pixels.
+class GlobalPoolStep final : public Step {
+ public:
+  GlobalPoolStep(const Pooling& pooling, const Geometry& geometry, int threads)
+      : kind_(pooling.op.kind == Kind::kMax ? kFoldMax : kFoldSum),
+        fold_(pooling.kernels, geometry.batch, geometry.taps(), geometry.channels, threads,
+              scratch_) {
+    if (pooling.op.kind == Kind::kMean || pooling.op.kind == Kind::kMeanWithPadding) {
+      scale_ = 1 / static_cast<float>(geometry.taps());
+    }
+  }
+
+  static bool suits(const Geometry& geometry) {
+    return std::ranges::all_of(geometry.axes, [](const Geometry::Axis& axis) {
+      return axis.output == 1 && axis.kernel == axis.input && axis.dilation == 1 && axis.pad == 0;
+    });
+  }
+
+  size_t scratch_bytes() const override { return scratch_.bytes(); }
+
+  void run(const RunContext& context) const override {
+    fold_.run(kind_, context.input<float>(0), nullptr, scale_, context.output<float>(),
+              context.scratch, context.team);
+  }
+
+ private:
+  Fold kind_;
+  float scale_ = 1;
+  ScratchLayout scratch_;
+  AxisFold fold_;
+};
+
+class AnyPoolStep final : public Step {
+ public:
+  AnyPoolStep(const Pooling& pooling, const BindContext& context) {
+    const Geometry geometry = window_geometry(pooling.op.window, context);
+    if (GlobalPoolStep::suits(geometry)) {
+      step_ = std::make_unique<GlobalPoolStep>(pooling, geometry, context.threads);
+    } else {
+      step_ = std::make_unique<PoolStep>(pooling, context);
+    }
+  }
+
+  size_t scratch_bytes() const override { return step_->scratch_bytes(); }
+  void run(const RunContext& context) const override { step_->run(context); }
+
+ private:
+  std::unique_ptr<Step> step_;
+};
+
 // Whether each input lies in exactly one window.
 bool windows_tile(const Geometry& geometry) {
   return std::ranges::all_of(geometry.axes, [](const Geometry::Axis& axis) {
@@ -187,7 +238,7 @@ std::string pooling_name(const op::Pool& op, const Request& request) {
 KernelPtr compile(const op::Pool& op, const Request& request) {
   if (!request.on_float32()) return compile_on_bytes(op, request);
   if (op.kind == Kind::kArgMax) return nullptr;
-  return make_kernel<PoolStep>(pooling_name(op, request), Pooling{request.kernels, op});
+  return make_kernel<AnyPoolStep>(pooling_name(op, request), Pooling{request.kernels, op});
 }
 
 KernelPtr compile(const op::PoolGradient& op, const Request& request) {
