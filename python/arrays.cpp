@@ -67,7 +67,12 @@ nb::object copy_to_array(const twite::TensorView& tensor) {
     dtype =
         numpy.attr("dtype")(as_bits ? "uint16" : twite::name_of(tensor.dtype())).release().ptr();
   }
-  const auto shape = to_tuple(tensor.shape(), [](int64_t size) { return size; });
+  const auto sizes = tensor.shape();
+  const auto shape = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(sizes.size())));
+  if (!shape.is_valid()) throw nb::python_error();
+  Py_ssize_t axis = 0;
+  for (const int64_t size : sizes)
+    PyTuple_SetItem(shape.ptr(), axis++, nb::int_(size).release().ptr());
   nb::object array = nb::handle(empty)(shape, nb::handle(dtype));
   if (tensor.bytes() > 0) {
     std::memcpy(Buffer(array, PyBUF_WRITABLE).view().buf, tensor.data(), tensor.bytes());
@@ -158,14 +163,16 @@ void Inputs::add_value(const std::string& name, nb::handle value) {
   }
 }
 
-nb::dict to_arrays(twite::Tensors tensors) {
+nb::dict to_arrays(twite::Tensors tensors, std::optional<twite::Tensors>* spare) {
   constexpr size_t kMostCopiedBytes = 8192;
   size_t bytes = 0;
   for (const twite::TensorView tensor : tensors) bytes += tensor.bytes();
   nb::dict arrays;
   if (bytes <= kMostCopiedBytes) {
-    for (const twite::TensorView tensor : tensors)
+    for (const twite::TensorView tensor : tensors) {
       arrays[to_name(tensor.name())] = copy_to_array(tensor);
+    }
+    if (spare != nullptr) *spare = std::move(tensors);
     return arrays;
   }
 

@@ -52,6 +52,11 @@ nb::object to_name(const char* name) {
 }
 
 std::string from_name(nb::handle name) {
+  Py_ssize_t size = 0;
+  if (const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size)) {
+    return {text, static_cast<size_t>(size)};
+  }
+  PyErr_Clear();
   const nb::object encoded =
       checked(PyUnicode_AsEncodedString(name.ptr(), "utf-8", "surrogateescape"));
   const auto bytes = nb::borrow<nb::bytes>(encoded);

@@ -45,13 +45,14 @@ twite::State new_state(Model& self, const nb::dict& names) {
 nb::dict run(Model& self, nb::handle given, nb::handle bind, twite::State* state,
              std::optional<double> timeout) {
   const Inputs inputs(given, bind);
-  twite::Tensors outputs;
+  std::optional<twite::Tensors> spare = std::exchange(self.spare_outputs, std::nullopt);
+  twite::Tensors outputs = spare ? std::move(*spare) : twite::Tensors();
   self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
     twite::RunOptions options;
     if (state) options.set_state(*state);
     model.run(inputs.tensors(), outputs, options.set_cancel_token(token));
   });
-  return to_arrays(std::move(outputs));
+  return to_arrays(std::move(outputs), &self.spare_outputs);
 }
 
 nb::tuple profile_run(Model& self, nb::handle given, nb::handle bind, twite::State* state,
@@ -103,7 +104,10 @@ void define_models(nb::module_& module) {
       .def("read_attached_file", &read_attached_file)
       .def("export", &export_model)
       .def("placement", &placement)
-      .def("close", [](Model& self) { self.close(); });
+      .def("close", [](Model& self) {
+        self.close();
+        self.spare_outputs.reset();
+      });
 }
 
 }  // namespace twite_python

@@ -94,8 +94,9 @@ class Inputs {
   twite::Tensors tensors_;
 };
 
-// Arrays over the tensors' own memory, which is freed with the last of them. Tiny ones are copied.
-nb::dict to_arrays(twite::Tensors tensors);
+// Arrays over the tensors' own memory, which is freed with the last of them. Tiny ones are copied,
+// and then the list goes to `spare`, if there is one.
+nb::dict to_arrays(twite::Tensors tensors, std::optional<twite::Tensors>* spare = nullptr);
 
 // ---- Models ------------------------------------------------------------------------------------
 
@@ -103,6 +104,9 @@ class Model : public Closable<twite::Model> {
  public:
   Model(twite::Model model, nb::object lent)
       : Closable("the model is closed: load it again", std::move(model), std::move(lent)) {}
+
+  // A list of tiny outputs, for the next run to fill again. The GIL guards it.
+  std::optional<twite::Tensors> spare_outputs;
 };
 
 // How to compile a model, from the fields of `Loading` in _model.py.

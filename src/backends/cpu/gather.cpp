@@ -46,7 +46,12 @@ class Picks {
   template <class Body>
   void visit(const RunContext& context, int64_t begin, int64_t end, const Body& body) const {
     const int64_t columns = shape_.back();
+    // Copies, which no store of the body's can be thought to change.
     const int64_t step = strides_.back();
+    const int64_t stride = stride_;
+    const auto size = static_cast<uint64_t>(size_);
+    const auto* wide = gathering_.wide_indices ? context.input<int64_t>(1) : nullptr;
+    const auto* narrow = context.input<int32_t>(1);
     for (int64_t pick = begin; pick < end;) {
       int64_t from = 0;
       int64_t rest = pick;
@@ -55,16 +60,15 @@ class Picks {
       }
       const int64_t stop = std::min(end, pick - pick % columns + columns);
       for (int64_t i = pick % indices_; pick < stop; ++pick, ++i, from += step) {
-        body(pick, from + index_at(context, i) * stride_);
+        const int64_t index = wide != nullptr ? wide[i] : narrow[i];
+        body(pick, from + (static_cast<uint64_t>(index) < size ? index : from_end(index)) * stride);
       }
     }
   }
 
  private:
-  int64_t index_at(const RunContext& context, int64_t i) const {
-    const int64_t index =
-        gathering_.wide_indices ? context.input<int64_t>(1)[i] : context.input<int32_t>(1)[i];
-    if (index >= 0 && index < size_) return index;
+  // For an index that is negative, or too large.
+  int64_t from_end(int64_t index) const {
     if (!gathering_.op.from_end) {
       fail(Code::kInvalidInput, "index ", index, " is outside the table, which has ", size_,
            " entries");
@@ -110,7 +114,7 @@ class GatherStep final : public Step {
     const size_t bytes = Bytes != 0 ? Bytes : run_bytes_;
     const std::byte* x = context.input<std::byte>(0);
     std::byte* y = context.output<std::byte>();
-    picks_.visit(context, begin, end, [&](int64_t to, int64_t from) {
+    picks_.visit(context, begin, end, [=](int64_t to, int64_t from) {
       copy_short(y + to_size(to) * bytes, x + to_size(from) * bytes, bytes);
     });
   }

@@ -21,6 +21,16 @@ TEST_P(Cpu, PoolOfAnyWindow) {
   }
 }
 
+TEST_P(Cpu, PoolOverAWholeImage) {
+  using Kind = op::Pool::Kind;
+  for (const Kind kind : {Kind::kMax, Kind::kSum, Kind::kMean, Kind::kMeanWithPadding}) {
+    // Padding at the end, which the one window does not reach.
+    const Window whole{{7, 11}, {7, 11}, {1, 1}, {0, 0}, {0, 2}};
+    check(op::Pool{kind, whole}, {random_.floats({3, 7, 11, awkward(40)}, -1, 0.25)},
+          kind == Kind::kMax ? identical : within(1e-6));
+  }
+}
+
 TEST_P(Cpu, PoolLargeEnoughToShare) {
   using Kind = op::Pool::Kind;
   const Window whole{{13, 13}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};

@@ -96,7 +96,15 @@ void fold_columns(const float* x, size_t rows, size_t columns, const float* cent
         total[v] = neutral;
         middle[v] = F == kFoldSquares ? access.get(center + column + v * kLanes) : zero();
       }
-      for (size_t row = start; row != end; ++row) {
+      size_t row = start;
+      // A lone vector's rows are joined in fours first, or each would wait for the one before.
+      for (; F != kFoldSquares && kVectors == 1 && row + 4 <= end; row += 4) {
+        const auto at = [&](size_t i) TWITE_INLINE_LAMBDA {
+          return access.get(x + (row + i) * columns + column);
+        };
+        total[0] = merge<F>(total[0], merge<F>(merge<F>(at(0), at(1)), merge<F>(at(2), at(3))));
+      }
+      for (; row != end; ++row) {
         TWITE_UNROLL
         for (int v = 0; v < kVectors; ++v) {
           total[v] =
