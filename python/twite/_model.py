@@ -50,7 +50,7 @@ class Model:
         self._native = native
         fields = native.info()
         self._info = make_info(fields)
-        self._bind = Binder(self._info.inputs).bind
+        self._binder = Binder(self._info.inputs)
         self._bfloat16_outputs = [name for name, dtype, *_ in fields[4] if dtype == "bfloat16"]
         self._names_by_alias = {spec.alias: spec.name for spec in self.outputs if spec.alias}
 
@@ -103,7 +103,7 @@ class Model:
         After `timeout` seconds the run ends with `TimedOutError`.
         """
         if state is None and timeout is None:  # A tiny model runs in the time of a few calls.
-            outputs = self._native.run(inputs, self._bind, None, None)
+            outputs = self._native.run(inputs, self._binder.bind, None, None)
         else:
             outputs = self._native.run(inputs, *self._binding(state), seconds(timeout))
         for name in self._bfloat16_outputs:
@@ -131,7 +131,7 @@ class Model:
 
     def _binding(self, state: object) -> tuple[Callable[[object], Arrays], _native.State | None]:
         if state is None:
-            return self._bind, None
+            return self._binder.bind, None
         if isinstance(state, State):
             return state._call_binder.bind, state._native
         raise InvalidArgumentError(

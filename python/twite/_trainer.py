@@ -100,7 +100,7 @@ class Trainer:
             "seed": optional_seed(seed),
             "threads": count("threads", threads, 2**31),
         }
-        self._native = _native.Trainer(model._native, options, model._bind, bind_targets)
+        self._native = _native.Trainer(model._native, options, model._binder.bind, bind_targets)
         self._trainable = make_specs(self._native.trainable())
         self._loss = str(loss)
 

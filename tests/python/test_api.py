@@ -196,23 +196,25 @@ def test_inputs_that_make_no_sense_are_refused():
         model.run({"a\0b": A, "c.b": B})
 
 
-def test_outputs_are_the_callers_own():
+@pytest.mark.parametrize(("rows", "copied"), [(1, True), (1000, False)])
+def test_outputs_are_the_callers_own(rows, copied):
+    a, b = np.tile(A, (rows, 1)), np.tile(B, (rows, 1))
     nodes = [node("Identity", ["x"], ["same"]), node("Identity", ["w"], ["constant"])]
-    outputs = [value("same", [2, 3]), value("constant", [2, 3])]
-    model = load(make_model(nodes, [value("x", [2, 3])], outputs, {"w": B}))
-    given = A.copy()
+    outputs = [value("same", a.shape), value("constant", a.shape)]
+    model = load(make_model(nodes, [value("x", a.shape)], outputs, {"w": b}))
+    given = a.copy()
     for array in model.run(given).values():
-        assert not array.flags.owndata  # It was not copied out of the library's memory.
+        assert array.flags.owndata == copied  # Only tiny ones leave the library's memory.
         array[...] = -1
-    assert_array_equal(given, A)
+    assert_array_equal(given, a)
     kept = model.run(given)
-    model.run(B)
+    model.run(b)
     model.close()
     given[...] = 0
     del model
     gc.collect()
-    assert_array_equal(kept["same"], A)
-    assert_array_equal(kept["constant"], B)
+    assert_array_equal(kept["same"], a)
+    assert_array_equal(kept["constant"], b)
 
 
 def test_placement_and_profile():
