@@ -1,5 +1,8 @@
 """Published .tflite files, beside LiteRT."""
 
+import gzip
+import wave
+
 import numpy as np
 import pytest
 import twite
@@ -42,11 +45,36 @@ def words(shared, spec):
     return [np.abs(ids) * 70 for ids in seeded(shared, spec)]
 
 
+def on_grid(real, spec):
+    if spec.dtype == np.int8:
+        grid = spec.quantization
+        real = np.clip(np.rint(real / grid.scales[0]) + grid.zero_points[0], -128, 127)
+    return real.astype(spec.dtype)
+
+
+def speech(shared, count):
+    with wave.open(str(shared / "data/audio/yes_1000ms.wav")) as sound:
+        return np.frombuffer(sound.readframes(count), np.int16) / np.float32(32768)
+
+
+def spectra(shared, spec):
+    return on_grid(np.abs(np.fft.rfft(speech(shared, 30 * 512).reshape(30, 1, 1, 512))), spec)
+
+
+def digits(shared, spec):
+    with gzip.open(shared / "data/mnist/t10k-images-idx3-ubyte.gz") as file:
+        images = np.frombuffer(file.read(16 + 20 * 784)[16:], np.uint8).reshape(20, 1, 28, 28)
+    return on_grid(images / 255, spec)
+
+
 ANIMALS = ("parrot.jpg", "cats_and_dogs.jpg", "owl.jpg")
 FACES = photos("face.jpg", "grace_hopper.bmp")
 
 # Each file, and what makes the inputs of its calls.
 MODELS = {
+    "micro_dtln_int8": spectra,
+    "micro_mnist_lstm_f32": digits,
+    "micro_mnist_lstm_int8": digits,
     "micro_speech_int8": seeded,
     "mlperf_kws_dynrange": seeded,
     "mlperf_resnet8_f32": raw_photos(*ANIMALS),
@@ -56,7 +84,9 @@ MODELS = {
     "mobilenet_v2_1.0_224_int8": photos("parrot.jpg"),
     "mp_face_detection_full_sparse_f16": photos("face.jpg"),
     "mp_face_detection_short_f16": FACES,
+    "mp_selfie_segmentation_f16": photos("face.jpg"),
     "text_movie_review_f32": words,
+    "yamnet_audio": lambda shared, spec: [speech(shared, spec.shape[0])],
 }
 
 
@@ -78,9 +108,12 @@ def test_agrees_with_litert(shared, published, name):
     content = published(name).read_bytes()
     model = twite.load(published(name), threads=2)
     calls = [[array] for array in MODELS[name](shared, model.inputs[0])]
+    state = model.new_state()
+    # Only XNNPACK has the segmenter's custom operator.
+    has_reference = name != "mp_selfie_segmentation_f16"
     runners = (
-        lambda inputs: run_twite(model, inputs),
-        litert(content),
+        lambda inputs: run_twite(model, inputs, state=state),
+        litert(content, OpResolverType.BUILTIN_REF if has_reference else OpResolverType.AUTO),
         litert(content, OpResolverType.AUTO),
     )
     # For each runner and each output, the results of all calls.
@@ -104,6 +137,24 @@ def test_a_static_input_may_be_resized(shared, published):
     both = np.concatenate(photos("parrot.jpg", "owl.jpg")(shared, model.inputs[0]))
     (expected,) = litert(path.read_bytes(), OpResolverType.AUTO)([both])
     assert_close(run_twite(model, [both])[0], expected, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("photo", "animals"),
+    [("cats_and_dogs.jpg", {"cat"}), ("pets.jpg", {"dog"}), ("bird.bmp", {"bird"})],
+)
+def test_ssd_finds_the_animals(shared, published, photo, animals):
+    """Weak detections change places with one step of a score, so only sure boxes are compared."""
+    path = published("ssd_mobilenet_v1_coco_uint8")
+    model = twite.load(path, threads=2)
+    image = [pixels(shared, photo, model.inputs[0])]
+    boxes, classes, scores, count = (each[0] for each in run_twite(model, image))
+    wanted = [each[0] for each in litert(path.read_bytes(), OpResolverType.AUTO)(image)]
+    sure = scores > 0.6
+    assert {model.outputs[1].labels[int(each)] for each in classes[sure]} == animals
+    np.testing.assert_allclose(boxes[sure], wanted[0][sure], atol=0.02)
+    np.testing.assert_allclose(scores, wanted[2], atol=0.03)
+    assert count == wanted[3]
 
 
 def test_a_flex_operator_is_refused_by_name(published):

@@ -112,7 +112,7 @@ def test_a_sequence_lstm(kind, features):
     )
     shape = (STEPS, BATCH, FEATURES) if time_major else (BATCH, STEPS, FEATURES)
     add_lstm(model, "UNIDIRECTIONAL_SEQUENCE_LSTM", shape, features, options)
-    model.check()
+    model.check(steps=int("norm" in features))
 
 
 def test_an_lstm_with_diagonal_recurrent_weights():

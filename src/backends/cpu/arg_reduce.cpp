@@ -1,5 +1,4 @@
 // The index of the largest or the least float32 along an axis, as a segmenter's last step.
-#include "backends/cpu/byte_extremes.h"
 #include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
@@ -60,10 +59,7 @@ class ArgReduceStep final : public Step {
 }  // namespace
 
 KernelPtr compile(const op::ArgReduce& op, const Request& request) {
-  if (!request.on_float32()) {
-    KernelPtr of_rows = compile_byte_extremes(op, request);
-    return of_rows ? std::move(of_rows) : compile_on_bytes(op, request);
-  }
+  if (!request.on_float32()) return compile_on_bytes(op, request);
   return make_kernel<ArgReduceStep>("typed loop", op);
 }
 

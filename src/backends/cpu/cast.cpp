@@ -28,6 +28,7 @@ constexpr QuickCast kQuickCasts[] = {
     {DType::kI8, DType::kF32, cast_run<int8_t, float>},
     {DType::kU8, DType::kI32, cast_run<uint8_t, int32_t>},
     {DType::kI8, DType::kI32, cast_run<int8_t, int32_t>},
+    {DType::kI16, DType::kF32, cast_run<int16_t, float>},
     {DType::kI32, DType::kF32, cast_run<int32_t, float>},
     {DType::kBool, DType::kF32, cast_run<bool, float>},
     {DType::kBool, DType::kI64, cast_run<bool, int64_t>},

@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "backends/cpu/axis_fold.h"
-#include "backends/cpu/byte_extremes.h"
 #include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
 
@@ -74,10 +73,7 @@ class ReduceStep final : public Step {
 }  // namespace
 
 KernelPtr compile(const op::Reduce& op, const Request& request) {
-  if (!request.on_float32()) {
-    KernelPtr of_rows = compile_byte_extremes(op, request);
-    return of_rows ? std::move(of_rows) : compile_on_bytes(op, request);
-  }
+  if (!request.on_float32()) return compile_on_bytes(op, request);
   if (op.reduction == Reduction::kProduct || op.axes.empty()) return nullptr;
   return make_kernel<ReduceStep>(str("fold ", request.tier), Reducing{request.kernels, op});
 }
