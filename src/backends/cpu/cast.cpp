@@ -7,14 +7,21 @@ namespace twite::cpu {
 namespace {
 
 template <class From, class To>
-void cast_run(const void* source, void* target, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
+void cast_run(const void* __restrict source, void* __restrict target, int64_t count) {
+  const auto cast = [&](int64_t i) {
     if constexpr (std::is_same_v<From, bool>) {
       static_cast<To*>(target)[i] = static_cast<const uint8_t*>(source)[i] != 0 ? 1 : 0;
     } else {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number.
       static_cast<To*>(target)[i] = static_cast<To>(static_cast<const From*>(source)[i]);
     }
+  };
+  constexpr int64_t kRun = 16;  // Of a fixed length, which compilers vectorize even at -O2.
+  int64_t i = 0;
+  for (; i + kRun <= count; i += kRun) {
+    for (int64_t j = 0; j < kRun; ++j) cast(i + j);
   }
+  for (; i < count; ++i) cast(i);
 }
 
 // Those of photos and masks, for which C++ has the same rules as convert().

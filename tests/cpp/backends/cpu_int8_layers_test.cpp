@@ -158,8 +158,8 @@ TEST_P(CpuBytes, Depthwise3x3TakesAnyChannels) {
 
 TEST_P(CpuBytes, DepthwiseCutsLargeImagesIntoTiles) {
   check_depthwise(square(3, 1), {1, 35, 90}, 8, 1);
-  check_depthwise(square(3, 1), {1, 17, 10}, 136, 1);
-  check_depthwise(square(3, 2), {1, 19, 21}, 72, 1);
+  check_depthwise(square(3, 1), {1, 17, 9}, 200, 1);
+  check_depthwise(square(3, 2), {1, 19, 37}, 72, 1);
   check_depthwise(square(5, 1, 1), {2, 150}, 16, 1);
   Window dilated = square(3, 1);
   dilated.dilation = {9, 9};

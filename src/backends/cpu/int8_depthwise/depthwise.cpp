@@ -59,7 +59,10 @@ class Int8DepthwiseStep final : public Step {
     auto& [depth, height, width] = geometry_.axes;
     // Strips walk down the rows, so a lone row is taken as a column.
     if (height.input == 1 && height.output == 1 && height.kernel == 1) std::swap(height, width);
-    choose_tiles(context.threads);
+    const int64_t results = element_count(context.outputs[0]);
+    const int64_t cost = checked_mul(results, ceil_div(geometry_.taps() + 3, 12));
+    const int threads = split_work(cost, 1, context.threads).tasks > 1 ? context.threads : 1;
+    choose_tiles(threads);
     for (size_t i = 0; i < packed_.taps.size(); ++i) {
       const int64_t tap =
           packed_.slides ? static_cast<int64_t>(i % 9) : std::max<int64_t>(packed_.taps[i], 0);
@@ -69,10 +72,9 @@ class Int8DepthwiseStep final : public Step {
 
     const int64_t tiles =
         element_count({geometry_.batch, rows_.tiles(), columns_.tiles(), slices_});
-    const int64_t results = element_count(context.outputs[0]);
-    split_ =
-        split_work(tiles, results / tiles * ceil_div(geometry_.taps() + 3, 12), context.threads);
-    const int64_t spare = checked_mul(pitch_, StripArgs::kSpareRows);
+    split_ = split_work(tiles, ceil_div(cost, tiles), threads);
+    const int64_t spare =
+        checked_mul(static_cast<int64_t>(rows_.output_step()), StripArgs::kSpareRows);
     staged_ = scratch_.add<std::byte>(
         checked_mul(checked_add(rows_.elements(), spare), static_cast<int64_t>(staged_size_)),
         context.threads);
@@ -119,7 +121,8 @@ class Int8DepthwiseStep final : public Step {
     const auto strip = static_cast<int64_t>(form_.strip);
     const int64_t channels = packed_.channels;
     const int64_t budget = kStagedBytes / static_cast<int64_t>(staged_size_);
-    const bool whole = packed_.flat || multiplier_ > 1;
+    const bool shares_lines = channels % kTileChannels != 0 && channels < 3 * kTileChannels;
+    const bool whole = packed_.flat || multiplier_ > 1 || shares_lines;
     slice_ = whole ? channels : even_piece(channels, kTileChannels, strip);
 
     // Threads share the rows, as in the layers before and after, so that each meets its own data.
@@ -136,9 +139,9 @@ class Int8DepthwiseStep final : public Step {
       slice_ = even_piece(channels, std::max(room, kTileChannels), strip);
     }
     slices_ = ceil_div(channels, slice_);
-    columns_ = {width, columns, slice_, strip};
+    columns_ = {width, columns, slice_, strip, packed_.flat};
     pitch_ = round_up(columns_.elements(), strip);
-    rows_ = {height, rows, pitch_, 0};
+    rows_ = {height, rows, pitch_, 0, false};
   }
 
   void run_tile(const RunContext& context, const Tile& tile, int worker) const {
@@ -159,8 +162,8 @@ class Int8DepthwiseStep final : public Step {
     const Coded& input = depthwise_.input;
     StripArgs args{
         .in = staged,
-        .in_row = to_size(pitch_),
-        .in_run = to_size(slice_),
+        .in_row = rows_.output_step(),
+        .in_run = columns_.output_step(),
         .taps = taps_.data(),
         .terms = taps_.size() / form_.group,
         .blocks = blocks + start / form_.strip * packed_.block_bytes,
@@ -196,8 +199,8 @@ class Int8DepthwiseStep final : public Step {
     for (const StagedAxis::Piece& down : rows_.pieces(tile.row)) {
       for (const StagedAxis::Piece& across : columns_.pieces(tile.column)) {
         form_.stage({.in = image + down.source * row + across.source * pixel + first,
-                     .in_row = to_size(height.stride) * row,
-                     .in_pixel = to_size(width.stride) * pixel,
+                     .in_row = rows_.source_step() * row,
+                     .in_pixel = columns_.source_step() * pixel,
                      .out = staged + (down.place + across.place) * staged_size_,
                      .out_row = to_size(pitch_),
                      .out_pixel = to_size(slice_),

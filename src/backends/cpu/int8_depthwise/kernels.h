@@ -1,9 +1,9 @@
 // The kernels of an integer depthwise convolution.
 //
 // A tile of the input is first staged in the level 1 cache: centered on its zero point, padded,
-// with each channel repeated by the multiplier, and with the phases of a stride set apart. There
-// every tap lies at a fixed distance from its output, and a row is one long vector, however few its
-// channels. A kernel takes a strip of that vector, and walks down the rows with one set of weights.
+// and with each channel repeated by the multiplier. There every tap lies at a fixed distance from
+// its output. With few channels the phases of a stride are set apart, so that a row is one long
+// vector. A kernel takes a strip of that vector, and walks down the rows with one set of weights.
 #pragma once
 
 #include <cstddef>
@@ -37,14 +37,14 @@ struct StagingArgs {
 };
 
 // Computes `runs` runs of `length` outputs in each of `rows` rows. A run is at least one strip
-// long, and its last strip overlaps the one before. Up to kSpareRows more staged rows are read.
+// long, and its last strip overlaps the one before. It reads as for kSpareRows more rows.
 struct StripArgs {
   static constexpr size_t kSpareRows = 3;
 
   const void* in;
-  size_t in_row;  // These and the taps count staged elements.
+  size_t in_row;  // From one output to the next. These and the taps count staged elements.
   size_t in_run;
-  const size_t* taps;  // A group for each term; for `sliding`, the window's first four.
+  const size_t* taps;  // A group for each term; for `sliding`, the window's taps in order.
   size_t terms;
   // One block for each strip of a run. After the last comes the first again.
   const std::byte* blocks;

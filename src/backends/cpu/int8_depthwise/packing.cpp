@@ -171,6 +171,7 @@ std::optional<PackedDepthwise> pack_depthwise(const QuantizedNode& node, const R
   int32_t staged_zero = 0;
   if (result) {
     const IntegerRange range = range_of(*result, node.activation);
+    if (range.low > range.high) return std::nullopt;
     packed.range = ByteRange::between(range.low, range.high);
     staged_zero = node.operands[0].grid->zero_point - middle(node.operands[0].grid->dtype);
   }

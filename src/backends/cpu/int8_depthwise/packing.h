@@ -20,7 +20,8 @@ struct PackedDepthwise {
   std::shared_ptr<const Buffer> buffer;
 };
 
-// Absent if a scale is so large that a result could overflow before it is clamped.
+// Absent if a scale is so large that a result could overflow before it is clamped, or if the
+// clamp leaves no integer.
 std::optional<PackedDepthwise> pack_depthwise(const QuantizedNode& node, const Request& request);
 
 }  // namespace twite::cpu

@@ -9,8 +9,8 @@
 
 namespace twite::cpu {
 
-// The inputs that a tap reads for neighbouring outputs are staged next to each other, in a segment.
-// Taps share one where theirs would overlap.
+// The inputs that a tap reads are staged in a segment, which taps share where theirs would overlap.
+// It holds every stride-th input, or all of them where the window reads them all.
 class StagedAxis {
  public:
   // The part of a segment that one tile needs.
@@ -21,8 +21,9 @@ class StagedAxis {
   };
 
   StagedAxis() = default;
-  // Staged places are `pitch` elements apart. Each segment is followed by `slack` elements.
-  StagedAxis(const Geometry::Axis& axis, int64_t tile, int64_t pitch, int64_t slack);
+  // Staged places are `pitch` elements apart. Each segment is followed by `slack` elements. With
+  // `adjacent`, neighbouring outputs must read neighbouring places.
+  StagedAxis(const Geometry::Axis& axis, int64_t tile, int64_t pitch, int64_t slack, bool adjacent);
 
   int64_t tiles() const { return ceil_div(outputs_, tile_); }
   size_t first(int64_t tile) const { return to_size(tile * tile_); }
@@ -32,12 +33,16 @@ class StagedAxis {
   }
 
   int64_t elements() const { return elements_; }
+  size_t source_step() const { return to_size(source_step_); }  // Inputs, from place to place.
+  size_t output_step() const { return output_step_; }           // Elements, from output to output.
   size_t place_of_tap(int64_t tap) const { return taps_[to_size(tap)]; }
 
  private:
   int64_t outputs_ = 0;
   int64_t tile_ = 1;
   int64_t elements_ = 0;
+  int64_t source_step_ = 1;
+  size_t output_step_ = 0;
   size_t segments_ = 0;
   std::vector<size_t> taps_;
   std::vector<Piece> pieces_;

@@ -28,7 +28,7 @@ struct ClippedRun {
 
 // With `padded_end`, padding up to there counts in the divisor.
 std::vector<ClippedRun> clipped_runs(const Geometry::Axis& axis, std::optional<int64_t> padded_end,
-                                     bool merge) {
+                                     int64_t longest) {
   std::vector<ClippedRun> runs;
   for (int64_t o = 0; o < axis.output; ++o) {
     const auto taps_before = [&](int64_t place) {
@@ -38,7 +38,7 @@ std::vector<ClippedRun> clipped_runs(const Geometry::Axis& axis, std::optional<i
     const int64_t taps = taps_before(axis.input) - taps_before(0);
     const ClippedRun run{1, axis.source(o, taps_before(0)), taps,
                          padded_end ? taps_before(*padded_end) : taps};
-    ClippedRun* last = merge && o > 0 ? &runs.back() : nullptr;
+    ClippedRun* last = o > 0 && runs.back().outputs < longest ? &runs.back() : nullptr;
     if (last != nullptr && last->taps == run.taps && last->divisor == run.divisor &&
         last->source + last->outputs * axis.stride == run.source) {
       ++last->outputs;
@@ -77,11 +77,12 @@ class ByteFoldStep final : public Step {
       geometry_ = reduction_geometry(std::get<op::Reduce>(folding.op), context.inputs[0]);
     }
     if (folding.reduction == Reduction::kMin) coding_.flip ^= 255;
-    rows_ = clipped_runs(geometry_.axes[1], padded_ends[0], false);
-    columns_ = clipped_runs(geometry_.width(), padded_ends[1], true);
-    const int64_t vectors = ceil_div(geometry_.channels, 16) * geometry_.width().output;
-    split_ =
-        split_work(geometry_.rows(), checked_mul(vectors, geometry_.taps() + 2), context.threads);
+    rows_ = clipped_runs(geometry_.axes[1], padded_ends[0], 1);
+    const int64_t pixel_cost = checked_mul(ceil_div(geometry_.channels, 16), geometry_.taps() + 2);
+    const int64_t row_cost = checked_mul(pixel_cost, geometry_.width().output);
+    columns_ = clipped_runs(geometry_.width(), padded_ends[1], kMostTaskCost / pixel_cost);
+    polls_ = row_cost > kMostTaskCost;
+    split_ = split_work(geometry_.rows(), row_cost, context.threads);
   }
 
   void run(const RunContext& context) const override {
@@ -91,9 +92,9 @@ class ByteFoldStep final : public Step {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
       uint8_t* y = context.output<uint8_t>();
       WindowArgs args{.in_end = x + inputs_,
-                      .row_step = to_size(height.dilation * width.input * channels),
-                      .column_step = to_size(width.dilation * channels),
-                      .pixel_step = to_size(width.stride * channels),
+                      .row_step = to_size(height.dilation) * to_size(width.input * channels),
+                      .column_step = to_size(width.dilation) * to_size(channels),
+                      .pixel_step = to_size(width.stride) * to_size(channels),
                       .channels = to_size(channels),
                       .out = y + begin * width.output * channels,
                       .out_end = y + end * width.output * channels,
@@ -112,6 +113,7 @@ class ByteFoldStep final : public Step {
             fold(args, down, across);
           }
           args.out += across.outputs * channels;
+          if (polls_) context.team.poll();
         }
         if (++row < height.output) continue;
         row = 0;
@@ -168,6 +170,7 @@ class ByteFoldStep final : public Step {
   Geometry geometry_;
   std::vector<ClippedRun> rows_;  // One for each.
   std::vector<ClippedRun> columns_;
+  bool polls_ = false;  // Whether one row takes so long that it must look for a cancellation.
   Split split_;
 };
 
