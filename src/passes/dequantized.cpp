@@ -113,6 +113,11 @@ std::optional<Grid> grid_of(Value scale, Value zero_point) {
   return sound ? grid : std::nullopt;
 }
 
+bool have_same_levels(const std::optional<Grid>& a, const std::optional<Grid>& b) {
+  return a && b && a->scale == b->scale && dtype_bits(a->dtype) == dtype_bits(b->dtype) &&
+         a->zero_point - range_of(*a, {}).low == b->zero_point - range_of(*b, {}).low;
+}
+
 ConstantPtr real_constant_of(Value value) {
   const std::optional<Dequantized> coded = as_dequantized(value);
   if (!coded) return constant_of(value);

@@ -31,6 +31,9 @@ std::optional<Dequantized> as_dequantized(Value value);
 // Absent also for a scale under which an integer would not survive the way to a float and back.
 std::optional<Grid> grid_of(Value scale, Value zero_point);
 
+// Whether both are there and stand for the same real numbers, as int8 and uint8 ones can.
+bool have_same_levels(const std::optional<Grid>& a, const std::optional<Grid>& b);
+
 inline bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
 
 inline bool is_sound_clamp(const Unary& unary) {

@@ -24,12 +24,13 @@ class Hoisting {
     if (kept.low == all.low && kept.high == all.high) clamp = {};
 
     const bool is_ours = steps > 0 && rewriter_.uses(x) <= 1;
-    if (const auto source = as_dequantized(x); source && source->grid() == grid_) {
-      if (clamp.is_identity()) return source->integers;
-      // Rounding to a grid once more, after a clamp, is rounding once.
+    if (const auto source = as_dequantized(x); source && have_same_levels(source->grid(), grid_)) {
+      if (clamp.is_identity() && source->grid() == grid_) return source->integers;
+      // Rounding to the same levels once more, even after a clamp, is rounding once.
       const auto rounded = made_by<op::Quantize>(source->integers);
       if (is_ours && rounded && rewriter_.uses(source->integers) <= 1 &&
-          grid_of(rounded->operands[1], rounded->operands[2]) == grid_) {
+          rounded->operands[0].dtype() == DType::kF32 &&
+          grid_of(rounded->operands[1], rounded->operands[2]) == source->grid()) {
         return quantized(rounded->operands[0], clamp, steps - 1);
       }
     }

@@ -125,10 +125,22 @@ Sunk sunk_past(const Node& node, const Dequantized& x, Operands operands) {
   return std::nullopt;
 }
 
+// What a Dequantize gives, if its integers only restate others with the opposite signedness.
+Value before_sign_change(Operands operands) {
+  const auto rounded = made_by<op::Quantize>(operands[0]);
+  const Sunk source = rounded ? as_dequantized(rounded->operands[0]) : std::nullopt;
+  if (!source) return {};
+  const std::optional<Grid> grid = grid_of(operands[1], operands[2]);
+  const bool is_same = have_same_levels(source->grid(), grid) &&
+                       grid_of(rounded->operands[1], rounded->operands[2]) == grid;
+  return is_same ? rounded->operands[0] : Value();
+}
+
 }  // namespace
 
 Rule sink_dequantize() {
   return [](Rewriter& /*rewriter*/, const Node& node, Operands operands) -> Value {
+    if (node.as<op::Dequantize>() != nullptr) return before_sign_change(operands);
     const Sunk x = operands.empty() ? std::nullopt : as_dequantized(operands[0]);
     if (!x) return {};
     if (node.as<op::Quantize>() != nullptr) {

@@ -79,6 +79,13 @@ Value parameter_at(const Call& call, size_t position, DType of_number) {
                            : to_value(call.builder(), given, of_number);
 }
 
+IntegerRange whole_range(DType dtype) {
+  if (!is_integer(dtype) || dtype_bits(dtype) > 32) {
+    fail(Code::kUnsupported, "quantized numbers of ", dtype, " are not supported");
+  }
+  return range_of({dtype}, {});
+}
+
 bool holds_only(const Constant& numbers, IntegerRange range) {
   constexpr int64_t kPiece = 1 << 16;
   for (int64_t first = 0; first < numbers.count(); first += kPiece) {
@@ -101,12 +108,12 @@ Value scale_for(const Call& call, const Tiling& tiling, lowering::Scales allowed
 }
 
 Value zero_point_for(const Call& call, const Tiling& tiling, DType dtype) {
-  expect(is_integer(dtype), "it quantizes to ", dtype, ", which is not an integer type");
+  const IntegerRange whole = whole_range(dtype);
   const Value zero = parameter_at(call, 2, DType::kI64);
   if (!zero) return lowering::filled_with(call.builder(), dtype, 0, tiling.entries);
   if (const std::optional<Tensor> known = call.builder().try_evaluate(zero)) {
-    expect(holds_only(*constant_from(*known), range_of({dtype}, {})),
-           parameter_name("zero point", zero), " holds a number that is no ", dtype);
+    expect(holds_only(*constant_from(*known), whole), parameter_name("zero point", zero),
+           " holds a number that is no ", dtype);
   } else if (is_float(zero.dtype())) {
     fail(Code::kUnsupported, "a zero point that is computed as a float");
   }
@@ -115,8 +122,7 @@ Value zero_point_for(const Call& call, const Tiling& tiling, DType dtype) {
 
 // The type's own range, or the narrower one that the call gives.
 IntegerRange range_in(const Call& call, DType dtype) {
-  expect(is_integer(dtype), "it quantizes to ", dtype, ", which is not an integer type");
-  const IntegerRange whole = range_of({dtype}, {});
+  const IntegerRange whole = whole_range(dtype);
   const auto limit = [&](const char* name, int32_t fallback) {
     if (!call.has(name)) return fallback;
     const double given = call.is_tensor(name)
@@ -138,7 +144,7 @@ Results quantize(const Call& call) {
   Value x = make::reshape(make::cast(call.self(), DType::kF32), tiling.shape);
 
   const IntegerRange range = range_in(call, dtype);
-  const IntegerRange whole = range_of({dtype}, {});
+  const IntegerRange whole = whole_range(dtype);
   const auto limited = [&](BinaryFn fn, int32_t limit) {
     const Value steps = make::scalar_like(x, limit) - make::cast(zero, DType::kF32);
     return make::binary(fn, x, steps * scale);
@@ -155,7 +161,7 @@ Value narrowed_weights(const Call& call, const Tiling& tiling) {
   const DType half = is_signed(x.dtype()) ? DType::kI4 : DType::kU4;
   const Value zero = parameter_at(call, 2, DType::kI64);
   const auto fits = [&](Value numbers) {
-    return stored_in(numbers) && holds_only(*stored_in(numbers), range_of({half}, {}));
+    return stored_in(numbers) && holds_only(*stored_in(numbers), whole_range(half));
   };
   if ((zero && !fits(zero)) || !fits(x)) return x;
   return call.builder().add_constant(cast_constant(stored_in(x), half));

@@ -71,6 +71,13 @@ TEST_F(PassQuantized, CancelsPairsOnOneGridAndRequantizesBetweenTwo) {
   EXPECT_EQ(after(q(relu(rounded(bytes({h_}) * bytes({h_}))))), "mul+clamp[qq>q]");
 }
 
+TEST_F(PassQuantized, SkipsChangesOfSignednessAtEitherEnd) {
+  const Grid shifted{DType::kU8, kSigned.scale, kSigned.zero_point + 128};
+  const Value x = rounded(dq(input({h_, 4}, DType::kU8), shifted));
+  EXPECT_EQ(after(q(rounded(make::matmul(x, coded({4, 3}, {1, 3}))), shifted)), "matmul[qq>q]");
+  EXPECT_EQ(after(q(bytes({h_}), shifted)), "identity[q>q]");
+}
+
 TEST_F(PassQuantized, MovesIntegers) {
   Value x = make::slice(make::transpose(bytes({h_, w_}), {1, 0}), 0, 1, 3, 2);
   x = make::broadcast(make::reshape(x, {1, 3, h_}), {2, 3, h_});
