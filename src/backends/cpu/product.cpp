@@ -1,12 +1,13 @@
 #include "backends/cpu/product.h"
 
+#include "backends/cpu/bands.h"
 #include "base/cpu.h"
 
 namespace twite::cpu {
 namespace {
 
 // With fewer channels than this, as in a first layer, a tap is too short a loop.
-constexpr int64_t kFewChannels = 32;
+constexpr int64_t kFewChannels = 12;
 // Weights up to this size stay in the level 1 cache, so blocks can be small and output sequential.
 constexpr int64_t kSmallWeightBytes = 24 << 10;
 constexpr int64_t kSmallBlockPixels = 96;
@@ -17,12 +18,28 @@ constexpr int64_t kMostBlockPixels = 256;
 constexpr int64_t kCacheParts = 3;
 constexpr int64_t kMostTableEntries = 4096;
 
+void multiply_bands(const Kernels& kernels, DotArgs& whole, int64_t vectors, const Bands& bands) {
+  if (bands.is_whole() || whole.taps == 0)
+    return multiply_panel(kernels, whole, vectors, bands.pixels());
+  for (const Bands::Band& band : bands.all()) {
+    DotArgs args = whole;
+    args.table += band.first_tap * args.table_stride + band.first;
+    args.weights += band.first_tap * args.depth * to_size(vectors * kernels.lanes);
+    args.taps = band.end_tap - band.first_tap;
+    args.finish.out += band.first * args.finish.stride;
+    if (args.finish.residual) args.finish.residual += band.first * args.finish.stride;
+    if (&band != &bands.longest()) args.ahead_end = args.ahead;
+    multiply_panel(kernels, args, vectors, static_cast<int64_t>(band.pixels));
+  }
+}
+
 }  // namespace
 
 // Pixels whose outputs are evenly spaced, against the panels from `first_panel` to `end_panel`.
 struct Product::Block {
   const float* const* table;
   int64_t pixels;
+  Bands bands;
   int64_t offset;
   int64_t first_panel;
   int64_t end_panel;
@@ -111,7 +128,8 @@ void Product::run_task(const Operands& operands, int64_t task, std::byte* scratc
     } else if (packing_.inputs > 0) {
       fill_table(geometry_, operands.x, zeros_.data(), first, count, table);
     }
-    run_block(operands, {table, count, geometry_.place(first) * packing_.groups * packing_.outputs,
+    run_block(operands, {table, count, Bands(geometry_, taps_, first, count, tile_),
+                         geometry_.place(first) * packing_.groups * packing_.outputs,
                          column_split_.begin(columns), column_split_.end(columns)});
     first += count;
   }
@@ -163,7 +181,7 @@ void Product::run_block(const Operands& operands, const Block& block) const {
           kernels_->dot_vector[width / lanes - 1](args);
           output += (kVectorPanels - 1) * width;
         } else {
-          multiply_panel(*kernels_, args, width / lanes, block.pixels);
+          multiply_bands(*kernels_, args, width / lanes, block.bands);
         }
       }
     }

@@ -161,6 +161,14 @@ TEST_P(Cpu, ConvOfAnyWindow) {
   }
 }
 
+TEST_P(Cpu, ConvLeavesOutRowsOfPadding) {
+  check(conv(random_, square(3, 1), {5, 3, 9}, 14, 20));
+  check(conv(random_, {{7, 1}, {1, 1}, {1, 1}, {3, 0}, {3, 0}}, {2, 9, 11}, 13, 17));
+  // Some windows are nothing but padding, and others have it at both ends.
+  check(conv(random_, {{3, 3}, {1, 1}, {2, 1}, {6, 1}, {5, 1}}, {1, 2, 10}, 3, 9, 2));
+  check(conv(random_, square(3, 1), {1, 4, 8}, 130, 5));
+}
+
 TEST_P(Cpu, ConvInGroups) {
   for (int i = 0; i < 40; ++i) {
     const Window window = i % 2 == 0 ? any_window(random_, random_.pick({1, 2}))
