@@ -15,6 +15,27 @@ constexpr int64_t kFormTag = -0x1850;
 constexpr int kMostTileRows = 8;
 constexpr int64_t kNearPanelBytes = 32 << 10;
 
+// Puts weights that lie `stride` apart at the depths from `k` to `end` of one column of a panel.
+template <size_t Group>
+void put_groups(int8_t* to, size_t columns, size_t k, size_t end, const int8_t* from,
+                size_t stride) {
+  size_t at = 0;
+  const auto put_one = [&] {
+    to[k / Group * Group * columns + k % Group] = from[at];
+    at += stride;
+  };
+  for (; k < end && k % Group != 0; ++k) put_one();
+  if (stride == 1) {
+    for (; k + Group <= end; k += Group, at += Group)
+      std::memcpy(to + k * columns, from + at, Group);
+  }
+  for (; k + Group <= end; k += Group) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < Group; ++i, at += stride) to[k * columns + i] = from[at];
+  }
+  for (; k < end; ++k) put_one();
+}
+
 // Puts the stored weights in their places.
 class Scatter {
  public:
@@ -76,11 +97,11 @@ class Scatter {
 
   void put(int8_t* to, int64_t columns, int64_t first, int64_t count, const int8_t* from,
            int64_t stride) const {
-    const size_t low = to_size(group_ - 1);
-    const size_t factor = to_size(columns);
-    for (size_t k = to_size(first); k < to_size(first + count); ++k, from += stride) {
-      to[(k & ~low) * factor + (k & low)] = *from;
-    }
+    const auto put_in = group_ == 1   ? put_groups<1>
+                        : group_ == 2 ? put_groups<2>
+                        : group_ == 4 ? put_groups<4>
+                                      : put_groups<8>;
+    put_in(to, to_size(columns), to_size(first), to_size(first + count), from, to_size(stride));
   }
 
   const PanelLayout& layout_;

@@ -16,12 +16,11 @@ constexpr double kBiasError = 1.0 / 512;
 // No zero point brings more steps than this back into a byte's range.
 constexpr float kMostSteps = 1024;
 
-// One value for each output, from a constant with that many or with one.
+// One value for each output, from a constant that has one, or those of a group, or all.
 std::vector<float> by_output(const ConstantPtr& constant, int64_t outputs) {
   std::vector<float> values(checked_cast<size_t>(constant->count()));
-  if (!values.empty())
-    cast_constant(constant, DType::kF32)->read(0, constant->count(), values.data());
-  // ConvTranspose's weights have those of one group, which all groups share.
+  if (values.empty()) return values;
+  cast_constant(constant, DType::kF32)->read(0, constant->count(), values.data());
   std::vector<float> all(checked_cast<size_t>(outputs));
   for (size_t i = 0; i < all.size(); ++i) all[i] = values[i % values.size()];
   return all;
