@@ -171,7 +171,8 @@ TEST_P(CpuInteger, TransposedConvolutionsOfBytes) {
   }
 }
 
-// Several blocks down and across, windows far apart, and threads that share the panels.
+// Several blocks down and across, windows far apart, deep panels, and threads that share the
+// panels.
 TEST_P(CpuInteger, ProductsOfBytesInManyBlocks) {
   ByteProducts products(random_);
   Window sparse = square(3, 1);
@@ -180,7 +181,8 @@ TEST_P(CpuInteger, ProductsOfBytesInManyBlocks) {
   for (const ByteProduct& product :
        {byte_conv(square(3, 2), {1, 61, 47}, 3, 8), byte_conv(square(3, 1, 1), {2, 1100}, 4, 5),
         byte_conv(square(1, 1), {2, 19, 19}, 16, 24), byte_conv(square(1, 1), {1, 3, 3}, 128, 330),
-        byte_conv(square(1, 5), {1, 21, 21}, 72, 16), byte_conv(sparse, {1, 5, 6}, 20, 9)}) {
+        byte_conv(square(1, 5), {1, 21, 21}, 72, 16), byte_conv(sparse, {1, 5, 6}, 20, 9),
+        byte_conv(square(3, 1), {1, 3, 4}, 60, 70)}) {
     check(products.vary(product));
     check(products.make(product));
   }
