@@ -13,6 +13,7 @@ option(TWITE_SMALL "Compile what runs only while a model loads for size; needs C
 set(twite_cold_paths
     autodiff/ doctor/ "formats/[^/]+/" passes/
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|printer|regions|tracking)"
+    "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
     "train/(example_axes|layers|lifting|loss|network/|patterns|plan_file)")
 
 # twite_take_cold_sources(<list> <cold list>)

@@ -24,6 +24,7 @@
 #include "c/log.h"
 #include "c/model.h"
 #include "c/network.h"
+#include "c/quantizer.h"
 #include "c/training.h"
 
 #endif /* TWITE_TWITE_H */

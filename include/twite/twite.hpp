@@ -13,6 +13,7 @@
 #include "cpp/log.hpp"
 #include "cpp/model.hpp"
 #include "cpp/network.hpp"
+#include "cpp/quantizer.hpp"
 #include "cpp/tensors.hpp"
 #include "cpp/training.hpp"
 #include "twite.h"

@@ -3,33 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/wildcards.h"
 
 namespace twite::train {
 namespace {
-
-bool matches(std::string_view pattern, std::string_view name) {
-  // At a mismatch, only the latest star has to take in one more character.
-  size_t star = std::string_view::npos;
-  size_t taken = 0;
-  size_t p = 0;
-  for (size_t n = 0; n < name.size();) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      star = p++;
-      taken = n;
-    } else if (p < pattern.size() && pattern[p] == '?') {
-      ++p, ++n;
-      while (n < name.size() && (static_cast<unsigned char>(name[n]) & 0xC0) == 0x80) ++n;
-    } else if (p < pattern.size() && pattern[p] == name[n]) {
-      ++p, ++n;
-    } else if (star != std::string_view::npos) {
-      p = star + 1;
-      n = ++taken;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', p) == std::string_view::npos;
-}
 
 bool is_parameter(const NamedWeight& weight) {
   return weight.role == NamedWeight::Role::kParameter;
@@ -110,7 +87,7 @@ std::vector<Choice> choose_weights(const Description& description,
     for (size_t i = 0; i < candidates.size(); ++i) {
       const NamedWeight& weight = *candidates[i];
       const bool picked =
-          weight.name == pattern || (is_parameter(weight) && matches(pattern, weight.name));
+          weight.name == pattern || (is_parameter(weight) && matches_wildcards(pattern, weight.name));
       if (picked) choices[i] = {takes_out ? nullptr : &weight, place};
       matched = matched || picked;
     }

@@ -30,6 +30,9 @@ struct Term {
   Dims order;
   // It is a transpose only because the Graph's images are channels-last, and ONNX's are not.
   bool is_image = false;
+  // The operands of the DequantizeLinear that made it, if those are bytes on one grid. A transpose
+  // then moves the bytes, since runtimes look for that operator right before a product.
+  std::vector<Term*> dequantized;
 
   size_t id = 0;
 };
@@ -77,6 +80,7 @@ struct Document {
 
   Body main;
   int64_t opset = kUsualOpset;
+  bool dynamic_products = false;  // See GraphOptions.
   std::vector<std::pair<std::string, std::string>> metadata;
   std::vector<std::string> obstacles;  // What ONNX cannot say.
   std::deque<Term> terms;

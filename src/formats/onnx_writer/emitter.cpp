@@ -188,12 +188,23 @@ Ref Emitter::add_reshape(Ref x, const Shape& shape) {
 Ref Emitter::transpose(Ref x, const Dims& order) {
   if (order == Dims::range(order.size())) return x;
   if (x->transposed != nullptr) return transpose(x->transposed, permuted(x->order, order));
+  if (const Refs& from = x->dequantized; !from.empty()) {
+    return dequantize(transpose(from[0], order), from[1], from[2]);
+  }
   const Shape shape = permuted(x->shape.value(), order);
   const bool folds = x->reshaped != nullptr || (x->constant && x->name.empty());
   if (folds && moves_only_unit_axes(*x->shape, order)) return reshape(x, shape);
   Ref result = shaped(compute("Transpose", kMovable, {x}, {{"perm", ints_of(order)}}), shape);
   result->transposed = x;
   result->order = order;
+  return result;
+}
+
+Ref Emitter::dequantize(Ref bytes, Ref scale, Ref zero_point) {
+  const Refs operands{bytes, scale, zero_point};
+  Ref result = shaped(add("DequantizeLinear", scale->dtype, operands), bytes->shape.value());
+  result->dequantized = operands;
+  result->is_image = bytes->is_image;
   return result;
 }
 

@@ -59,6 +59,9 @@ class Emitter {
   Ref reshape(Ref x, const Shape& shape);
   Ref transpose(Ref x, const Dims& order);
 
+  // For bytes, whose shape is known, with a scalar scale and zero point.
+  Ref dequantize(Ref bytes, Ref scale, Ref zero_point);
+
   // ---- Sizes, which are int64 [1] in the file
 
   void bind(int symbol, Ref size) { symbols_[symbol] = size; }

@@ -22,7 +22,11 @@ bool has_more_than_bias(const Epilogue& epilogue) {
 }
 
 bool fits_gemm(const Step& product) {
-  return product.type(0).rank() == 2 && is_float(product.result().dtype);
+  const auto& op = std::get<op::MatMul>(product.node.op);
+  // Runtimes have their kernels for floats by quantized weights under MatMul.
+  const bool mixed = product.made_by<op::Dequantize>(1) && !product.made_by<op::Dequantize>(0) &&
+                     !op.transpose_a && !op.transpose_b;
+  return product.type(0).rank() == 2 && is_float(product.result().dtype) && !mixed;
 }
 
 // Gemm reads a matrix either way round, so a weight stays as it is stored.
@@ -106,6 +110,7 @@ Shape image_pads(const Shape& spatial) {
 
 Ref say(const op::MatMul& op, const Step& step) {
   if (op.epilogue.bias || has_more_than_bias(op.epilogue)) return with_epilogue_apart(op, step);
+  if (is_dynamic_product(step)) return dynamic_product("MatMulInteger", step, step[0], {}, 0);
   return multiply(step, nullptr);
 }
 
@@ -127,7 +132,10 @@ Ref say(const op::Conv& op, const Step& step) {
   const auto pads = constant_pads(op.window);
   if (!pads)
     x = padded(step.out, x, image_pads(op.window.pad_begin), image_pads(op.window.pad_end));
-  Ref y = convolve("Conv", step, x, op.groups, window_attributes(op.window, pads.value_or(Ints())));
+  const Attributes attributes = window_attributes(op.window, pads.value_or(Ints()));
+  Ref y = is_dynamic_product(step)
+              ? dynamic_product("ConvInteger", step, x, attributes, op.window.rank())
+              : convolve("Conv", step, x, op.groups, attributes);
   return as_image(step.out, y, step.result().shape);
 }
 

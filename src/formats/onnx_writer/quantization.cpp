@@ -1,4 +1,6 @@
-// Quantize and Dequantize: ONNX's operators for the types and shapes that they take.
+// Quantize and Dequantize: ONNX's operators for the types and shapes that they take. Products that
+// quantize in the run.
+#include <algorithm>
 #include <cmath>
 
 #include "formats/onnx_writer/step.h"
@@ -7,12 +9,35 @@
 namespace twite::onnx_writer {
 namespace {
 
-Ref conversion_operator(const char* type, int axis, int64_t block, const Step& step) {
+bool has_no_offset(const Step& step) {
+  if (step.uniform_value(2) == 0.0) return true;
+  if (!step[2]->constant) return false;
+  const Tensor zero_points = step[2]->constant->load();
+  return std::all_of(zero_points.data(), zero_points.data() + zero_points.bytes(),
+                     [](std::byte each) { return each == std::byte{0}; });
+}
+
+// With one scale and zero point, the layout is of no account.
+Ref conversion_on_grid(const Step& step, Ref scale, Ref zero) {
   Emitter& out = step.out;
+  const DType dtype = step.result().dtype;
+  if (step.node.as<op::Quantize>() != nullptr) {
+    const Layout layout(step);
+    return layout.leave(out.add("QuantizeLinear", dtype, {layout.enter(step[0]), scale, zero}));
+  }
+  if (dtype_bits(step[0]->dtype) == 8) return out.dequantize(step[0], scale, zero);
+  return out.add("DequantizeLinear", dtype, {step[0], scale, zero});
+}
+
+Ref conversion_operator(int axis, int64_t block, const Step& step) {
+  Emitter& out = step.out;
+  const bool rounds = step.node.as<op::Quantize>() != nullptr;
   const Shape& sizes = step.type(0).shape;
   const DType floats = step.type(1).dtype;
   const DType integers = step.type(2).dtype;
-  if (dtype_bits(integers) > 16 || (floats != DType::kF32 && floats != DType::kF16)) return nullptr;
+  const bool is_bias = !rounds && integers == DType::kI32 && has_no_offset(step);
+  if (dtype_bits(integers) > 16 && !is_bias) return nullptr;
+  if (floats != DType::kF32 && floats != DType::kF16) return nullptr;
 
   Shape shape = step.type(1).shape;
   Attributes attributes;
@@ -30,16 +55,20 @@ Ref conversion_operator(const char* type, int axis, int64_t block, const Step& s
     attributes = {{"axis", axis}};
   }
   if (floats == DType::kF16) out.document().require_opset(19);
-  if (dtype_bits(integers) != 8) out.document().require_opset(21);
+  if (dtype_bits(integers) != 8 && !is_bias) out.document().require_opset(21);
 
+  Ref scale = out.reshape(step[1], shape);
   Ref zero = out.reshape(step[2], shape);
   const auto dims = constant_dims(shape);
-  if (const auto value = step.uniform_value(2); value && dims) {
+  if (is_bias || (!rounds && !shape.empty() && block > 1 && has_no_offset(step))) {
+    zero = nullptr;
+  } else if (const auto value = step.uniform_value(2); value && dims) {
     const std::vector<double> values(static_cast<size_t>(element_count(*dims)), *value);
     zero = out.document().constant(constant_from(Tensor::from_floats(integers, *dims, values)));
   }
-  return out.add(type, step.result().dtype, {step[0], out.reshape(step[1], shape), zero},
-                 attributes);
+  if (shape.empty()) return conversion_on_grid(step, scale, zero);
+  return out.add(rounds ? "QuantizeLinear" : "DequantizeLinear", step.result().dtype,
+                 {step[0], scale, zero}, attributes);
 }
 
 // The scale or the zero point, with an entry for each element of a block.
@@ -55,7 +84,7 @@ Value by_element(Value entries, Value x, int axis, int64_t block, DType dtype) {
 
 Ref say(const op::Quantize& op, const Step& step) {
   if (step.type(0).dtype == step.type(1).dtype) {
-    if (Ref y = conversion_operator("QuantizeLinear", op.axis, op.block, step)) return y;
+    if (Ref y = conversion_operator(op.axis, op.block, step)) return y;
   }
   return step.expand([&](Values in) {
     const DType integers = in[2].dtype();
@@ -73,13 +102,38 @@ Ref say(const op::Quantize& op, const Step& step) {
 }
 
 Ref say(const op::Dequantize& op, const Step& step) {
-  if (Ref y = conversion_operator("DequantizeLinear", op.axis, op.block, step)) return y;
+  if (Ref y = conversion_operator(op.axis, op.block, step)) return y;
   return step.expand([&](Values in) {
     const DType floats = in[1].dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
     const Value zero = by_element(in[2], in[0], op.axis, op.block, DType::kI64);
     const Value steps = make::cast(make::cast(in[0], DType::kI64) - zero, floats);
     return make::cast(steps * by_element(in[1], in[0], op.axis, op.block, floats), in[1].dtype());
   });
+}
+
+bool is_dynamic_product(const Step& step) {
+  const auto* conv = step.node.as<op::Conv>();
+  return step.out.document().dynamic_products && step.count() == 2 &&
+         (conv == nullptr || conv->groups == 1) && step.made_by<op::Dequantize>(1) &&
+         !step.made_by<op::Dequantize>(0);
+}
+
+// In the very order of operators that ONNX Runtime fuses.
+Ref dynamic_product(const char* type, const Step& step, Ref x, Attributes attributes,
+                    int later_axes) {
+  constexpr DType kReal = DType::kF32;
+  Emitter& out = step.out;
+  const Step weights = step.made_by<op::Dequantize>(1).value();
+  const double zero_point = weights[2]->constant->load().to_floats()[0];
+  Shape channels(static_cast<size_t>(later_axes) + 1, 1);
+  channels[0] = step.result().shape.back();
+
+  const Refs bytes = out.add_many("DynamicQuantizeLinear", {DType::kU8, kReal, DType::kU8}, {x});
+  Ref sums = out.add(type, DType::kI32,
+                     {bytes[0], weights[0], bytes[2], out.scalar(weights[0]->dtype, zero_point)},
+                     std::move(attributes));
+  Ref scales = out.add("Mul", kReal, {bytes[1], out.reshape(weights[1], channels)});
+  return out.add("Mul", kReal, {out.cast(sums, kReal), scales});
 }
 
 }  // namespace twite::onnx_writer

@@ -80,6 +80,14 @@ Ref as_gemm(const Step& step);
 Ref as_softmax(const Step& step);
 Ref as_scaled_normalization(const Step& step);
 
+// ---- Products in integers, for Document::dynamic_products
+
+bool is_dynamic_product(const Step& step);
+// `type` is MatMulInteger or ConvInteger, and x is as that takes it. The result's channels are
+// followed by `later_axes` axes.
+Ref dynamic_product(const char* type, const Step& step, Ref x, Attributes attributes,
+                    int later_axes);
+
 // Fails the run, by way of the first output, for sizes that break an assumption of the import.
 void guard_assumptions(Emitter& out, const Graph& graph, Refs& outputs);
 

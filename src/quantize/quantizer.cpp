@@ -1,0 +1,68 @@
+#include "quantize/quantizer.h"
+
+#include "backends/reference/reference.h"
+#include "base/error.h"
+#include "formats/onnx_writer/onnx_writer.h"
+#include "quantize/convert.h"
+#include "quantize/prepare.h"
+
+namespace twite::quantize {
+namespace {
+
+PassOptions passes_under(const CancelToken* token) {
+  return {.evaluator = evaluate_node, .cancellation = {token}};
+}
+
+[[noreturn]] void refuse_for_mode(const Options& options, const char* what, const char* modes) {
+  fail(Code::kInvalidArgument, what, " would do nothing in the mode ",
+       quote(kModeNames[static_cast<size_t>(options.mode)]), ": it is for ", modes);
+}
+
+}  // namespace
+
+void check(const Options& options) {
+  if (options.block_size && !options.only_weights()) {
+    refuse_for_mode(options, "a block size", "int4 and int8_weights");
+  }
+  if (options.ranges && options.mode != Mode::kStatic) {
+    refuse_for_mode(options, "a method for ranges", "static");
+  }
+  if (options.reduce_range && options.only_weights()) {
+    refuse_for_mode(options, "a reduced range", "dynamic and static");
+  }
+}
+
+Quantizer::Quantizer(ModelSource source, const Options& options, const CancelToken* token)
+    : source_(std::move(source)),
+      graph_(prepare(*source_.file, passes_under(token))),
+      layers_(graph_, source_.file->description(), options, passes_under(token)) {
+  if (options.mode == Mode::kStatic) {
+    calibration_ = std::make_unique<Calibration>(source_, graph_, layers_);
+  }
+}
+
+void Quantizer::calibrate(const TensorList& inputs, const CancelToken* token) {
+  if (!calibration_) refuse_for_mode(layers_.options(), "calibration", "static");
+  calibration_->add(inputs, token);
+}
+
+void Quantizer::export_onnx(const std::string& path, const CancelToken* token) const {
+  if (source_.name == quote(path)) {
+    fail(Code::kInvalidArgument, "writing ", source_.name,
+         " would replace the float model; choose another name");
+  }
+  const Options& options = layers_.options();
+  const PassOptions passes = passes_under(token);
+  std::vector<Grid> grids;
+  if (calibration_) {
+    grids = calibration_->grids(options.ranges.value_or(RangeMethod::kMse), passes.cancellation);
+  }
+  const Graph graph = convert(
+      graph_, layers_, calibration_ ? &calibration_->activations() : nullptr, grids, passes);
+  write_file(path, [&](Sink sink) {
+    onnx_writer::write(graph, source_.file->description(),
+                       {!options.only_weights(), passes.cancellation}, sink);
+  });
+}
+
+}  // namespace twite::quantize
