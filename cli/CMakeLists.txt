@@ -24,7 +24,7 @@ if(missing)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp data/*.cpp train/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp data/*.cpp quantize/*.cpp train/*.cpp)
 file(GLOB argument_sources CONFIGURE_DEPENDS arguments/*.cpp doctor/*.cpp)
 add_executable(twite_cli ${sources})
 add_library(twite_cli_arguments OBJECT ${argument_sources})
@@ -43,4 +43,5 @@ endif()
 
 # These hold the large header-only libraries and no hot code: for size, they build much sooner.
 target_compile_options(twite_cli_arguments PRIVATE $<$<CONFIG:Release>:-Os>)
-set_source_files_properties(inspect.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(inspect.cpp quantize/summary.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -55,5 +55,6 @@ NB_MODULE(_native, module) {
   define_models(module);
   define_agents(module);
   define_networks(module);
+  define_quantizers(module);
   define_trainers(module);
 }

@@ -22,6 +22,7 @@ namespace nb = nanobind;
 void define_agents(nb::module_& module);
 void define_models(nb::module_& module);
 void define_networks(nb::module_& module);
+void define_quantizers(nb::module_& module);
 void define_trainers(nb::module_& module);
 
 // ---- Text --------------------------------------------------------------------------------------

@@ -84,6 +84,18 @@ CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& o
   return command.add_option("MODEL", model, "The model's file")->type_name("");
 }
 
+void add_table_options(CLI::App& command, DataOptions& data) {
+  add_list(command, "--columns", "NAME,...", "The inputs, in order (default: all other columns)",
+           data.columns);
+  add_list(command, "--ignore", "NAME,...", "Columns to leave out", data.ignored);
+  add_value(command, "--header-row", "N", "Where the columns' names are, or 0 for nowhere",
+            [&](auto& text) { data.header_row = parse_integer(text, 0, 1'000'000'000); });
+  add_value(command, "--decimal", "MARK", "point or comma, where the numbers do not show it",
+            [&](auto& text) {
+              data.decimal_mark = parse_choice<char>(text, {{"point", '.'}, {"comma", ','}});
+            });
+}
+
 void add_photo_options(CLI::App& command, PhotoOptions& photo) {
   constexpr const char* kPerChannel = "one number, or three with commas between them";
   const auto add = [&](const char* name, const char* value_name, const char* help,

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "data/dataset.h"
 #include "failure.h"
 #include "photo.h"
 #include "text.h"
@@ -19,6 +20,7 @@ struct Command {
 
 Command add_doctor(CLI::App& app);
 Command add_inspect(CLI::App& app);
+Command add_quantize(CLI::App& app);
 Command add_run(CLI::App& app);
 Command add_train(CLI::App& app);
 
@@ -33,6 +35,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, const std::str
 
 // Returns the option for the model's file.
 CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options);
+void add_table_options(CLI::App& command, DataOptions& data);
 void add_photo_options(CLI::App& command, PhotoOptions& photo);
 
 uint64_t parse_seed(const std::string& text);

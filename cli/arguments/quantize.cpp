@@ -13,8 +13,8 @@ void add_method_options(CLI::App& command, QuantizeArguments& arguments) {
               quantizer.mode = quantizer_mode_from_name(text);
               arguments.mode = text;
             });
-  add_list(command, "--exclude", "PATTERN", "Nodes or weights to leave in float, such as '*/head/*'",
-           quantizer.exclude);
+  add_list(command, "--exclude", "PATTERN",
+           "Nodes or weights to leave in float, such as '*/head/*'", quantizer.exclude);
   add_value(command, "--block-size", "N", "Weights to a scale (default: 32 for int4, and else 128)",
             [&](auto& text) { quantizer.block_size = parse_integer(text, 1, 1 << 30); });
   add_value(command, "--ranges", "HOW", "For static: mse (default), or minmax to clip nothing",
@@ -38,8 +38,9 @@ void check_flags(const QuantizeArguments& arguments) {
   check_options(arguments.quantizer);
   if (!arguments.data.empty()) return;
   if (arguments.quantizer.mode == QuantizerMode::kStatic) {
-    throw UsageError("--mode static needs calibration data: name examples of what the model will "
-                     "see, with --data FILE");
+    throw UsageError(
+        "--mode static needs calibration data: name examples of what the model will "
+        "see, with --data FILE");
   }
   if (arguments.data_options != DataOptions()) {
     throw UsageError("the options for tables and photos would do nothing without --data");

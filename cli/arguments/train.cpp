@@ -47,15 +47,7 @@ void add_data_options(CLI::App& command, TrainArguments& arguments) {
             [&](auto& text) { arguments.validation = parse_validation(text); });
   add_list(command, "--target", "NAME",
            "The columns (default: the last), the array or the file with the targets", data.targets);
-  add_list(command, "--columns", "NAME,...", "The inputs, in order (default: all other columns)",
-           data.columns);
-  add_list(command, "--ignore", "NAME,...", "Columns to leave out", data.ignored);
-  add_value(command, "--header-row", "N", "Where the columns' names are, or 0 for nowhere",
-            [&](auto& text) { data.header_row = parse_integer(text, 0, kMostCount); });
-  add_value(command, "--decimal", "MARK", "point or comma, where the numbers do not show it",
-            [&](auto& text) {
-              data.decimal_mark = parse_choice<char>(text, {{"point", '.'}, {"comma", ','}});
-            });
+  add_table_options(command, data);
   add_value(command, "--labels", "FILE", "The classes in the model's order, one to a line",
             [&](auto& text) { arguments.labels = text; });
 }

@@ -82,11 +82,12 @@ Dataset read_array_files(const std::string& path, std::string bytes, const DataO
 Datasets read_any(const std::string& path, const std::vector<Spec>& inputs,
                   const std::string& output, const DataOptions& options) {
   std::error_code error;
-  const bool folder = std::filesystem::is_directory(to_path(path), error);
-  std::string bytes = folder ? "" : read_unpacked(path);
-  const bool table = !folder && !is_zip(bytes) && !is_array_file(bytes);
+  const bool photos = std::filesystem::is_directory(to_path(path), error) ||
+                      (!options.has_targets && is_meant_as_photo(path));
+  std::string bytes = photos ? "" : read_unpacked(path);
+  const bool table = !photos && !is_zip(bytes) && !is_array_file(bytes);
   if (!table && (!options.columns.empty() || !options.ignored.empty() || options.header_row ||
-                 options.decimal_mark || options.targets.size() > (folder ? 0U : 1U))) {
+                 options.decimal_mark || options.targets.size() > (photos ? 0U : 1U))) {
     throw UsageError("the options for tables would do nothing: " + quote(path) + " is not one");
   }
   if (is_zip(bytes)) return read_npz(path, bytes, inputs, output, options);
@@ -96,7 +97,7 @@ Datasets read_any(const std::string& path, const std::vector<Spec>& inputs,
                "array for each",
                inputs.size(), quote(path).c_str()));
   }
-  if (folder) return {read_photo_folder(path, inputs[0], options)};
+  if (photos) return {read_photo_folder(path, inputs[0], options)};
   if (table) return {read_table(path, std::move(bytes), options)};
   return {read_array_files(path, std::move(bytes), options)};
 }
@@ -133,6 +134,25 @@ Datasets read_data(const std::string& path, const std::vector<Spec>& inputs,
   Datasets data = read_any(path, inputs, output, options);
   data.training.files.push_back(path);
   return data;
+}
+
+void check_photo_options(const Dataset& data, const PhotoOptions& options) {
+  PhotoOptions framing = options;
+  framing.range = framing.mean = framing.deviation = {};
+  if (data.kind != DataKind::kPhotos && framing != PhotoOptions()) {
+    throw UsageError("of the options for photos, only --range, --mean and --std apply to " +
+                     quote(data.path));
+  }
+}
+
+void with_notes(const Dataset& data, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Failure& failure) {
+    std::string message = failure.what();
+    for (const std::string& note : data.notes) message += "\n  " + note;
+    throw Failure(message);
+  }
 }
 
 }  // namespace twite::cli

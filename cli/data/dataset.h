@@ -1,6 +1,7 @@
 // Examples as their files hold them, before anything is made to fit a model.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,8 +20,11 @@ struct DataOptions {
   std::optional<size_t> header_row;  // Counts from 1, and 0 says that there is none.
   std::optional<char> decimal_mark;
   PhotoOptions photo;
-  bool has_targets = true;     // False where the model computes its own loss.
+  bool has_targets = true;     // False for calibration, and where the model has its own loss.
   bool named_classes = false;  // The classes are listed, so targets are names, whatever they look.
+  size_t most_photos = SIZE_MAX;  // Without targets, more than these are thinned out evenly.
+
+  bool operator==(const DataOptions&) const = default;
 };
 
 enum class DataKind { kTable, kArchive, kArray, kPhotos };
@@ -56,5 +60,11 @@ struct Datasets {
 // content. `inputs` are those that the model needs, and `output` is the one to be trained.
 Datasets read_data(const std::string& path, const std::vector<Spec>& inputs,
                    const std::string& output, const DataOptions& options);
+
+// Refuses options that would do nothing to data of this kind.
+void check_photo_options(const Dataset& data, const PhotoOptions& options);
+
+// Adds the data's notes to a failure of `work`, since how a file was understood is often the cause.
+void with_notes(const Dataset& data, const std::function<void()>& work);
 
 }  // namespace twite::cli

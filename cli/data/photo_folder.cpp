@@ -1,4 +1,4 @@
-// A folder with a subfolder of photos for each class.
+// A folder with a subfolder of photos for each class, or with photos of no class.
 
 #include <algorithm>
 #include <filesystem>
@@ -34,17 +34,6 @@ Listing list_folder(const fs::path& folder) {
   return listing;
 }
 
-// By its name too, so that a photo which cannot be read is reported and not passed over.
-bool is_meant_as_photo(const fs::path& file) {
-  constexpr std::string_view kEndings[] = {".jpg", ".jpeg", ".png",  ".bmp",  ".gif", ".webp",
-                                           ".tif", ".tiff", ".heic", ".heif", ".avif"};
-  if (std::ranges::count(kEndings, lower_case(file.extension().string())) > 0) return true;
-  std::error_code error;
-  if (!fs::is_regular_file(file, error)) return false;
-  const std::string start = read_file(file.string(), [](std::string_view) { return false; });
-  return photo_format(start) != nullptr && !is_table(start);
-}
-
 void find_photos(const fs::path& folder, int depth, std::vector<fs::path>& photos,
                  std::vector<fs::path>& strays) {
   constexpr int kDeepest = 16;
@@ -53,7 +42,7 @@ void find_photos(const fs::path& folder, int depth, std::vector<fs::path>& photo
   }
   const Listing listing = list_folder(folder);
   for (const fs::path& file : listing.files) {
-    (is_meant_as_photo(file) ? photos : strays).push_back(file);
+    (is_meant_as_photo(file.string()) ? photos : strays).push_back(file);
   }
   for (const fs::path& inner : listing.folders) find_photos(inner, depth + 1, photos, strays);
 }
@@ -126,9 +115,45 @@ void load_photos(const std::vector<fs::path>& files, const Spec& input, const Ph
                 join(broken, "\n  ") + (broken.size() == kMostNamed ? "\n  and perhaps more" : ""));
 }
 
+Dataset read_unlabelled(const std::string& path, const Spec& input, const DataOptions& options) {
+  std::vector<fs::path> found;
+  std::vector<fs::path> strays;
+  std::error_code error;
+  if (fs::is_directory(to_path(path), error)) {
+    find_photos(to_path(path), 0, found, strays);
+  } else {
+    found.push_back(to_path(path));
+  }
+  if (found.empty()) throw Failure(quote(path) + " has no photos: add some, or name a file");
+  std::vector<fs::path> photos;
+  const uint64_t wanted = std::min(found.size(), options.most_photos);
+  for (uint64_t i = 0; i < wanted; ++i) {
+    photos.push_back(found[static_cast<size_t>(i * found.size() / wanted)]);
+  }
+  Dataset data{.kind = DataKind::kPhotos, .path = path};
+  load_photos(photos, input, options.photo, data);
+  if (!strays.empty()) {
+    data.notes.push_back("passed over " + count_of(strays.size(), "file") +
+                         ", not photos, such as " + quote(strays[0].string()));
+  }
+  return data;
+}
+
 }  // namespace
 
+bool is_meant_as_photo(const std::string& path) {
+  const fs::path file = to_path(path);
+  constexpr std::string_view kEndings[] = {".jpg", ".jpeg", ".png",  ".bmp",  ".gif", ".webp",
+                                           ".tif", ".tiff", ".heic", ".heif", ".avif"};
+  if (std::ranges::count(kEndings, lower_case(file.extension().string())) > 0) return true;
+  std::error_code error;
+  if (!fs::is_regular_file(file, error)) return false;
+  const std::string start = read_file(path, [](std::string_view) { return false; });
+  return photo_format(start) != nullptr && !is_table(start);
+}
+
 Dataset read_photo_folder(const std::string& path, const Spec& input, const DataOptions& options) {
+  if (!options.has_targets) return read_unlabelled(path, input, options);
   const Listing top = list_folder(to_path(path));
   check_class_folders(path, top);
   std::vector<fs::path> photos;
@@ -148,7 +173,7 @@ Dataset read_photo_folder(const std::string& path, const Spec& input, const Data
 
   Dataset data{.kind = DataKind::kPhotos, .path = path};
   load_photos(photos, input, options.photo, data);
-  if (options.has_targets) data.set_text_targets(names, options.named_classes);
+  data.set_text_targets(names, options.named_classes);
   if (!strays.empty()) {
     data.notes.push_back("passed over " + count_of(strays.size(), "file") +
                          ", not photos or in no class's folder, such as " +

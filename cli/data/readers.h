@@ -18,7 +18,11 @@ Datasets read_npz(const std::string& path, std::string_view bytes, const std::ve
 bool is_idx(std::string_view bytes);
 Array parse_idx(std::string bytes);
 
-// The photos become uint8, in the input's size and layout.
+// By its name too, so that a photo which cannot be read is reported and not passed over.
+bool is_meant_as_photo(const std::string& path);
+
+// The photos become uint8, in the input's size and layout. Without targets, the folder needs no
+// subfolders, and `path` may be one photo.
 Dataset read_photo_folder(const std::string& path, const Spec& input, const DataOptions& options);
 
 }  // namespace twite::cli

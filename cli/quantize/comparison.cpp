@@ -26,8 +26,10 @@ size_t scores_in_row(const TensorView& output) {
   if (shape.size() < 2) return 0;
   const auto last = static_cast<size_t>(shape[shape.size() - 1]);
   const bool named = lower_case(output.name()).find("logits") != std::string::npos;
-  const size_t width = named && last > 1 ? last : element_count(output) / std::max<size_t>(shape[0], 1);
-  const bool flat = std::count_if(shape.begin() + 1, shape.end(), [](auto n) { return n > 1; }) == 1;
+  const size_t width =
+      named && last > 1 ? last : element_count(output) / std::max<size_t>(shape[0], 1);
+  const bool flat =
+      std::count_if(shape.begin() + 1, shape.end(), [](auto n) { return n > 1; }) == 1;
   return is_float(output.dtype()) && (flat || (named && shape.size() == 3)) ? width : 0;
 }
 
@@ -48,7 +50,8 @@ void add_difference(OutputChange& change, const TensorView& before, const Tensor
   }
   const size_t width = scores_in_row(before);
   for (size_t first = 0; width > 0 && first < count; first += width, ++change.rows) {
-    const bool same = place_of_largest(before, first, width) == place_of_largest(after, first, width);
+    const bool same =
+        place_of_largest(before, first, width) == place_of_largest(after, first, width);
     change.same_rows += same ? 1 : 0;
   }
 }

@@ -2,8 +2,8 @@
 
 #include "quantize/quantize.h"
 
+#include "destination.h"
 #include "failure.h"
-#include "files.h"
 #include "interrupts.h"
 #include "quantize/summary.h"
 #include "system.h"
@@ -87,8 +87,8 @@ void quantize_command(const QuantizeArguments& arguments) {
       Contender after(quantized, !calibrates, token);
       summary.comparison = compare(before, after, samples);
     } catch (const Error& error) {
-      throw Failure("wrote " + quote(arguments.output) + ", but did not compare it: " +
-                    error.what());
+      throw Failure("wrote " + quote(arguments.output) +
+                    ", but did not compare it: " + error.what());
     }
   }
   print_summary(summary, arguments);

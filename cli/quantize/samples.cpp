@@ -55,7 +55,8 @@ Samples::Samples(const QuantizeArguments& arguments, const std::vector<Spec>& in
 Samples::Source Samples::read_source(const std::string& path, const DataOptions& options) const {
   Source source{read_data(path, inputs_, "", options).training, {}};
   check_photo_options(source.data, options.photo);
-  source.feeds.inputs = make_input_feeds(source.data, inputs_, options.photo);
+  with_notes(source.data,
+             [&] { source.feeds.inputs = make_input_feeds(source.data, inputs_, options.photo); });
   return source;
 }
 

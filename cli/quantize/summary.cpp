@@ -96,7 +96,8 @@ Rows output_rows(const Comparison& comparison) {
         {change.name, format("%.2f%%", 100 * change.relative_error()),
          format("%.3g", change.largest_error),
          change.rows > 0 ? format("%.1f%%", 100 * share_of(change.same_rows, change.rows)) : "",
-         change.other_shapes > 0 ? "another shape in " + count_of(change.other_shapes, "call") : ""});
+         change.other_shapes > 0 ? "another shape in " + count_of(change.other_shapes, "call")
+                                 : ""});
   }
   return rows;
 }
@@ -119,9 +120,8 @@ void print_summary(const Summary& summary, const QuantizeArguments& arguments) {
   section("layers", layer_rows(summary, arguments.list_layers));
   section("cost", cost_rows(summary));
   if (!summary.comparison) return;
-  section(summary.examples > 0
-              ? "outputs, on " + count_of(summary.examples, "example")
-              : "outputs, on made-up inputs: --data gives figures that mean more",
+  section(summary.examples > 0 ? "outputs, on " + count_of(summary.examples, "example")
+                               : "outputs, on made-up inputs: --data gives figures that mean more",
           output_rows(*summary.comparison));
 }
 

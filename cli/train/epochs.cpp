@@ -1,7 +1,6 @@
 #include "train/epochs.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
@@ -14,8 +13,6 @@ namespace twite::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-std::atomic<twite_cancel_token*> interrupt_token = nullptr;
 
 // On a terminal, one line that is written over and over. Elsewhere, a line for each epoch.
 class StatusLine {
@@ -132,14 +129,6 @@ class Loop {
 };
 
 }  // namespace
-
-const CancelToken& catch_interrupts() {
-  // Never destroyed, since a signal may come while the process ends.
-  static const CancelToken* const token = new CancelToken();
-  interrupt_token = token->handle();
-  on_interrupts([] { twite_cancel_token_cancel(interrupt_token); });
-  return *token;
-}
 
 void run_epochs(Trainer& trainer, const Course& course, const std::string& checkpoint,
                 const CancelToken& token) {

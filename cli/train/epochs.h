@@ -17,9 +17,6 @@ struct Course {
   size_t batches() const { return (training.chosen.size() + batch_size - 1) / batch_size; }
 };
 
-// From now on Ctrl-C, SIGTERM and a hang-up cancel this token, and a closed pipe ends nothing.
-const CancelToken& catch_interrupts();
-
 // Goes on from wherever the trainer is, so a restored one ends as if it had never stopped. Saves to
 // `checkpoint` now and then.
 void run_epochs(Trainer& trainer, const Course& course, const std::string& checkpoint,

@@ -170,6 +170,22 @@ Feed make_input_feed(Dataset& data, size_t index, const Spec& input, size_t axis
   return feed;
 }
 
+std::vector<Feed> make_input_feeds(Dataset& data, const std::vector<Spec>& inputs,
+                                   const PhotoOptions& options) {
+  const std::string batch_name = find_batch_name(inputs);
+  std::vector<Feed> feeds;
+  for (const Spec& input : inputs) {
+    const size_t axis = find_batch_axis(input, batch_name);
+    feeds.push_back(make_input_feed(data, feeds.size(), input, axis, options));
+    const Feed& first = feeds[0];
+    if (feeds.back().count() == first.count()) continue;
+    throw Failure(format("%s has %zu examples for input %s, and %zu for input %s",
+                         quote(data.path).c_str(), first.count(), quote(first.name).c_str(),
+                         feeds.back().count(), quote(input.name).c_str()));
+  }
+  return feeds;
+}
+
 void check_feed(const Feed& feed, const Dataset& data, const std::string& subject) {
   const Array& array = feed.array;
   if (array.shape.size() <= feed.axis || array.bytes.empty()) {

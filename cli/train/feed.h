@@ -34,6 +34,10 @@ size_t find_batch_axis(const Spec& spec, const std::string& batch_name);
 Feed make_input_feed(Dataset& data, size_t index, const Spec& input, size_t axis,
                      const PhotoOptions& options);
 
+// The same for each of the inputs that the data was read for. They must have as many examples.
+std::vector<Feed> make_input_feeds(Dataset& data, const std::vector<Spec>& inputs,
+                                   const PhotoOptions& options);
+
 // Fails unless it has examples, and every element is finite and fits the feed's type.
 void check_feed(const Feed& feed, const Dataset& data, const std::string& subject);
 

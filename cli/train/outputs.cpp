@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <random>
 
+#include "destination.h"
 #include "failure.h"
 #include "files.h"
 #include "system.h"
@@ -15,47 +16,6 @@ namespace fs = std::filesystem;
 
 std::string beside(const std::string& model, const char* ending) {
   return to_path(model).replace_extension().string() + ending;
-}
-
-bool is_same_file(const std::string& first, const std::string& second) {
-  std::error_code error;
-  const auto whole = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(to_path(path), error), error);
-  };
-  return fs::equivalent(to_path(first), to_path(second), error) ||
-         (whole(first) == whole(second) && !error);
-}
-
-// A folder beside a file, which goes again with all that is in it.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const std::string& file)
-      : path_(to_path(file + format(".%08x.tmp", std::random_device()()))) {
-    std::error_code error;
-    if (!fs::create_directory(path_, error)) {
-      throw Failure("cannot write " + quote(file) + ": " + error.message());
-    }
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code error;
-    fs::remove_all(path_, error);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
-void check_writable(const std::string& path) {
-  std::error_code error;
-  if (!to_path(path).has_filename() ||
-      (fs::exists(to_path(path), error) && !fs::is_regular_file(to_path(path), error))) {
-    throw Failure("cannot write " + quote(path) + ": it is a folder or a device, so name a file");
-  }
-  const ScratchFolder trial(path);
 }
 
 }  // namespace

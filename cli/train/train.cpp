@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "failure.h"
+#include "interrupts.h"
 #include "text.h"
 #include "train/epochs.h"
 #include "train/models.h"
@@ -57,12 +58,7 @@ Datasets read_all_data(const TrainArguments& arguments, const Ends& ends) {
   const std::string output = ends.output ? ends.output->name : "output";
   Datasets data = read_data(arguments.data, ends.inputs, output, options);
   const Dataset& training = data.training;
-  PhotoOptions framing = options.photo;
-  framing.range = framing.mean = framing.deviation = {};
-  if (training.kind != DataKind::kPhotos && framing != PhotoOptions()) {
-    throw UsageError("of the options for photos, only --range, --mean and --std apply to " +
-                     quote(training.path));
-  }
+  check_photo_options(training, options.photo);
   if (data.validation && arguments.validation.index() != 0) {
     data.validation.reset();
     data.training.notes.emplace_back("its own validation arrays give way to --validation");
@@ -93,27 +89,13 @@ void print_notes(const std::vector<std::string>& notes) {
 Examples make_examples(const TrainArguments& arguments, const Ends& ends, const Task& task,
                        Dataset& data) {
   Feeds feeds;
-  try {
-    for (const Spec& input : ends.inputs) {
-      const size_t axis = find_batch_axis(input, ends.batch_name);
-      feeds.inputs.push_back(
-          make_input_feed(data, feeds.inputs.size(), input, axis, arguments.data_options.photo));
-      const Feed& first = feeds.inputs[0];
-      if (feeds.inputs.back().count() == first.count()) continue;
-      throw Failure(format("%s has %zu examples for input %s, and %zu for input %s",
-                           quote(data.path).c_str(), first.count(), quote(first.name).c_str(),
-                           feeds.inputs.back().count(), quote(input.name).c_str()));
-    }
+  with_notes(data, [&] {
+    feeds.inputs = make_input_feeds(data, ends.inputs, arguments.data_options.photo);
     if (data.targets) {
       feeds.targets = make_target_feed(data, feeds.inputs[0].count(), ends.output_axis(), task,
                                        arguments.trainer.ignored_label);
     }
-  } catch (const Failure& failure) {
-    // How the file was understood is often the cause.
-    std::string message = failure.what();
-    for (const std::string& note : data.notes) message += "\n  " + note;
-    throw Failure(message);
-  }
+  });
   print_line(quote(data.path) + ": " + count_of(feeds.inputs[0].count(), "example"));
   print_notes(data.notes);
   return Examples::all_of(std::move(feeds));

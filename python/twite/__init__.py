@@ -28,6 +28,7 @@ from ._model import Model, inspect, isa, load, set_memory_limit, supported_opera
 from ._network import Network
 from ._optimizers import SGD, Adam, AdamW, CosineSchedule, LinearSchedule, StepSchedule
 from ._progress import Epoch, Evaluation, Progress
+from ._quantize import QuantizerLayer, quantize
 from ._state import State
 from ._steps import Outcome
 from ._trainer import Trainer
@@ -67,6 +68,7 @@ __all__ = [
     "Outcome",
     "Progress",
     "Quantization",
+    "QuantizerLayer",
     "Report",
     "Spec",
     "State",
@@ -80,6 +82,7 @@ __all__ = [
     "inspect",
     "isa",
     "load",
+    "quantize",
     "set_memory_limit",
     "supported_operators",
 ]

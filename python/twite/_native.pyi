@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -81,6 +81,15 @@ class Network:
 def with_head(
     body: Model, classes: int, output: str | None, on_top: bool, seed: int, /
 ) -> Model: ...
+def quantize(
+    model: Model,
+    path: bytes,
+    options: dict[str, Any],
+    calls: Iterable[_Arrays],
+    timeout: float | None,
+    canceller: Canceller | None,
+    /,
+) -> tuple[Any, ...]: ...
 
 class Trainer:
     def __init__(

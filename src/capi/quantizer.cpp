@@ -16,10 +16,9 @@ struct twite_quantizer {
                   const CancelToken* token)
       : quantizer(source, options, token) {
     for (const quantize::Layer& layer : quantizer.layers()) {
-      layers.add({layer.name.c_str(), layer.op,
-                  quantize::kMethodNames[static_cast<size_t>(layer.method)],
-                  static_cast<twite_dtype>(layer.dtype),
-                  static_cast<uint64_t>(layer.weights->count())});
+      layers.add(
+          {layer.name.c_str(), layer.op, quantize::kMethodNames[static_cast<size_t>(layer.method)],
+           static_cast<twite_dtype>(layer.dtype), static_cast<uint64_t>(layer.weights->count())});
     }
   }
 
@@ -113,11 +112,12 @@ twite_status twite_quantizer_create(const twite_model* model,
     result(quantizer, "quantizer");
     const ModelSource& source = need(model, "model").model.source();
     const quantize::Options chosen = options == nullptr ? quantize::Options() : options->chosen;
-    in_context([&] { return source.name; },
-               [&] {
-                 *quantizer =
-                     std::make_unique<twite_quantizer>(source, chosen, token_inside(token)).release();
-               });
+    in_context(
+        [&] { return source.name; },
+        [&] {
+          *quantizer =
+              std::make_unique<twite_quantizer>(source, chosen, token_inside(token)).release();
+        });
   });
 }
 

@@ -56,7 +56,8 @@ Rule expose_products() {
 }  // namespace
 
 Graph prepare(const ModelFile& file, const PassOptions& options) {
-  Graph graph = onnx_writer::import_for_writing(file, {{}, options.evaluator, options.cancellation});
+  Graph graph =
+      onnx_writer::import_for_writing(file, {{}, options.evaluator, options.cancellation});
   for (const auto rule :
        {rules::drop_detaches, rules::lower_layers, rules::widen_floats, rules::simplify,
         rules::fold_constants, expose_products, rules::fold_batch_norm}) {

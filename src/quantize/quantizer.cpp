@@ -57,8 +57,8 @@ void Quantizer::export_onnx(const std::string& path, const CancelToken* token) c
   if (calibration_) {
     grids = calibration_->grids(options.ranges.value_or(RangeMethod::kMse), passes.cancellation);
   }
-  const Graph graph = convert(
-      graph_, layers_, calibration_ ? &calibration_->activations() : nullptr, grids, passes);
+  const Graph graph = convert(graph_, layers_,
+                              calibration_ ? &calibration_->activations() : nullptr, grids, passes);
   write_file(path, [&](Sink sink) {
     onnx_writer::write(graph, source_.file->description(),
                        {!options.only_weights(), passes.cancellation}, sink);

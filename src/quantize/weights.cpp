@@ -98,12 +98,11 @@ Value dequantized_weights(Builder& builder, const RoundedRows& rounded, const La
     const Tensor turned = swap_axes(tensor, rows, axis == 0 ? 1 : columns);
     return layer.dtype == DType::kU4 && !is_float(tensor.dtype()) ? pack_nibbles(turned) : turned;
   };
-  return builder.add(
-      layer.block == 0 ? op::Dequantize{axis} : op::Dequantize{0, layer.block},
-      {add_tensor(builder, stored(rounded.integers, shape[0]), shape,
-                  name_for_integers(layer, "_quantized")),
-       add_tensor(builder, stored(rounded.scales, blocks), entries),
-       add_tensor(builder, stored(rounded.zero_points, blocks), entries)});
+  return builder.add(layer.block == 0 ? op::Dequantize{axis} : op::Dequantize{0, layer.block},
+                     {add_tensor(builder, stored(rounded.integers, shape[0]), shape,
+                                 name_for_integers(layer, "_quantized")),
+                      add_tensor(builder, stored(rounded.scales, blocks), entries),
+                      add_tensor(builder, stored(rounded.zero_points, blocks), entries)});
 }
 
 Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& layer, int limit,
@@ -117,8 +116,8 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
 
   const bool has_bias = epilogue_of(op)->bias;
   // ONNX's MatMul takes no bias, and its Gemm only matrices.
-  const bool bias_in_integers = has_bias && layer.method == Method::kStatic &&
-                                (matmul == nullptr || operands[0].rank() == 2);
+  const bool bias_in_integers =
+      has_bias && layer.method == Method::kStatic && (matmul == nullptr || operands[0].rank() == 2);
   std::vector<double> bias;
   if (bias_in_integers) bias = constant_of(operands[2])->load().to_floats();
   const std::vector<double> least_scales = scales_for_bias(bias, rows, x_scale);

@@ -86,8 +86,8 @@ std::vector<Choice> choose_weights(const Description& description,
     bool matched = check_quantized(patterns, place, quantized);
     for (size_t i = 0; i < candidates.size(); ++i) {
       const NamedWeight& weight = *candidates[i];
-      const bool picked =
-          weight.name == pattern || (is_parameter(weight) && matches_wildcards(pattern, weight.name));
+      const bool picked = weight.name == pattern ||
+                          (is_parameter(weight) && matches_wildcards(pattern, weight.name));
       if (picked) choices[i] = {takes_out ? nullptr : &weight, place};
       matched = matched || picked;
     }

@@ -54,7 +54,8 @@ inline Owned<twite_quantizer_options> make_options(const QuantizerOptions& optio
   check(twite_quantizer_options_set_mode(made, static_cast<twite_quantizer_mode>(options.mode)));
   if (options.block_size) check(twite_quantizer_options_set_block_size(made, *options.block_size));
   if (options.ranges) {
-    check(twite_quantizer_options_set_ranges(made, static_cast<twite_range_method>(*options.ranges)));
+    check(
+        twite_quantizer_options_set_ranges(made, static_cast<twite_range_method>(*options.ranges)));
   }
   check(twite_quantizer_options_set_reduce_range(made, options.reduce_range ? 1 : 0));
   for (const std::string& pattern : options.exclude) {
