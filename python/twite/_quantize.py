@@ -1,8 +1,7 @@
 """Writing a float model as a quantized ONNX file."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,24 +67,11 @@ def quantize(
     }
     with ExitStack() as stack:
         if not isinstance(model, Model):
-            source, is_path = _encode(model)
-            if is_path:
-                _spare(source, file)
-            model = stack.enter_context(Model(_native.Model(source, is_path, Loading(lazy=True))))
+            model = stack.enter_context(Model(_native.Model(*_encode(model), Loading(lazy=True))))
         layers = _native.quantize(
             model._native, file, options, _calls(model, data), seconds(timeout), canceller(cancel)
         )
     return tuple(QuantizerLayer(*fields) for fields in layers)
-
-
-def _spare(source: bytes, file: bytes) -> None:
-    same = False
-    with suppress(OSError, ValueError):
-        same = os.path.samefile(source, file)
-    if same:
-        raise InvalidArgumentError(
-            f'writing "{os.fsdecode(file)}" would replace the float model; choose another name'
-        )
 
 
 def _calls(model: Model, data: object) -> Iterator[Arrays]:

@@ -27,6 +27,7 @@ struct Flow {
   ValueId argument = kNoValue;  // What it is an elementwise function of, or else itself.
   ValueId sharer = kNoValue;    // Leads to the one that stands for all with its grid.
   Unary clamp;
+  Unary limits;             // Its own clamp, or the one of all that it is picked from.
   bool after_conv = false;  // It comes of convolutions, by nodes that can work on bytes.
   bool feeds_conv = false;
   bool feeds_floats = false;  // Something other than a product reads it.
@@ -119,7 +120,7 @@ class Planner {
     const bool alone = flows_[x].alone && uses_[x] == 1;
     if (clamps) {
       if (!alone || !flow(x).clamp.is_identity()) return false;
-      flow(x).clamp = map->unary;
+      flow(x).clamp = flow(x).limits = map->unary;
     }
     flows_[node.outputs[0]].root = flows_[x].root;
     flows_[node.outputs[0]].alone = alone;
@@ -156,12 +157,31 @@ class Planner {
     if (part == Part::kFloat || part == Part::kMoves) return;
     bool any = false;
     bool all = true;
+    bool inherits = part == Part::kPicks;
+    const Unary& limits = flow(node.inputs[0]).limits;
     for (const ValueId root : tensors_of(node, part)) {
+      inherits &= flows_[root].limits == limits;
       any |= flows_[root].after_conv;
       all &= flows_[root].after_conv || flows_[root].feeds_conv;
     }
-    flows_[node.outputs[0]].after_conv =
-        part == Part::kProduct ? node.as<op::MatMul>() == nullptr : any && all;
+    Flow& result = flows_[node.outputs[0]];
+    if (inherits && result.clamp.is_identity()) result.limits = limits;
+    result.after_conv = part == Part::kProduct ? node.as<op::MatMul>() == nullptr : any && all;
+  }
+
+  // A clamp that is not the end of its grid stays a node, and keeps runtimes from fusing. So one
+  // that follows the picking moves ahead of it, and only equal limits share a grid.
+  void share_grid(const Node& node) {
+    const Flow& result = flows_[node.outputs[0]];
+    for (const ValueId id : node.inputs) {
+      if (graph_[id].constant) continue;
+      Flow& operand = flow(id);
+      if (flows_[id].alone && uses_[id] == 1 && operand.limits.is_identity()) {
+        operand.clamp = operand.limits = result.clamp;
+      }
+      if (operand.limits != result.limits) continue;
+      flows_[last_sharer(flows_[id].root)].sharer = last_sharer(node.outputs[0]);
+    }
   }
 
   // Decides on a node after all its readers. Gives whether it reads bytes.
@@ -178,8 +198,8 @@ class Planner {
     for (const ValueId root : tensors_of(node, part)) {
       flows_[root].wanted = true;
       if (part != Part::kFunction) flows_[root].read = true;
-      if (part == Part::kPicks) flows_[last_sharer(root)].sharer = last_sharer(node.outputs[0]);
     }
+    if (part == Part::kPicks) share_grid(node);
     return part != Part::kFunction;
   }
 

@@ -18,6 +18,23 @@ PassOptions passes_under(const CancelToken* token) {
        quote(kModeNames[static_cast<size_t>(options.mode)]), ": it is for ", modes);
 }
 
+// It goes by what the file says of itself, since the model may have come by another path, by a
+// descriptor or from memory.
+bool holds_model(const std::string& path, const Description& model,
+                 const Cancellation& cancellation) {
+  try {
+    const auto file = open_model_file(open_file(path), folder_of(path), cancellation);
+    const Description& found = file->description();
+    return found.format == model.format && found.producer == model.producer &&
+           found.parameter_count == model.parameter_count &&
+           found.parameter_bytes == model.parameter_bytes &&
+           std::ranges::equal(found.operators, model.operators, {}, &OperatorUse::name,
+                              &OperatorUse::name);
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void check(const Options& options) {
@@ -47,8 +64,8 @@ void Quantizer::calibrate(const TensorList& inputs, const CancelToken* token) {
 }
 
 void Quantizer::export_onnx(const std::string& path, const CancelToken* token) const {
-  if (source_.name == quote(path)) {
-    fail(Code::kInvalidArgument, "writing ", source_.name,
+  if (holds_model(path, source_.file->description(), {token})) {
+    fail(Code::kInvalidArgument, "writing ", quote(path),
          " would replace the float model; choose another name");
   }
   const Options& options = layers_.options();

@@ -100,8 +100,8 @@ TWITE_API twite_status twite_quantizer_calibrate(twite_quantizer* quantizer,
                                                  const twite_tensors* inputs,
                                                  const twite_cancel_token* token);
 
-/* Writes the file. A failure or a kill leaves what was at `path` before. The path from which the
- * model was loaded is refused. */
+/* Writes the file. A failure or a kill leaves what was at `path` before. A file that holds the
+ * float model is not replaced, but refused. */
 TWITE_API twite_status twite_quantizer_export(const twite_quantizer* quantizer, const char* path,
                                               const twite_cancel_token* token);
 
