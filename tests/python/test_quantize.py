@@ -205,8 +205,9 @@ def test_static_with_what_lies_between_convolutions(save, out, body):
 @pytest.mark.parametrize("mode", ["dynamic", "static", "int8_weights"])
 def test_layers_in_branches_are_quantized(save, out, mode):
     model = parse(
-        """(float[n, 32] x, bool which) => (y) {
+        """(float[n, 32] x, float sign) => (y) {
             h = MatMul(x, w)
+            which = Cast<to = 9>(sign)
             y = If(which) <
                 then_branch = yes () => (a) { a = MatMul(h, v) },
                 else_branch = no () => (b) { b = Gemm<transB = 1>(h, v) }>
@@ -214,7 +215,7 @@ def test_layers_in_branches_are_quantized(save, out, mode):
         w=weights(32, 32),
         v=weights(32, 32, seed=1),
     )
-    calls = [{"x": ROWS, "which": np.array(which)} for which in (True, False)]
+    calls = [{"x": ROWS, "sign": np.array(sign, np.float32)} for sign in (1, 0)]
     source, static = save(model), mode == "static"
     options = {"data": calls if static else None, "reduce_range": mode != "int8_weights"}
     layers = twite.quantize(source, out, mode=mode, **options)
@@ -222,6 +223,24 @@ def test_layers_in_branches_are_quantized(save, out, mode):
     assert not static or [each.method for each in layers] == ["static", "dynamic", "dynamic"]
     for inputs in calls:
         assert_close(source, out, inputs, 0.04)
+
+
+def test_a_merged_decoder_keeps_both_branches_and_one_copy_of_its_weights(save, out):
+    model = parse(
+        """(float[1, n, 32] x, float[1, m, 32] past_0, bool[1] use_cache_branch) => (present_0) {
+            present_0 = If(use_cache_branch) <
+                then_branch = yes () => (a) { k = MatMul(x, w) a = Concat<axis = 1>(past_0, k) },
+                else_branch = no () => (b) { b = MatMul(x, w) }>
+        }""",
+        w=weights(32, 32),
+    )
+    source, x = save(model), ROWS[None]
+    twite.quantize(source, out, mode="int4")
+    sizes = [np.prod(tensor.dims) for tensor in check_file(source, out).graph.initializer]
+    assert sizes.count(32 * 32) == 1
+    for past in x[:, :0], x[:, :3]:
+        inputs = {"x": x, "past_0": past, "use_cache_branch": np.array([past.size > 0])}
+        assert_close(source, out, inputs, 0.1)
 
 
 def test_a_float16_model_keeps_its_types(save, out):

@@ -87,39 +87,6 @@ void fill(Document& document, const Description& description, const Graph& graph
 
 }  // namespace
 
-// The value of an input is never taken for a fact, since the file would then ignore that input.
-Graph import_for_writing(const ModelFile& file, const ImportOptions& options) {
-  ImportOptions attempt{{}, options.evaluator, options.cancellation};
-  while (true) {
-    try {
-      return file.import(attempt);
-    } catch (const MissingFacts& missing) {
-      std::vector<std::string> names;
-      int place = 0;
-      for (const Spec& input : file.description().inputs) {
-        if (input.optional || std::ranges::count(missing.values, place++) == 0) continue;
-        names.push_back(quote(input.name));
-      }
-      if (!names.empty()) {
-        fail(Code::kUnsupported,
-             "cannot write the model as ONNX: what it computes depends on the "
-             "values of ",
-             join(names, " and "), "; export it with those as constants");
-      }
-    } catch (const SizeTooComplex&) {  // NOLINT(bugprone-empty-catch): as for missing sizes.
-    }
-    if (!attempt.facts.empty() || options.facts.empty()) {
-      fail(Code::kUnsupported,
-           "cannot write the model as ONNX: its sizes cannot be worked out before those of its "
-           "inputs are known; export it with fixed sizes");
-    }
-    attempt.facts = options.facts;
-    for (InputFacts& facts : attempt.facts) {
-      if (facts.value) facts.shape = std::exchange(facts.value, {})->shape();
-    }
-  }
-}
-
 void write(const ModelFile& file, const ImportOptions& options, Sink sink) {
   write(import_for_writing(file, options), file.description(), {false, options.cancellation}, sink);
 }
