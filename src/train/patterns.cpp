@@ -54,7 +54,7 @@ bool check_quantized(std::span<const std::string> patterns, size_t place,
                      std::span<const std::string> quantized) {
   const auto picks = [](std::string_view pattern, const std::string& name) {
     if (pattern.starts_with('!')) pattern.remove_prefix(1);
-    return name == pattern || matches(pattern, name);
+    return name == pattern || matches_wildcards(pattern, name);
   };
   bool matched = false;
   for (const std::string& name : quantized) {
