@@ -92,7 +92,7 @@ class Encoder {
   Message constants() {
     Message graph;
     for (Term& term : document_.terms) {
-      if (!term.constant || !needed_[term.id]) continue;
+      if (!term.constant || term.is_local || !needed_[term.id]) continue;
       if ((term.name.empty() || term.is_fixed) && is_float(term.dtype)) {
         Message value;
         value.text(1, "value").message(5, tensor(&term)).integer(20, 4);
@@ -149,6 +149,9 @@ class Encoder {
       graph.message(1, node);
     }
     graph.text(2, name);
+    for (Ref constant : body.constants) {
+      if (needed_[constant->id]) graph.message(5, tensor(constant));
+    }
     for (const Declared& input : body.inputs) graph.message(11, value_info(input));
     for (const Declared& output : body.outputs) graph.message(12, value_info(output));
   }

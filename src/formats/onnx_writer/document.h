@@ -23,6 +23,7 @@ struct Term {
   std::string name;  // What a weight, an input or an output would like to be called.
 
   bool is_fixed = false;  // A constant that has a name, but is not meant to be trained.
+  bool is_local = false;  // A constant that is among those of a Body.
 
   // How it was made from another, if by a Reshape or a Transpose. A second one then starts there.
   Term* reshaped = nullptr;
@@ -67,6 +68,7 @@ struct Body {
   std::vector<Declared> inputs;
   std::vector<Declared> outputs;
   std::vector<Operation> operations;
+  Refs constants;  // Those of a subgraph that are its own.
 };
 
 struct Document {

@@ -136,6 +136,18 @@ Ref Emitter::integers(const Ints& values) {
       constant_from(Tensor::from_ints(DType::kI64, {std::ssize(values)}, values)));
 }
 
+Ref Emitter::local(Ref x) {
+  if (outer_ == nullptr || x == nullptr || !x->constant) return x;
+  Ref& copy = locals_[static_cast<int>(x->id)];
+  if (copy == nullptr) {
+    copy = body_.constants.emplace_back(shaped(document_.new_term(x->dtype), x->shape.value()));
+    copy->constant = x->constant;
+    copy->name = x->name;
+    copy->is_local = true;
+  }
+  return copy;
+}
+
 Ref Emitter::cast(Ref x, DType dtype) {
   if (x->dtype == dtype) return x;
   if (x->constant && x->name.empty() && x->constant->count() == 1) {

@@ -52,6 +52,8 @@ class Emitter {
 
   Ref scalar(DType dtype, double value);
   Ref integers(const Ints& values);  // int64 [n]
+  // In a subgraph, a constant as a copy that is the subgraph's own. Anything else stays.
+  Ref local(Ref x);
 
   // ---- These add nothing where nothing changes. The last two need x's shape.
   Ref cast(Ref x, DType dtype);
@@ -84,6 +86,7 @@ class Emitter {
   std::string name_;
   std::unordered_map<std::string, Refs> added_;
   std::unordered_map<int, Ref> symbols_;
+  std::unordered_map<int, Ref> locals_;  // By the id of what each is a copy of.
 };
 
 // Gives x, which from now on is known to have this shape.

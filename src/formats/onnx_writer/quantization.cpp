@@ -67,8 +67,13 @@ Ref conversion_operator(int axis, int64_t block, const Step& step) {
     zero = out.document().constant(constant_from(Tensor::from_floats(integers, *dims, values)));
   }
   if (shape.empty()) return conversion_on_grid(step, scale, zero);
-  return out.add(rounds ? "QuantizeLinear" : "DequantizeLinear", step.result().dtype,
-                 {step[0], scale, zero}, attributes);
+  Refs operands{step[0], scale, zero};
+  if (block > 1) {
+    // ONNX Runtime fails to load a subgraph that multiplies by blocks from the graph around it.
+    for (Ref& operand : operands) operand = out.local(operand);
+  }
+  return out.add(rounds ? "QuantizeLinear" : "DequantizeLinear", step.result().dtype, operands,
+                 attributes);
 }
 
 // The scale or the zero point, with an entry for each element of a block.
