@@ -31,6 +31,12 @@ def grid(dtype, reach=2.0):
     return {"scale": reach / 2 ** (np.iinfo(dtype).bits - 1), "zero": zero}
 
 
+def precisions(writer, x):
+    """Of the products that Twite makes of the operator."""
+    steps = twite.load(bytes(writer)).profile(x).steps
+    return {step.precision for step in steps if step.op.startswith(("conv", "matmul"))}
+
+
 class Layer:
     """The tensors of a product whose results have a deviation of about 1."""
 
@@ -38,6 +44,7 @@ class Layer:
         self.dtype, stored, wide, by_channel = ARITHMETIC[arithmetic]
         self.model = model = Writer()
         self.shape = shape
+        self.on_integers = stored in (np.uint8, np.int8) and self.dtype != np.int16
         self.x = model.input(shape, self.dtype, **grid(self.dtype))
         channels = weights[axis]
         reach = 1.5 / np.sqrt(np.prod(weights) / channels)
@@ -58,10 +65,13 @@ class Layer:
             scale = scale * grid(self.dtype)["scale"]
             self.bias = model.constant(values / scale, wide, scale=scale)
 
-    def finish(self, name, inputs, options, **limits):
+    def finish(self, name, inputs, options):
         result = self.model.tensor((), self.dtype, **grid(self.dtype, 4))
         self.model.outputs = [self.model.op(name, inputs, result, options)]
-        assert_agrees(self.model, [sample(self.shape, self.dtype)], **limits)
+        x = sample(self.shape, self.dtype)
+        assert_agrees(self.model, [x])
+        if self.on_integers:
+            assert {"int8", "uint8"} & precisions(self.model, x)
 
 
 def window(kind, padding, strides, **fields):
@@ -98,6 +108,7 @@ def test_grouped_convolution(arithmetic):
 def test_depthwise_convolutions(arithmetic, multiplier):
     for padding, strides, fields in WINDOWS:
         layer = Layer(arithmetic, (2, 8, 9, 4), (1, 3, 2, 4 * multiplier), axis=3)
+        layer.on_integers &= (arithmetic, multiplier) != ("dynamic", 3)
         fields = {"depth_multiplier": multiplier, **fields}
         options = window("DepthwiseConv2DOptions", padding, strides, **fields)
         layer.finish("DEPTHWISE_CONV_2D", [layer.x, layer.weights, layer.bias], options)
@@ -178,15 +189,16 @@ def test_batch_matmul(dtype, adj_x, adj_y):
 @pytest.mark.parametrize("weights", [(8, 5), (1, 8, 5), (2, 8, 5)])
 def test_dynamic_range_batch_matmul(asymmetric, weights):
     layer = Layer("dynamic, one scale", (2, 3, 8), weights)
+    layer.on_integers = weights[0] != 2
     options = table("BatchMatMulOptions", asymmetric_quantize_inputs=asymmetric)
     layer.finish("BATCH_MATMUL", [layer.x, layer.weights], options)
 
 
-def check_image_operator(name, dtype, shape, options, *constants):
+def check_image_operator(name, dtype, shape, options, *constants, steps=1):
     model = Writer()
     inputs = [model.input(shape, dtype, **grid(dtype)), *map(model.constant, constants)]
     model.outputs = [model.op(name, inputs, model.tensor((), dtype, **grid(dtype)), options)]
-    assert_agrees(model, [sample(shape, dtype)])
+    assert_agrees(model, [sample(shape, dtype)], steps=steps)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +211,16 @@ def test_pooling(name, dtype):
         fields = {"filter_height": 3, "filter_width": 4, "fused_activation_function": activation}
         options = window("Pool2DOptions", padding, strides, **fields)
         check_image_operator(name, dtype, (2, 8, 10, 5), options)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_averages_of_bytes_break_ties_as_in_litert(dtype):
+    fields = {"filter_height": 2, "filter_width": 3, "fused_activation_function": RELU_N1_TO_1}
+    options = window("Pool2DOptions", SAME, (1, 1), **fields)
+    check_image_operator("AVERAGE_POOL_2D", dtype, (1, 8, 8, 19), options, steps=0)
+    if dtype == np.uint8:  # Where signs differ, float32 may lose a tie next to 0.
+        options = table("ResizeBilinearOptions")
+        check_image_operator("RESIZE_BILINEAR", dtype, (1, 4, 4, 19), options, [8, 8], steps=0)
 
 
 # Among them, sizes at which a sample falls on the border between two pixels.

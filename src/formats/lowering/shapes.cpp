@@ -105,6 +105,17 @@ Value tiled(Value x, const Shape& repeats) {
   return make::reshape(make::broadcast(make::reshape(x, once), repeated), merged);
 }
 
+std::vector<Value> split_along(Value x, int64_t axis, const Shape& lengths) {
+  std::vector<Value> pieces;
+  Size start = 0;
+  for (const Size& length : lengths) {
+    pieces.push_back(make::slice(x, axis, start, length));
+    start = start + length;
+  }
+  x.builder().require_equal(start, x.size(axis), "the parts do not add up to the axis");
+  return pieces;
+}
+
 Merged merge_indexed_axes(Value x, Value tuples, int batch_axes) {
   Builder& builder = x.builder();
   const int64_t length = builder.constant_size(tuples.size(-1), "the length of an index");

@@ -18,6 +18,9 @@ Dims axes_of_size_one(Value x);
 
 Value tiled(Value x, const Shape& repeats);
 
+// Consecutive slices, which must add up to the axis.
+std::vector<Value> split_along(Value x, int64_t axis, const Shape& lengths);
+
 // Tuples of int64 indices as single ones, into x with the axes that they address merged.
 struct Merged {
   Value x;

@@ -44,14 +44,7 @@ Results split(const Call& call) {
   if (parts.empty()) parts = even_parts(call, x.size(axis));
   expect(parts.size() == call.output_count(), "it has ", call.output_count(), " outputs, but ",
          parts.size(), " parts");
-  Results results;
-  Size start = 0;
-  for (const Size& part : parts) {
-    results.push_back(make::slice(x, axis, start, part));
-    start = start + part;
-  }
-  call.builder().require_equal(start, x.size(axis), "the parts do not add up to the axis");
-  return results;
+  return split_along(x, axis, parts);
 }
 
 Results expand(const Call& call) {

@@ -1,5 +1,6 @@
 #include "formats/tflite/call.h"
 
+#include <cmath>
 #include <limits>
 
 namespace twite::tflite {
@@ -52,19 +53,24 @@ Value to_stored(const TensorInfo& tensor, Value value) {
   return converted<op::Quantize>(tensor, *tensor.coding, make::cast(value, DType::kF32));
 }
 
-Value activated(Value x, int64_t function) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  constexpr std::pair<float, float> kLimits[] = {{0, kInfinity}, {-1, 1}, {0, 6}};
-  if (function == 0) return x;
-  if (function == 4) return make::map(x, UnaryFn::kTanh);
-  if (function < 0 || function > 4) {
+Unary activation_of(int64_t function) {
+  constexpr Unary kActivations[] = {{},
+                                    {UnaryFn::kClamp, 0, std::numeric_limits<float>::infinity()},
+                                    {UnaryFn::kClamp, -1, 1},
+                                    {UnaryFn::kClamp, 0, 6},
+                                    {UnaryFn::kTanh}};
+  if (function < 0 || function >= std::ssize(kActivations)) {
     fail(Code::kUnsupported, "the fused activation ", function == 5 ? "SIGN_BIT" : str(function),
          " is not supported");
   }
-  const auto [low, high] = kLimits[function - 1];
-  if (is_float(x.dtype())) return make::map(x, UnaryFn::kClamp, low, high);
+  return kActivations[function];
+}
+
+Value activated(Value x, int64_t function) {
+  const auto [fn, low, high] = activation_of(function);
+  if (is_float(x.dtype()) || fn != UnaryFn::kClamp) return make::map(x, fn, low, high);
   x = make::binary(BinaryFn::kMax, x, make::scalar_like(x, is_signed(x.dtype()) ? low : 0));
-  return function == 1 ? x : make::binary(BinaryFn::kMin, x, make::scalar_like(x, high));
+  return std::isinf(high) ? x : make::binary(BinaryFn::kMin, x, make::scalar_like(x, high));
 }
 
 Call::Call(Walk& walk, Builder& builder, const Subgraph& graph, const NodeInfo& node,

@@ -15,7 +15,8 @@ using namespace lowering;
 Value to_real(const TensorInfo& tensor, Value stored);
 Value to_stored(const TensorInfo& tensor, Value value);
 
-// The schema's ActivationFunctionType, applied to x.
+// The schema's ActivationFunctionType, and that applied to x.
+Unary activation_of(int64_t function);
 Value activated(Value x, int64_t function);
 
 class Call {

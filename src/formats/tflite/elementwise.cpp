@@ -1,23 +1,14 @@
 // Arithmetic, comparisons and casts. Operands broadcast as in NumPy.
-#include <algorithm>
-
 #include "formats/tflite/call.h"
 
 namespace twite::tflite {
 namespace {
 
-// Real numbers of one rank. Integers get that rank first, so that nothing comes between their
-// Dequantize and the operator.
+// If one has a scale, so must the other.
 std::pair<Value, Value> operand_pair(const Call& call) {
-  const int rank = std::max(call.raw(0).rank(), call.raw(1).rank());
-  const auto operand = [&](size_t index, size_t other) {
-    const TensorInfo& tensor = call.input_info(index);
-    if (tensor.coding && tensor.coding->scales.size() == 1) {
-      return to_real(tensor, make::with_rank(call.raw(index), rank));
-    }
-    return call.input_info(other).coding ? call.floats(index) : call.input(index);
-  };
-  return {operand(0, 1), operand(1, 0)};
+  if (!call.input_info(0).coding && !call.input_info(1).coding)
+    return {call.input(0), call.input(1)};
+  return {call.floats(0), call.floats(1)};
 }
 
 Value combined(const Call& call, BinaryFn fn) {

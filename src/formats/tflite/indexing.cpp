@@ -8,6 +8,10 @@
 namespace twite::tflite {
 namespace {
 
+Value gathered_rows(Value table, Value indices) {
+  return table.builder().add(op::Gather{.from_end = false}, {table, indices});
+}
+
 // The first `batch_dims` axes of x and of the indices go together.
 Value gathered_in_batches(Value x, Value indices, int axis, int batch_axes) {
   Builder& builder = x.builder();
@@ -52,7 +56,7 @@ Results gather_nd(const Call& call) {
   call.raw(1, 1);
   const auto [x, indices] =
       merge_indexed_axes(call.raw(0, 1), make::cast(call.indices(1), DType::kI64), 0);
-  return {call.builder().add(op::Gather{.from_end = false}, {x, indices})};
+  return {gathered_rows(x, indices)};
 }
 
 // (indices, table)

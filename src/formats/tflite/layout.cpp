@@ -44,14 +44,7 @@ Results pack(const Call& call) {
 Results pieces_of(const Call& call, Value x, int64_t axis, const Shape& lengths) {
   expect(std::cmp_equal(call.integer(0), lengths.size()) && lengths.size() == call.output_count(),
          "it has ", call.output_count(), " outputs for ", call.integer(0), " parts");
-  Results pieces;
-  Size start = 0;
-  for (const Size& length : lengths) {
-    pieces.push_back(make::slice(x, axis, start, length));
-    start = start + length;
-  }
-  call.builder().require_equal(start, x.size(axis), "the parts do not add up to the axis");
-  return pieces;
+  return split_along(x, axis, lengths);
 }
 
 Results unpack(const Call& call) {

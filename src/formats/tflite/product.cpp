@@ -11,11 +11,7 @@ Results fully_connected(const Call& call) {
   Builder& builder = call.builder();
   const Shape shape = call.raw(0).shape();
   const Size inputs = call.raw(1, 2, 2).size(1);
-  const Value rows =
-      make::reshape(call.raw(0), resolved_shape(builder, shape, {-1, inputs}, false));
-  Value x = to_real(call.input_info(0), rows);
-  if (!is_float(x.dtype())) call.floats(0);  // Fails, with the tensor's name.
-
+  Value x = make::reshape(call.floats(0), resolved_shape(builder, shape, {-1, inputs}, false));
   const bool dynamic = is_dynamic_range(call, 0, 1);
   const Value weights = real_weights(call, 1, dynamic);
   // An integer product has one scale for each channel, so blocks meet x as it is.
@@ -37,37 +33,18 @@ Results fully_connected(const Call& call) {
   return {make::reshape(y, kept)};
 }
 
-// Weights with leading axes of size 1 become a plain matrix, as the kernels for constants want.
-Value right_operand(const Call& call, bool dynamic) {
-  TensorInfo tensor = call.input_info(1);
-  Value stored = call.raw(1, 2);
-  if (!tensor.constant || stored.rank() == 2 ||
-      product(axes_of(stored, 0, stored.rank() - 2)) != 1 ||
-      (tensor.coding && tensor.coding->scale->count() > 1 &&
-       tensor.coding->axis < stored.rank() - 2)) {
-    return dynamic ? real_weights(call, 1, true) : call.input(1);
-  }
-  if (tensor.coding) {
-    const Dims& all = tensor.coding->scale->shape();
-    const Dims shape{all[all.size() - 2], all.back()};
-    tensor.coding->scale = reshaped_constant(tensor.coding->scale, shape);
-    tensor.coding->zero_point = reshaped_constant(tensor.coding->zero_point, shape);
-    tensor.coding->axis = std::max(tensor.coding->axis + 2 - stored.rank(), 0);
-  }
-  return to_real(tensor, make::reshape(stored, {stored.size(-2), stored.size(-1)}));
-}
-
 Results batch_matmul(const Call& call) {
   const int rank = std::max(call.raw(0, 2).rank(), call.raw(1, 2).rank());
   // Without scales, int8 times int8 gives int32.
   const bool is_plain = call.output_info().dtype == DType::kI32;
   const bool dynamic = is_dynamic_range(call, 0, 1);
-  Value a = make::with_rank(call.raw(0), rank);
-  if (call.flag(0)) a = make::move_axis(a, -1, -2);
-  a = is_plain ? make::cast(a, DType::kI32) : to_real(call.input_info(0), a);
+  Value a = is_plain ? make::cast(call.raw(0), DType::kI32) : call.input(0);
+  a = make::with_rank(call.flag(0) ? make::move_axis(a, -1, -2) : a, rank);
   if (dynamic) a = dynamically_quantized(a, rank - 1, !call.flag(2));
-  Value b = is_plain ? make::cast(call.raw(1), DType::kI32) : right_operand(call, dynamic);
-  if (b.rank() > 2) b = make::with_rank(b, rank);
+  Value b = is_plain ? make::cast(call.raw(1), DType::kI32) : call.input(1);
+  // The kernels for constant weights take a plain matrix.
+  const bool is_matrix = product(axes_of(b, 0, b.rank() - 2)) == 1;
+  b = is_matrix ? make::reshape(b, {b.size(-2), b.size(-1)}) : make::with_rank(b, rank);
   return {call.builder().add(op::MatMul{.transpose_b = call.flag(1)}, {a, b})};
 }
 

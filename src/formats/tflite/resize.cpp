@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/tflite/call.h"
+#include "formats/tflite/averaging.h"
 #include "graph/resample.h"
 
 namespace twite::tflite {
@@ -48,15 +48,14 @@ void round_distances(Value x, op::Resize& resize) {
 }
 
 Results resize_bilinear(const Call& call) {
-  const Value x = call.floats(0, 4, 4);
+  const Value x = call.raw(0, 4, 4);
   expect(!call.flag(2) || !call.flag(3), "it has both align_corners and half_pixel_centers");
   op::Resize resize{image_axes(call), op::Resize::Filter::kLinear};
   if (!call.flag(3)) {
     resize.coordinates = call.flag(2) ? Coordinates::kAlignCorners : Coordinates::kAsymmetric;
   }
-  const DType stored = call.input_info(0).dtype;
-  if (stored == DType::kI8 || stored == DType::kI16) round_distances(x, resize);
-  return {call.builder().add(std::move(resize), {x})};
+  if (x.dtype() == DType::kI8 || x.dtype() == DType::kI16) round_distances(x, resize);
+  return {averaged(call, resize)};
 }
 
 Ints nearest_pixels(int64_t from, int64_t to, bool corners, bool centers) {

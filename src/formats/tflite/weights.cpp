@@ -3,25 +3,9 @@
 #include <algorithm>
 
 #include "formats/lowering/formulas.h"
+#include "formats/lowering/quantization.h"
 
 namespace twite::tflite {
-namespace {
-
-struct Dequantized {
-  op::Dequantize op;
-  std::array<Value, 3> operands;
-};
-
-std::optional<Dequantized> as_dequantized(Value x) {
-  Builder& builder = x.builder();
-  const Node* node = builder.graph().producer(x.id());
-  const auto* op = node != nullptr ? node->as<op::Dequantize>() : nullptr;
-  if (op == nullptr) return std::nullopt;
-  const auto operand = [&](size_t index) { return builder.value(node->inputs[index]); };
-  return Dequantized{*op, {operand(0), operand(1), operand(2)}};
-}
-
-}  // namespace
 
 bool is_dynamic_range(const Call& call, size_t input, size_t weights) {
   return is_float(call.input_info(input).dtype) && call.input_info(weights).coding;
@@ -36,31 +20,6 @@ Value real_weights(const Call& call, size_t index, bool for_floats) {
   TensorInfo meant = tensor;
   meant.coding->zero_point = cast_constant(tensor.coding->zero_point, DType::kI8);
   return to_real(meant, make::cast(call.raw(index), DType::kI8));
-}
-
-Value transposed_weights(Value weights, const Dims& order) {
-  auto coded = as_dequantized(weights);
-  if (!coded) return make::transpose(weights, order);
-  for (Value& operand : coded->operands) operand = make::transpose(operand, order);
-  coded->op.axis = static_cast<int>(inverse_permutation(order)[coded->op.axis]);
-  return weights.builder().add(coded->op, coded->operands);
-}
-
-Value gathered_rows(Value table, Value indices) {
-  Builder& builder = table.builder();
-  const op::Gather gather{.from_end = false};
-  auto coded = as_dequantized(table);
-  if (!coded || (coded->op.block > 1 && coded->op.axis == 0)) {
-    return builder.add(gather, {table, indices});
-  }
-  const Value list = make::reshape(indices, {product(indices.shape())});
-  for (Value& operand : coded->operands) {
-    const bool is_shared = &operand != coded->operands.data() && operand.size(0) == 1;
-    if (!is_shared) operand = builder.add(gather, {operand, list});
-  }
-  Shape shape = indices.shape();
-  for (int axis = 1; axis < table.rank(); ++axis) shape.push_back(table.size(axis));
-  return make::reshape(builder.add(coded->op, coded->operands), shape);
 }
 
 Value real_bias(const Call& call, size_t index, size_t input, size_t weights) {
@@ -83,12 +42,8 @@ Value real_bias(const Call& call, size_t index, size_t input, size_t weights) {
 }
 
 Value dynamically_quantized(Value x, int first_axis, bool symmetric) {
-  const auto extreme = [&](Reduction which) {
-    return make::reduce(x, which, axes_from(first_axis, x));
-  };
-  const Value zero = make::scalar_like(x, 0);
-  const Value above = make::binary(BinaryFn::kMax, extreme(Reduction::kMax), zero);
-  const Value below = make::binary(BinaryFn::kMax, extreme(Reduction::kMin) * -1, zero);
+  const auto [low, above] = extremes_of(x, axes_from(first_axis, x));
+  const Value below = low * -1;
   const Value step =
       symmetric ? make::binary(BinaryFn::kMax, above, below) / 127 : (above + below) / 255;
   // Where all is 0, any scale serves. This one is far from those that a product would flush to 0.

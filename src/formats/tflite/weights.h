@@ -12,12 +12,6 @@ bool is_dynamic_range(const Call& call, size_t input, size_t weights);
 // old converters then declare as uint8 what is int8.
 Value real_weights(const Call& call, size_t index, bool for_floats);
 
-// The same as make::transpose, but quantized weights are transposed as integers.
-Value transposed_weights(Value weights, const Dims& order);
-
-// Rows of a table along its first axis. Of a quantized one, only those rows are dequantized.
-Value gathered_rows(Value table, Value indices);
-
 // The optional bias, as real numbers [channels]. Integers count in steps of the input's scale
 // times the weights', whatever scale the file gives them, as they do in LiteRT.
 Value real_bias(const Call& call, size_t index, size_t input, size_t weights);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "formats/tflite/averaging.h"
 #include "formats/tflite/weights.h"
 
 namespace twite::tflite {
@@ -45,7 +46,7 @@ Filtering filtering_of(const Call& call, size_t input, const Dims& order, bool s
   Value x = call.floats(input, 4, 4);
   call.raw(1, 4, 4);
   const bool dynamic = is_dynamic_range(call, input, 1);
-  const Value weights = transposed_weights(real_weights(call, 1, dynamic), order);
+  const Value weights = make::transpose(real_weights(call, 1, dynamic), order);
   if (dynamic) x = dynamically_quantized(x, 1, symmetric);
   Filtering all{{x, make::cast(weights, x.dtype())}};
   for (const int axis : {2, 3}) {
@@ -105,22 +106,22 @@ Results transpose_conv(const Call& call) {
 
 // ---- Pooling
 
-Value pooled(const Call& call, Value x, op::Pool::Kind kind) {
-  const Window window = window_over(call, x, {call.integer(4), call.integer(3)});
-  return call.builder().add(op::Pool{kind, window}, {x});
+op::Pool pool_of(const Call& call, op::Pool::Kind kind) {
+  return {kind, window_over(call, call.raw(0, 4, 4), {call.integer(4), call.integer(3)})};
 }
 
 Results average_pool_2d(const Call& call) {
-  return {activated(pooled(call, call.floats(0, 4, 4), op::Pool::Kind::kMean), call.choice(5))};
+  return {averaged(call, pool_of(call, op::Pool::Kind::kMean), call.choice(5))};
 }
 
 Results max_pool_2d(const Call& call) {
-  return {activated(pooled(call, call.input(0, 4, 4), op::Pool::Kind::kMax), call.choice(5))};
+  const Value y = call.builder().add(pool_of(call, op::Pool::Kind::kMax), {call.input(0)});
+  return {activated(y, call.choice(5))};
 }
 
 Results l2_pool_2d(const Call& call) {
-  const Value x = call.floats(0, 4, 4);
-  const Value mean = pooled(call, x * x, op::Pool::Kind::kMean);
+  const Value x = call.floats(0);
+  const Value mean = call.builder().add(pool_of(call, op::Pool::Kind::kMean), {x * x});
   return {activated(make::map(mean, UnaryFn::kSqrt), call.choice(5))};
 }
 
