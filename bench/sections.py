@@ -71,7 +71,7 @@ def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[l
 
 
 def print_ratio(
-    name: str, ours: list[list[float]], theirs: list[list[float]], decimals: int = 2
+    name: str, ours: list[list[float]], theirs: list[list[float]], *, decimals: int = 2
 ) -> float:
     """A row of `COLUMNS`, from each runtime's times in each round. Gives the speed ratio."""
     ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
