@@ -22,10 +22,10 @@ class Cuts {
   template <class Body>
   void for_blocks(int64_t task, const Body& body) const {
     const int64_t part = task % units_.tasks;
-    const int64_t first = units_.begin(part);
+    const int64_t first = first_unit(part);
     int64_t line = first / line_units_;
     int64_t at = first % line_units_;
-    for (int64_t left = units_.end(part) - first; left > 0; ++line, at = 0) {
+    for (int64_t left = first_unit(part + 1) - first; left > 0; ++line, at = 0) {
       const int64_t plane = whole_rows_ ? line : line / height_;
       Block block{plane / depth_, plane % depth_, whole_rows_ ? 0 : line % height_, 0, 1, width_};
       const int64_t end = std::min(at + left, line_units_);
@@ -45,6 +45,12 @@ class Cuts {
   }
 
  private:
+  // Unlike Split::begin, this spreads the longer tasks over the threads.
+  int64_t first_unit(int64_t part) const {
+    return part * (units_.items / units_.tasks) +
+           part * (units_.items % units_.tasks) / units_.tasks;
+  }
+
   int64_t depth_;  // These three are the output's.
   int64_t height_;
   int64_t width_;
