@@ -8,6 +8,7 @@ import pytest
 import twite
 from onnxruntime import quantization
 
+from exporting import export
 from oracle import assert_outputs_match, load_oracle, noise
 from snippets import BACKENDS, assert_agrees, parse
 
@@ -159,6 +160,15 @@ def test_a_dynamic_convolution(save, early):
     path = save(model_of("float[n, 4, h, 6] x", body, **more))
     assert_agrees(path, [noise((2, 4, 5, 6))])
     assert "cast" not in steps_of(twite.load(path))
+
+
+def test_an_export_keeps_an_integer_product(tmp_path):
+    model = twite.load(model_of("float[n, t, 16] x", DYNAMIC).SerializeToString())
+    path = tmp_path / "exported.onnx"
+    export(model, path)
+    assert "MatMulInteger" in {node.op_type for node in onnx.load(path).graph.node}
+    inputs = {"x": noise((2, 3, 16))}
+    assert_outputs_match(model.run(inputs), load_oracle(path)(inputs))
 
 
 def test_integer_products_are_exact_past_the_floats(save):

@@ -307,6 +307,7 @@ Ref say(const op::Select& /*op*/, const Step& step) {
 }
 
 Ref say(const op::Cast& op, const Step& step) {
+  if (Ref sums = as_integer_product(step)) return sums;
   const Layout layout(step);
   return layout.leave(step.out.cast(layout.enter(step[0]), op.dtype));
 }

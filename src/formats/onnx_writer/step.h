@@ -77,6 +77,7 @@ Ref filled(Emitter& out, DType dtype, double value, const Shape& shape);
 
 // Operators that ONNX has and the Graph says in several. Each gives null unless `step` ends one.
 Ref as_gemm(const Step& step);
+Ref as_integer_product(const Step& step);
 Ref as_softmax(const Step& step);
 Ref as_scaled_normalization(const Step& step);
 
