@@ -35,6 +35,13 @@ ValueId weights_of(const Graph& graph, const Node& node) {
   return weights->dtype() == DType::kF32 && !is_stack ? id : kNoValue;
 }
 
+// A matmul has a row for each output.
+std::pair<int64_t, int64_t> rows_and_width(const Node& node, const Constant& weights) {
+  const auto* matmul = node.as<op::MatMul>();
+  const int rows = matmul != nullptr && !matmul->transpose_b ? 1 : 0;
+  return {weights.shape()[rows], weights.shape()[1 - rows]};
+}
+
 void refuse_if_quantized(const Graph& graph, const Node& node) {
   if (epilogue_of(node.op) == nullptr) return;
   const Node* source = graph.producer(node.inputs[1]);
@@ -55,15 +62,15 @@ Layers::Layers(const Graph& graph, const Description& description, Options optio
     if (weight.role == NamedWeight::Role::kParameter) parameters_.insert(weight.name);
   }
   std::set<std::string> names;
-  // Two walks, since what becomes of a table depends on the matmuls after it.
+  // Two walks, since a table and a matmul of one shape bear on each other.
   const auto survey = [&](Rewriter& rewriter, const Node& node, Operands /*operands*/) {
     const Graph& source = rewriter.source();
     refuse_if_quantized(source, node);
     if (node.origin) names.insert(node.origin->name);
-    const auto* matmul = node.as<op::MatMul>();
-    if (const ValueId id = weights_of(source, node); id != kNoValue && matmul != nullptr) {
-      const Dims& shape = source[id].constant->shape();
-      matrices_.emplace(shape[matmul->transpose_b ? 0 : 1], shape[matmul->transpose_b ? 1 : 0]);
+    const ValueId id = weights_of(source, node);
+    if (id != kNoValue && is_any_of<op::MatMul, op::Gather>(node.op)) {
+      (node.as<op::Gather>() ? tables_ : matrices_)
+          .insert(rows_and_width(node, *source[id].constant));
     }
     return Value();
   };
@@ -145,6 +152,7 @@ void Layers::choose_for_product(Layer& layer, const Node& node, bool in_region) 
   const bool is_matmul = node.as<op::MatMul>() != nullptr;
   layer.method = Method::kWeights;
   layer.dtype = DType::kI8;
+  layer.scores_tokens = is_matmul && tables_.contains(rows_and_width(node, *layer.weights));
   if (options_.only_weights()) {
     // A filter has too few weights to spare, and 4-bit convolutions have no kernels anywhere.
     if (!is_matmul) return;

@@ -27,8 +27,9 @@ struct Layer {
   ConstantPtr weights;
   std::string weights_name;
   Method method = Method::kExcluded;
-  DType dtype = DType::kF32;  // Of the weights as they are written.
-  int64_t block = 0;          // How many weights share a scale. 0 for all those of a channel.
+  DType dtype = DType::kF32;   // Of the weights as they are written.
+  int64_t block = 0;           // How many weights share a scale. 0 for all those of a channel.
+  bool scores_tokens = false;  // A matmul whose weights have the shape of a table.
 };
 
 class Layers {
@@ -53,6 +54,7 @@ class Layers {
   Options options_;
   std::set<std::string> parameters_;
   std::set<std::pair<int64_t, int64_t>> matrices_;  // The outputs and the depth of each matmul.
+  std::set<std::pair<int64_t, int64_t>> tables_;    // The rows and the width of each.
   std::vector<Layer> all_;
 };
 

@@ -108,6 +108,43 @@ RoundedRows round_rows(const Tensor& weights, int64_t rows, const Rounding& roun
   return rounded;
 }
 
+std::optional<Columns> standardize_columns(const Tensor& weights, int64_t rows) {
+  // Below this share of the usual deviation, a column is within a fraction of a 4-bit step.
+  constexpr double kFaint = 1.0 / 8;
+  constexpr double kLeastShare = 1.0 / 256;
+  const auto depth = static_cast<size_t>(weights.count() / rows);
+  std::vector<double> means(depth);
+  std::vector<double> deviations(depth);
+  const float* weight = weights.as<float>();
+  for (int64_t row = 0; row < rows; ++row) {
+    for (size_t k = 0; k < depth; ++k, ++weight) {
+      means[k] += *weight;
+      deviations[k] += double{*weight} * *weight;
+    }
+  }
+  double usual = 0;
+  for (size_t k = 0; k < depth; ++k) {
+    means[k] /= static_cast<double>(rows);
+    const double variance = deviations[k] / static_cast<double>(rows) - means[k] * means[k];
+    deviations[k] = std::sqrt(std::max(variance, 0.0));
+    usual += deviations[k] / static_cast<double>(depth);
+  }
+  if (!std::isfinite(usual) || std::ranges::min(deviations) >= kFaint * usual) return std::nullopt;
+
+  for (double& deviation : deviations) deviation = std::max(deviation / usual, kLeastShare);
+  const Columns columns{{DType::kF32, weights.shape()},
+                        Tensor::from_floats(DType::kF32, {std::ssize(means)}, means),
+                        Tensor::from_floats(DType::kF32, {std::ssize(means)}, deviations)};
+  const float* mean = columns.means.as<float>();
+  const float* deviation = columns.deviations.as<float>();
+  auto* standard = columns.standard.as<float>();
+  weight = weights.as<float>();
+  for (int64_t row = 0; row < rows; ++row) {
+    for (size_t k = 0; k < depth; ++k) *standard++ = (*weight++ - mean[k]) / deviation[k];
+  }
+  return columns;
+}
+
 Tensor swap_axes(const Tensor& tensor, int64_t first, int64_t second) {
   if (first == 1 || second == 1) return tensor;
   constexpr int64_t kTile = 32;  // So that both sides use whole cache lines.

@@ -1,6 +1,7 @@
 // Rounding weights to integers.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "base/cancel.h"
@@ -26,6 +27,17 @@ struct RoundedRows {
 // `weights` holds float32 [rows, depth], whatever its shape. Fails for one that is not finite.
 RoundedRows round_rows(const Tensor& weights, int64_t rows, const Rounding& rounding,
                        const Cancellation& cancellation);
+
+// weights = standard * deviations + means, with one of those two for each column.
+struct Columns {
+  Tensor standard;
+  Tensor means;
+  Tensor deviations;
+};
+
+// For `weights` as above. Absent unless some column varies far less than the rest, so that rounding
+// by rows would drown it.
+std::optional<Columns> standardize_columns(const Tensor& weights, int64_t rows);
 
 // Takes the elements for [first, second, rest], and gives them as [second, first, rest].
 Tensor swap_axes(const Tensor& tensor, int64_t first, int64_t second);

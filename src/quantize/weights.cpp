@@ -108,6 +108,8 @@ Value dequantized_weights(Builder& builder, const RoundedRows& rounded, const La
 Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& layer, int limit,
                float x_scale) {
   Builder& builder = rewriter.builder();
+  const OriginPtr origin = builder.origin();
+  builder.set_origin(nullptr);  // So that the product keeps its name in the file.
   auto* matmul = std::get_if<op::MatMul>(&op);
   Dims shape = layer.weights->shape();
   const std::optional<int> own_axis = output_axis(op);
@@ -121,27 +123,44 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
   std::vector<double> bias;
   if (bias_in_integers) bias = constant_of(operands[2])->load().to_floats();
   const std::vector<double> least_scales = scales_for_bias(bias, rows, x_scale);
+  Tensor by_row = swap_axes(layer.weights->load(), axis == 0 ? 1 : shape[0], rows);
+
+  // A language model may drive, with huge activations, features that hardly differ between tokens.
+  // Their means are then multiplied apart, in floats, and their smallness moves to the input.
+  Value x = operands[0];
+  Value common;
+  if (layer.scores_tokens && layer.method != Method::kStatic) {
+    if (const std::optional<Columns> columns = standardize_columns(by_row, rows)) {
+      by_row = columns->standard;
+      common = make::reduce(x * make::constant(builder, columns->means), Reduction::kSum,
+                            {x.rank() - 1});
+      x = x * make::constant(builder, columns->deviations);
+    }
+  }
   const RoundedRows rounded =
-      round_rows(swap_axes(layer.weights->load(), axis == 0 ? 1 : shape[0], rows), rows,
-                 {layer.dtype, layer.block, limit, least_scales}, rewriter.options().cancellation);
+      round_rows(by_row, rows, {layer.dtype, layer.block, limit, least_scales},
+                 rewriter.options().cancellation);
 
   // Runtimes match a matmul's weights only as [depth, outputs].
   if (matmul != nullptr && std::exchange(matmul->transpose_b, false)) {
     std::swap(shape[0], shape[1]);
     axis = 1;
   }
-  std::vector<Value> taken{operands[0], dequantized_weights(builder, rounded, layer, shape, axis)};
+  std::vector<Value> taken{x, dequantized_weights(builder, rounded, layer, shape, axis)};
   if (bias_in_integers) {
     taken.push_back(integer_bias(builder, std::move(bias), rounded.scales, x_scale));
   } else if (has_bias && matmul == nullptr && layer.method == Method::kWeights) {
     taken.push_back(operands[2]);
-  } else if (std::exchange(epilogue_of(op)->bias, false)) {
-    const Value y = builder.add(op, taken);
+  }
+  epilogue_of(op)->bias = taken.size() > 2;
+  builder.set_origin(origin);
+  Value y = builder.add(op, taken);
+  if (has_bias && taken.size() == 2) {
     Dims row = Dims::filled(y.rank(), 1);
     row.back() = rows;
-    return y + add_tensor(builder, constant_of(operands[2])->load(), row);
+    y = y + add_tensor(builder, constant_of(operands[2])->load(), row);
   }
-  return builder.add(op, taken);
+  return common ? y + common : y;
 }
 
 }  // namespace

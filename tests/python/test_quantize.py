@@ -126,6 +126,26 @@ def test_each_channel_has_its_own_scale(save, out, mode, shape):
         assert worst < (0.12 if mode == "int4" else 0.012)
 
 
+@pytest.mark.parametrize("mode", ["dynamic", "int4"])
+def test_a_vocabulary_keeps_features_that_are_faint_but_driven_hard(save, out, mode):
+    table, gain = noise((200, 64)), np.ones(64, np.float32)
+    table[:, 7], gain[7] = 2 + table[:, 7] / 100, 100
+    model = parse(
+        """(int64[n] ids) => (float[n, 200] y) {
+            e = Gather(table, ids) h = Mul(e, gain) t = Transpose(table) y = MatMul(h, t)
+        }""",
+        table=table,
+        gain=gain,
+    )
+    source, inputs = save(model), {"ids": np.arange(200)}
+    twite.quantize(source, out, mode=mode, reduce_range=mode == "dynamic")
+    expected = load_oracle(source)(inputs)["y"]
+    for run in (load_oracle(out), twite.load(out).run):
+        # What all scores share has no say in a softmax.
+        centred = [y - y.mean(1, keepdims=True) for y in (run(inputs)["y"], expected)]
+        assert error(*centred) < (0.16 if mode == "int4" else 0.04)
+
+
 def test_four_bits_beat_rounding_between_the_extremes(save, out):
     matrix = noise((256, 64))
     twite.quantize(save(dense(matrix)), out, mode="int4")

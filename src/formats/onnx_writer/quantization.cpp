@@ -133,7 +133,9 @@ Ref dynamic_product(const char* type, const Step& step, Ref x, Attributes attrib
   Shape channels(static_cast<size_t>(later_axes) + 1, 1);
   channels[0] = step.result().shape.back();
 
+  out.set_name({});
   const Refs bytes = out.add_many("DynamicQuantizeLinear", {DType::kU8, kReal, DType::kU8}, {x});
+  out.set_name(step.node.origin ? step.node.origin->name : "");
   Ref sums = out.add(type, DType::kI32,
                      {bytes[0], weights[0], bytes[2], out.scalar(weights[0]->dtype, zero_point)},
                      std::move(attributes));
