@@ -1,9 +1,12 @@
 // MediaPipe's custom operators, as its own kernels compute them.
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 
 #include "formats/lowering/formulas.h"
 #include "formats/lowering/interpolation.h"
+#include "formats/lowering/margins.h"
 #include "formats/tflite/call.h"
 #include "formats/tflite/flexbuffer.h"
 #include "formats/tflite/window.h"
@@ -59,24 +62,33 @@ Results transposed_convolution_with_bias(const Call& call) {
                              {x, make::move_axis(weights, 3, 0), call.floats(2, 1, 1)})};
 }
 
-// An index counts within its window, and is a float with 0.1 added.
+// An index counts within its window, and is a float with 0.1 added. It is found by comparing the
+// largest element with each place in the window, from the last to the first.
 Results max_pool_with_argmax(const Call& call) {
-  Builder& builder = call.builder();
   const PackedWindow packed = packed_window(call.custom_options(), sizeof(PackedWindow));
   const Value x = call.floats(0, 4, 4);
   const Window window = window_over(x, packed, {packed.kernel[0], packed.kernel[1]});
-  const Value places = builder.add(op::Pool{op::Pool::Kind::kArgMax, window}, {x});
-  const auto within = [&](int axis, Value place) {
-    return place - (positions(builder, places.size(1 + axis), 1 + axis, 4) *
-                        make::size(builder, window.stride[axis]) -
-                    make::size(builder, window.pad_begin[axis]));
+  const Value largest = call.builder().add(op::Pool{op::Pool::Kind::kMax, window}, {x});
+  Margins margins(4);
+  std::ranges::copy(window.pad_begin, margins.begin.begin() + 1);
+  std::ranges::copy(window.pad_end, margins.end.begin() + 1);
+  const Value image = grow(x, margins, op::Pad::Mode::kConstant,
+                           make::scalar_like(x, -std::numeric_limits<double>::infinity()));
+  const int64_t width = window.kernel[1];
+  const int64_t places = window.kernel[0] * width;
+  call.walk().spend(places);
+  const auto index_of = [&](int64_t place) {
+    return make::scalar_like(x, static_cast<double>(place) + 0.1);
   };
-  const Value width = make::size(builder, x.size(2));
-  const Value row = places / width;
-  const Value index =
-      within(0, row) * make::size(builder, window.kernel[1]) + within(1, places - row * width);
-  return {activated(builder.add(op::Pool{op::Pool::Kind::kMax, window}, {x}), packed.activation),
-          make::cast(index, DType::kF32) + 0.1};
+  Value index = make::broadcast(index_of(places - 1), largest.shape());
+  for (int64_t place = places - 2; place >= 0; --place) {
+    const op::Slice there{{0, place / width, place % width, 0},
+                          {1, window.stride[0], window.stride[1], 1},
+                          largest.shape()};
+    const Value found = make::binary(BinaryFn::kEqual, call.builder().add(there, {image}), largest);
+    index = make::select(found, index_of(place), index);
+  }
+  return {activated(largest, packed.activation), index};
 }
 
 Results max_unpool(const Call& call) {

@@ -55,14 +55,16 @@ TEST_P(Cpu, ArgReduceWithTiesAndNan) {
   }
 }
 
-TEST_P(Cpu, ExtremesOfRowsOfBytes) {
-  for (int i = 0; i < 24; ++i) {
-    const Dims shape{awkward(40), i < 8 ? 12 + i : awkward(100)};
-    const Tensor x = i % 2 == 0 ? random_.tensor(DType::kU8, shape, 0, 255)
-                                : random_.tensor(DType::kI8, shape, -128, 127);
-    const bool largest = i % 4 < 2;
-    check(op::ArgReduce{1, largest}, {x}, identical);
-    check(op::Reduce{largest ? Reduction::kMax : Reduction::kMin, {1}}, {x}, identical);
+TEST_P(Cpu, TopKWithTiesAndNan) {
+  for (int i = 0; i < 16; ++i) {
+    const Dims shape{random_.integer(1, 5), awkward(300)};
+    const Tensor x = random_.floats(shape, -20, 20);
+    for (int64_t k = 0; k < x.count(); ++k) {
+      const double whole = std::round(x.as<float>()[k]);
+      store_float(DType::kF32, x.data(), k, random_.chance(0.02) ? kNan : whole);
+    }
+    const int64_t k = random_.integer(1, i < 8 ? shape[1] : std::min<int64_t>(shape[1], 9));
+    check(op::TopK{1, k, i % 2 == 0}, {x}, identical);
   }
 }
 
