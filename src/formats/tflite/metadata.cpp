@@ -30,6 +30,8 @@ std::vector<AttachedFile> attached_files(const SourcePtr& source) {
 }
 
 std::vector<std::string> lines_of(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::vector<std::string> lines;
   while (!text.empty()) {
     std::string_view line = text.substr(0, text.find('\n'));
@@ -69,10 +71,17 @@ class MetadataReader {
       in_context([&] { return str("tensor ", quote(spec.name)); },
                  [&] {
                    spec.description = allowance_.text(tensors[i], tensors[i].has(1) ? 1 : 0);
+                   if (&specs == &description_.inputs) read_content(tensors[i].table(3));
                    for (const Table& unit : allowance_.tables(tensors[i], 4)) read_unit(unit, spec);
                    for (const Table& file : allowance_.tables(tensors[i], 6)) read_file(file, spec);
                  });
     }
+  }
+
+  void read_content(const Table& content) {
+    constexpr uint8_t kAudioProperties = 4;
+    if (content.scalar<uint8_t>(0) != kAudioProperties) return;
+    description_.metadata.emplace_back("sample_rate", str(content.table(1).scalar<uint32_t>(0)));
   }
 
   // Other units, such as tokenizers, are the app's work.
