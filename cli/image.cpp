@@ -56,7 +56,7 @@ const char* photo_format(std::string_view bytes) {
   return bytes.starts_with("BM") ? "BMP" : nullptr;
 }
 
-Photo decode_photo(std::string_view bytes) {
+Photo decode_photo(std::string_view bytes, bool signed_levels) {
   const char* kind = photo_format(bytes);
   check_pixel_count(bytes);
   Feed feed{bytes};
@@ -73,6 +73,9 @@ Photo decode_photo(std::string_view bytes) {
     throw Failure(format("this %s file is damaged, or of a rare kind (%s): save it again as PNG",
                          kind, reason ? reason : "no reason given"));
   }
+  const size_t count =
+      signed_levels ? size_t{3} * static_cast<size_t>(size.width * size.height) : 0;
+  for (uint8_t& level : Span(rgb.get(), count)) level ^= 0x80;
   return {size, std::move(rgb), kind, exif_orientation(bytes), channels % 2 == 0};
 }
 

@@ -32,7 +32,8 @@ inline constexpr int64_t kMostImagePixels = int64_t{1} << 28;
 
 // "JPEG", "PNG" or "BMP", by content, or null.
 const char* photo_format(std::string_view bytes);
-Photo decode_photo(std::string_view bytes);
+// With `signed_levels`, black is stored as -128 and white as 127.
+Photo decode_photo(std::string_view bytes, bool signed_levels);
 
 // The orientation in a JPEG's or a PNG's EXIF block. 1, for upright, if it has none that is sound.
 int exif_orientation(std::string_view bytes);

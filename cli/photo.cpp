@@ -116,6 +116,7 @@ std::string list_steps(const Photo& photo, const ImageConverter& converter, Size
   const Size from = photo.size();
   std::vector<std::string> steps = {format("%dx%d %s", from.width, from.height, photo.format)};
   if (photo.orientation != 1) steps[0] += format(" after EXIF orientation %d", photo.orientation);
+  if (options.signed_levels) steps.emplace_back("its bytes read as signed");
   if (photo.had_alpha) steps.emplace_back("alpha dropped");
   const bool crop = options.crop.value_or(false);
   if (crop) steps.push_back(describe_crop(photo, converter, size));

@@ -16,6 +16,7 @@ struct PhotoOptions {
   std::vector<double> mean;       // One value, or one for each channel in the model's order.
   std::vector<double> deviation;  // Likewise.
   bool bgr = false;
+  bool signed_levels = false;
   std::optional<bool> crop;
   std::optional<double> crop_fraction;
   std::optional<Size> size;

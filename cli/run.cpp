@@ -96,6 +96,13 @@ std::optional<std::string> assumption(const Spec& input, const ModelInfo& model)
          "; --range, --mean and --std change it";
 }
 
+// Nothing in such a file tells whether its bytes have a sign.
+bool may_be_dump(const Photo& photo, const Array& input) {
+  const auto has = [&](int size) { return std::ranges::count(input.shape, size) > 0; };
+  return input.dtype == DType::kInt8 && std::string_view(photo.format) == "BMP" &&
+         has(photo.stored.width) && has(photo.stored.height);
+}
+
 void add_input(const InputFile& file, const ModelInfo& model, const PhotoOptions& options,
                Inputs& inputs) {
   if (file.spec && file.spec->fixed) {
@@ -122,12 +129,18 @@ void add_input(const InputFile& file, const ModelInfo& model, const PhotoOptions
       array = std::move(sound.array);
       note(sound.steps);
     } else if (file.spec) {
-      PreparedPhoto photo = prepare_photo(decode_photo(bytes), *file.spec, options);
+      const Photo decoded = decode_photo(bytes, options.signed_levels);
+      PreparedPhoto photo = prepare_photo(decoded, *file.spec, options);
       array = std::move(photo.array);
       note(photo.steps);
       inputs.has_photo = true;
       if (const auto more = assumption(*file.spec, model); more && photo.assumed) {
         inputs.notes.push_back(*more);
+      }
+      if (!options.signed_levels && may_be_dump(decoded, array)) {
+        inputs.notes.emplace_back(
+            "  if this BMP holds the input's int8 values, as TFLite Micro's samples do, pass "
+            "--signed-pixels");
       }
     }
   } catch (const Failure& failure) {

@@ -104,10 +104,16 @@ std::vector<int64_t> waveform_shape(const Spec& input, size_t count) {
   std::vector<int64_t> shape = input.shape;
   const auto long_axes = std::ranges::count_if(shape, [](int64_t size) { return size > 1; });
   const auto last_free = std::find(shape.rbegin(), shape.rend(), -1);
-  if (long_axes > 1 || (long_axes == 0 && last_free == shape.rend()) ||
-      !(is_float(input.dtype) || input.quantization)) {
-    throw Failure("input " + quote(input.name) + " takes " + describe(input) +
-                  ", which is no waveform of floats: compute its features, and pass a .npy file");
+  // A wave swings both ways. What cannot be negative is a spectrum.
+  const int32_t least = input.dtype == DType::kInt8    ? INT8_MIN
+                        : input.dtype == DType::kInt16 ? INT16_MIN
+                                                       : 0;
+  const bool swings =
+      input.quantization ? input.quantization->zero_points[0] > least : is_float(input.dtype);
+  if (long_axes > 1 || (long_axes == 0 && last_free == shape.rend()) || !swings) {
+    throw Failure(
+        "input " + quote(input.name) + " takes " + describe(input) +
+        ", which is no waveform from -1 to 1: compute its features, and pass a .npy file");
   }
   if (long_axes == 0) *last_free = static_cast<int64_t>(count);
   std::ranges::replace(shape, -1, 1);

@@ -122,6 +122,9 @@ void add_photo_options(CLI::App& command, PhotoOptions& photo) {
   command.add_flag_callback(
              "--bgr", [&] { photo.bgr = true; }, "Blue first, as in OpenCV")
       ->group("Photos");
+  command
+      .add_flag("--signed-pixels", photo.signed_levels, "The file holds int8, with -128 for black")
+      ->group("Photos");
   add("--fit", "HOW", "stretch (default), or crop to the centre", [&](auto& text) {
     photo.crop = parse_choice<bool>(text, {{"stretch", false}, {"crop", true}});
   });

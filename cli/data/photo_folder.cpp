@@ -88,7 +88,7 @@ void load_photos(const std::vector<fs::path>& files, const Spec& input, const Ph
       photo = about_file(file.string(), [&] {
         if (bytes.empty()) throw Failure("the file is empty");
         if (!photo_format(bytes)) throw Failure("it is not a JPEG, PNG or BMP photo: convert it");
-        return decode_photo(bytes);
+        return decode_photo(bytes, options.signed_levels);
       });
     } catch (const Failure& failure) {
       broken.emplace_back(failure.what());

@@ -83,6 +83,16 @@ def test_a_quantized_input_gets_its_whole_range_unless_told(shell, tmp_path, opt
     assert re.search(r"^  1 +class 2$", printed, re.MULTILINE)
 
 
+def test_the_person_detector_tells_its_pictures_apart(run):
+    def answer(*arguments):
+        return re.search(r"class (\d)", run("micro_person_detect_int8", *arguments))[1]
+
+    assert answer("person_detect/person.bmp", "--signed-pixels") == "1"
+    assert answer("person_detect/no_person.bmp", "--signed-pixels") == "0"
+    assert "pass --signed-pixels" in run("micro_person_detect_int8", "person_detect/person.bmp")
+    assert [answer(f"photos/{name}") for name in ("grace_hopper.bmp", "burger.jpg")] == ["1", "0"]
+
+
 def test_a_wav_file_feeds_an_audio_model(run):
     printed = run("yamnet_audio", "audio/yes_1000ms.wav")
     assert "1 s WAV at 16000 Hz, cut to the first 0.975 s" in printed
@@ -104,11 +114,12 @@ def test_a_sound_is_mixed_resampled_and_padded(shell, save, tmp_path, rate, widt
     assert not got[1600:].any()
 
 
-def test_a_sound_that_cannot_serve_is_refused(shell, save, tmp_path):
+def test_a_sound_that_cannot_serve_is_refused(shell, save, data, tmp_path):
     write_wav(tmp_path / "s.wav", np.zeros((100, 1)), 8000)
     whole = (tmp_path / "s.wav").read_bytes()
     assert "assumed" in shell("run", save(identity(["n"])), "-i", "s.wav").stdout
-    assert "no waveform" in shell("run", save(identity([4, 4])), "-i", "s.wav", status=1).stderr
+    for model in (save(identity([4, 4])), data / "models/tflite/micro_speech_int8.tflite"):
+        assert "no waveform" in shell("run", model, "-i", "s.wav", status=1).stderr
     for content, words in [
         (whole[:30], "cut short"),
         (whole[:44], "no sound"),
