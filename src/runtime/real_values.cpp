@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 #include "base/function_ref.h"
@@ -29,34 +28,33 @@ void for_each_run(const Dims& shape, const QuantizationView& how, VisitRun visit
   }
 }
 
-// These give whether all were numbers. The first is for a frame loop, and compiles to vector code.
-template <class Byte>
-bool quantize_to_bytes(const float* reals, int64_t count, float scale, int32_t zero_point,
-                       Byte* bytes) {
+// A constant count lets the compiler use vector code, which a frame loop needs.
+constexpr int64_t kBlockSize = 64;
+
+// These give whether all were numbers.
+bool quantize_byte_block(const float* __restrict reals, float scale, int32_t zero_point,
+                         int32_t lowest, uint8_t* __restrict bytes) {
   // Adding this leaves no fraction, and so rounds to the nearest even without a call.
   constexpr float kRounder = 1.5F * (1 << 23);
-  const auto least = static_cast<float>(int64_t{std::numeric_limits<Byte>::min()} - zero_point);
-  const auto most = static_cast<float>(int64_t{std::numeric_limits<Byte>::max()} - zero_point);
+  const auto least = static_cast<float>(int64_t{lowest} - zero_point);
+  const float most = least + 255;
   int32_t nans = 0;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < kBlockSize; ++i) {
     float steps = (reals[i] / scale + kRounder) - kRounder;
     nans |= std::isnan(steps) ? 1 : 0;
     steps = steps > least ? steps : least;
     steps = steps < most ? steps : most;
-    bytes[i] = static_cast<Byte>(static_cast<int32_t>(steps) + zero_point);
+    bytes[i] = static_cast<uint8_t>(static_cast<int32_t>(steps) + zero_point);
   }
   return nans == 0;
 }
 
-bool quantize_run(const float* reals, int64_t count, float scale, int32_t zero_point,
-                  const TensorView& integers, int64_t first) {
-  if (integers.dtype == DType::kI8) {
-    return quantize_to_bytes(reals, count, scale, zero_point,
-                             static_cast<int8_t*>(integers.data) + first);
-  }
-  if (integers.dtype == DType::kU8) {
-    return quantize_to_bytes(reals, count, scale, zero_point,
-                             static_cast<uint8_t*>(integers.data) + first);
+bool quantize_block(const float* reals, int64_t count, float scale, int32_t zero_point,
+                    const TensorView& integers, int64_t first) {
+  if (count == kBlockSize && dtype_bits(integers.dtype) == 8) {
+    return quantize_byte_block(reals, scale, zero_point,
+                               integers.dtype == DType::kI8 ? INT8_MIN : 0,
+                               static_cast<uint8_t*>(integers.data) + first);
   }
   const double span = std::ldexp(1, dtype_bits(integers.dtype));
   const double least = is_signed(integers.dtype) ? -span / 2 : 0;
@@ -72,17 +70,18 @@ bool quantize_run(const float* reals, int64_t count, float scale, int32_t zero_p
 }  // namespace
 
 void quantize_tensor(const TensorView& reals, const Quantization& how, const TensorView& integers) {
+  const int64_t item = dtype_bits(reals.dtype) / 8;
   const auto quantize = [&](int64_t first, int64_t count, float scale, int32_t zero_point) {
-    std::array<float, 512> block;  // NOLINT(*-member-init): it is written before it is read.
-    for (const int64_t end = first + count; first < end; first += std::ssize(block)) {
-      const int64_t size = std::min<int64_t>(end - first, std::ssize(block));
-      const void* from = static_cast<const std::byte*>(reals.data) + byte_size(reals.dtype, first);
+    std::array<float, kBlockSize> block;  // NOLINT(*-member-init): it is written before it is read.
+    for (const int64_t end = first + count; first < end; first += kBlockSize) {
+      const int64_t size = std::min<int64_t>(end - first, kBlockSize);
+      const void* from = static_cast<const std::byte*>(reals.data) + first * item;
       if (reals.dtype != DType::kF32) {
         convert(reals.dtype, from, DType::kF32, block.data(), size);
         from = block.data();
       }
-      if (!quantize_run(static_cast<const float*>(from), size, scale, zero_point, integers,
-                        first)) {
+      if (!quantize_block(static_cast<const float*>(from), size, scale, zero_point, integers,
+                          first)) {
         fail(Code::kInvalidInput, "it holds a NaN, for which ", integers.dtype, " has no value");
       }
     }

@@ -25,14 +25,24 @@ TEST(QuantizedInputs, FloatsRoundToEvenAndSaturate) {
       {DType::kI8, {3, 5, 5, 3, 1, 4, 127, -128, 127, -128}},
       {DType::kU8, {3, 5, 5, 3, 1, 4, 255, 0, 203, 0}},
       {DType::kI16, {3, 5, 5, 3, 1, 4, 32767, -32768, 203, -197}}};
+  // Enough for whole blocks and a rest, which other code does.
+  const auto repeated = [](const auto& ten) {
+    auto all = ten;
+    for (int i = 1; i < 15; ++i) all.insert(all.end(), ten.begin(), ten.end());
+    return all;
+  };
   for (const auto& [dtype, expected] : cases) {
     const BuiltModel model = quantized_echo(dtype, {{0.5F}, {3}}, {"n"});
     for (const DType given : {DType::kF32, DType::kF64, DType::kF16}) {
-      EXPECT_TRUE(identical(model.run({{"x", floats({10}, reals, given)}})[0],
-                            ints({10}, expected, dtype)));
+      EXPECT_TRUE(identical(model.run({{"x", floats({150}, repeated(reals), given)}})[0],
+                            ints({150}, repeated(expected), dtype)));
     }
-    expect_failure(Code::kInvalidInput, "input \"x\": it holds a NaN",
-                   [&] { model.run({{"x", floats({2}, {1, std::nan("")})}}); });
+    for (const size_t place : {size_t{3}, size_t{149}}) {
+      std::vector<double> damaged = repeated(reals);
+      damaged[place] = std::nan("");
+      expect_failure(Code::kInvalidInput, "input \"x\": it holds a NaN",
+                     [&] { model.run({{"x", floats({150}, damaged)}}); });
+    }
     EXPECT_EQ(model.allocations_when_repeated({{"x", Random(1).floats({2000})}}), 0);
   }
 }

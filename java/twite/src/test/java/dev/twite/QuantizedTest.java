@@ -95,10 +95,10 @@ class QuantizedTest {
     for (String path : Arrays.asList(MOBILENET, "models/tflite/mobilenet_v1_0.25_224_f32.tflite")) {
       try (Model model = Model.load(published(path));
           ImageConverter converter = ImageConverter.builder(model.getInputs().get(0)).build()) {
-        Tensor scores = model.run(converter.convert(photo("dragonfly.bmp"))).get(0);
+        Tensor scores = model.run(converter.convert(photo("bird.bmp"))).get(0);
         String label = model.getOutputs().get(0).getLabels().get(scores.argMax());
-        assertTrue(label.startsWith("dragonfly"), label);
-        assertEquals(0.7, scores.getFloat(scores.argMax()), 0.3);
+        assertTrue(label.startsWith("chickadee"), label);
+        assertEquals(0.65, scores.getFloat(scores.argMax()), 0.3); // LiteRT gives 0.39 and 0.9.
         String name = model.getInfo().getAttachedFiles().keySet().iterator().next();
         assertTrue(
             new String(model.readAttachedFile(name), StandardCharsets.UTF_8).contains(label));
