@@ -7,11 +7,11 @@
 #include "backends/reference/reference.h"
 #include "base/checked.h"
 #include "base/error.h"
-#include "passes/rewriter.h"
 #include "runtime/signature.h"
 #include "train/layers.h"
 #include "train/lifting.h"
 #include "train/patterns.h"
+#include "train/quantized_parts.h"
 
 namespace twite::train {
 namespace {
@@ -45,22 +45,6 @@ std::optional<Graph> import_for_all_sizes(const ModelFile& file, const Cancellat
   }
 }
 
-// The named constants that are dequantized, maybe after being moved about.
-std::vector<std::string> quantized_weights(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const Node& node : graph.nodes) {
-    if (node.as<op::Dequantize>() == nullptr) continue;
-    ValueId id = node.inputs[0];
-    for (const Node* maker = graph.producer(id);
-         maker != nullptr && is_any_of<op::Reshape, op::Transpose>(maker->op);
-         maker = graph.producer(id)) {
-      id = maker->inputs[0];
-    }
-    if (graph[id].constant && !graph[id].name.empty()) names.push_back(graph[id].name);
-  }
-  return names;
-}
-
 // As in PyTorch, a weight that gets no gradient is left alone, by weight decay too.
 void drop_unreached(std::vector<Choice>& choices, Graph graph, const Subject& subject,
                     std::span<const std::string> patterns) {
@@ -70,7 +54,25 @@ void drop_unreached(std::vector<Choice>& choices, Graph graph, const Subject& su
     const Constant& weight = *choice.weight->constant;
     lift(graph, choice.weight->name, {weight.dtype(), to_shape(weight.shape())});
   }
-  const autodiff::Survey survey = autodiff::survey(graph, subject.output_place, places);
+  const std::vector<const Node*> roundings =
+      roundings_before(graph, graph.outputs[subject.output_place].value);
+  const auto rounding_of = [&](size_t place) { return roundings[graph.inputs[place].value]; };
+  const auto is_by_pattern = [&](const Choice& choice) {
+    return !patterns.empty() && !patterns[choice.pattern].starts_with('!');
+  };
+  // The float weights of a quantized backbone are frozen with it, unless they are asked for.
+  if (!quantized_weights(graph).empty() && !std::ranges::all_of(places, rounding_of)) {
+    for (auto i = std::ssize(choices) - 1; i >= 0; --i) {
+      if (rounding_of(places[i]) == nullptr || is_by_pattern(choices[i])) continue;
+      choices.erase(choices.begin() + i);
+      places.erase(places.begin() + i);
+    }
+  }
+  autodiff::Survey survey = autodiff::survey(graph, subject.output_place, places);
+  for (const size_t place : places) {
+    if (!survey.obstacles.empty() || rounding_of(place) == nullptr) continue;
+    survey.obstacles.push_back(describe(rounding_of(place)->origin) + ": it quantizes its input");
+  }
   if (!survey.obstacles.empty()) {
     fail(Code::kUnsupported, "these operators have no gradient, and lie between a trainable ",
          "weight and the output ", quote(subject.output.name), ":\n  ",
@@ -83,9 +85,9 @@ void drop_unreached(std::vector<Choice>& choices, Graph graph, const Subject& su
   }
   for (const Choice& choice : choices) {
     if (std::ranges::count(reached, choice.pattern, &Choice::pattern) != 0) continue;
-    const bool by_pattern = !patterns.empty() && !patterns[choice.pattern].starts_with('!');
     fail(Code::kInvalidArgument, "the output ", quote(subject.output.name), " depends on no weight",
-         by_pattern ? str(" that matches ", quote(patterns[choice.pattern])) : " that is trainable",
+         is_by_pattern(choice) ? str(" that matches ", quote(patterns[choice.pattern]))
+                               : " that is trainable",
          subject.description().outputs.size() > 1
              ? str("; the loss may be on any of: ", output_names(subject.description()))
              : "");

@@ -7,6 +7,7 @@ import pytest
 import twite
 from PIL import Image
 
+from snippets import parse
 from tflite_writer import Writer, litert, sample, table
 from train_shell import predict
 
@@ -132,6 +133,25 @@ def test_quantized_weights_are_refused(shared):
         with pytest.raises(twite.UnsupportedError, match=r'weight "model/.*which is quantized'):
             twite.Trainer(base.with_head(2), trainable=patterns)
     assert len(twite.Trainer(base.with_head(2), trainable=["*", "!model/*"]).trainable) == 2
+
+
+@pytest.mark.parametrize("name", ["mlperf_kws_dynrange", "yamnet_audio"])
+def test_floats_before_a_quantization_stay_frozen(shared, name):
+    model = twite.load(shared / f"data/models/tflite/{name}.tflite").with_head(2)
+    trained = [spec.name for spec in twite.Trainer(model).trainable]
+    # The last convolution's result stays float where only inputs are quantized.
+    assert trained[-2:] == ["head.weight", "head.bias"]
+    assert len(trained) == 2 + (name == "mlperf_kws_dynrange")
+
+
+def test_no_gradient_leaks_through_a_dynamic_scale(save):
+    text = """(float[1, 2] x) => (float[1, 2] y) {
+        hidden = MatMul(x, w)
+        integers, scale, zero = DynamicQuantizeLinear(hidden)
+        y = DequantizeLinear(integers, scale, zero)
+    }"""
+    with pytest.raises(twite.UnsupportedError, match="DynamicQuantizeLinear"):
+        twite.Trainer(twite.load(save(parse(text, w=np.eye(2, dtype=np.float32)))), loss="mse")
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v1_0.25_128_uint8", "mobilenet_v1_0.25_224_f32"])

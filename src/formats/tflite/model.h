@@ -46,7 +46,7 @@ struct TensorInfo {
   ConstantPtr constant;  // Dense, however it is stored.
   std::optional<Coding> coding;
   bool has_zero_scale = false;  // Then it has no coding, and serves only as plain integers.
-  std::string label;            // Its name among the description's weights, if it is one.
+  std::string label;            // Its name in the graph, if it is a weight.
   bool is_parameter = false;
 };
 

@@ -27,6 +27,8 @@ void find_weights(Subgraph& graph) {
   for (TensorInfo& tensor : graph.tensors) {
     const bool is_weight = tensor.constant && is_float(tensor.dtype) && !tensor.is_variable;
     forms.push_back(is_weight ? &tensor : nullptr);
+    // So that a trainer can refuse it by name.
+    if (tensor.constant && tensor.coding && !is_float(tensor.dtype)) tensor.label = tensor.name;
   }
   for (const int64_t input : graph.inputs) forms[static_cast<size_t>(input)] = nullptr;
 
@@ -70,7 +72,7 @@ void list_weights(const ModelInfo& model, std::span<const size_t> subgraphs,
       if (!tensor.constant) continue;
       description.parameter_count += static_cast<uint64_t>(tensor.constant->count());
       description.parameter_bytes += tensor.stored.size;
-      if (tensor.label.empty()) continue;
+      if (tensor.label.empty() || !is_float(tensor.dtype)) continue;
       description.weights.push_back({tensor.label, tensor.constant,
                                      tensor.is_parameter ? Role::kParameter : Role::kConstant});
     }

@@ -7,7 +7,7 @@
 
 namespace twite::tflite {
 
-// Gives each float weight a label of its own, and its role.
+// Gives each weight a label of its own, and each float one its role.
 void label_weights(ModelInfo& model);
 
 // Lists those of these subgraphs, and counts all their constants.
