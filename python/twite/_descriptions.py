@@ -65,7 +65,8 @@ class Normalization:
             raise InvalidArgumentError(
                 f"the last axis must have {len(self.mean)} channels, but the shape is {array.shape}"
             )
-        return (array - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        mean, std = np.array([self.mean, self.std], np.float32)
+        return np.asarray((array - mean) / std, np.float32)
 
 
 @dataclass(frozen=True)
