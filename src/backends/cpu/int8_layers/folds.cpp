@@ -101,6 +101,17 @@ class ByteFoldStep final : public Step {
                       .coding = coding_,
                       .offset = folding_.layer.result.offset(),
                       .range = folding_.layer.result.range()};
+      if (geometry_.rows() == geometry_.batch && width.output == 1 && columns_[0].taps > 0 &&
+          rows_[0].taps > 0) {
+        // With one window in each image, the images are taken as the pixels of one row.
+        const int64_t pixels = height.input * width.input;
+        ClippedRun images = columns_[0];
+        images.outputs = end - begin;
+        args.in = x + (begin * pixels + rows_[0].source * width.input + images.source) * channels;
+        args.pixel_step = to_size(pixels * channels);
+        fold(args, rows_[0], images);
+        return;
+      }
       int64_t image = begin / height.output;
       for (int64_t row = begin % height.output; begin < end; ++begin) {
         const ClippedRun& down = rows_[to_size(row)];
@@ -144,23 +155,39 @@ class ByteFoldStep final : public Step {
       folding_.chosen.apply(args.out, args.out, across.outputs * geometry_.channels);
   }
 
+  // Each output is finish(value), where `line` has folded the rows of its window into the value.
+  template <class Line, class Finish>
+  static void for_lines(const WindowArgs& given, const Line& line, const Finish& finish) {
+    const WindowArgs args = given;  // A copy, which no store can be taken to change.
+    uint8_t* out = args.out;
+    for (size_t pixel = 0; pixel < args.pixels; ++pixel) {
+      for (size_t c = 0; c < args.channels; ++c) {
+        const uint8_t* in = args.in + pixel * args.pixel_step + c;
+        int64_t value = 0;
+        for (size_t row = 0; row < args.rows; ++row) value = line(value, in + row * args.row_step);
+        *out++ = finish(value);
+      }
+    }
+  }
+
   void fold_lines(const WindowArgs& args, double scale) const {
     const auto flip = static_cast<uint8_t>(coding_.flip);
     const auto count = static_cast<int64_t>(args.columns);
     const auto step = static_cast<int64_t>(args.column_step);
-    uint8_t* out = args.out;
-    for (size_t pixel = 0; pixel < args.pixels; ++pixel) {
-      for (size_t c = 0; c < args.channels; ++c) {
-        int64_t value = 0;
-        for (size_t row = 0; row < args.rows; ++row) {
-          const uint8_t* line = args.in + pixel * args.pixel_step + row * args.row_step + c;
-          value = folding_.sums()
-                      ? value + sum_of_line(line, count, step, flip) - count * coding_.zero
-                      : std::max<int64_t>(value, largest_in_line(line, count, step, flip));
-        }
-        *out++ = folding_.sums() ? folding_.layer.result.at(static_cast<double>(value) * scale)
-                                 : static_cast<uint8_t>(value ^ flip);
-      }
+    if (folding_.sums()) {
+      for_lines(
+          args,
+          [&](int64_t sum, const uint8_t* x) {
+            return sum + sum_of_line(x, count, step, flip) - count * coding_.zero;
+          },
+          [&](int64_t sum) { return folding_.layer.result.at(static_cast<double>(sum) * scale); });
+    } else {
+      for_lines(
+          args,
+          [=](int64_t most, const uint8_t* x) {
+            return std::max<int64_t>(most, largest_in_line(x, count, step, flip));
+          },
+          [=](int64_t most) { return static_cast<uint8_t>(most ^ flip); });
     }
   }
 

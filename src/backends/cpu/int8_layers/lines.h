@@ -9,7 +9,8 @@
 namespace twite::cpu {
 
 // Of `count` bytes that lie `step` apart, each with the bits of `flip` flipped.
-inline uint8_t largest_in_line(const uint8_t* x, int64_t count, int64_t step, uint8_t flip) {
+[[gnu::always_inline]] inline uint8_t largest_in_line(const uint8_t* x, int64_t count, int64_t step,
+                                                      uint8_t flip) {
   using Line = uint8_t __attribute__((vector_size(16)));
   using Halves = uint64_t __attribute__((vector_size(16)));
   uint8_t most = 0;
@@ -19,11 +20,13 @@ inline uint8_t largest_in_line(const uint8_t* x, int64_t count, int64_t step, ui
   }
   Line lanes{};
   const auto take = [&](Line next) { lanes = next > lanes ? next : lanes; };
-  for (int64_t i = 0; i < count; i += 16) {
+  const auto take_at = [&](int64_t i) {
     Line next;
-    std::memcpy(&next, x + std::min(i, count - 16), sizeof next);
+    std::memcpy(&next, x + i, sizeof next);
     take(next ^ flip);
-  }
+  };
+  for (int64_t i = 0; i < count - 16; i += 16) take_at(i);
+  take_at(count - 16);
   const auto halves = [&] { return std::bit_cast<Halves>(lanes); };
   take(std::bit_cast<Line>(Halves{halves()[1], halves()[0]}));
   take(std::bit_cast<Line>(halves() >> 32));
