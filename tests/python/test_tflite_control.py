@@ -156,6 +156,21 @@ def test_a_loop_changes_a_variable_through_its_handle():
     assert_agrees(model, [ONES * 3], [-ONES], [ONES * 2])
 
 
+def test_variables_pass_from_one_signature_to_another():
+    model = initialized(ONES)
+    x = model.input((3,))
+    model.outputs = [add_to_variable(model, handle(model), x)]
+    model.signature("add", {"x": x}, {"y": model.outputs[0]})
+    reader = model.subgraph()
+    reader.outputs = [reader.op("READ_VARIABLE", [handle(reader)], reader.tensor((3,)))]
+    reader.signature("read", {}, {"y": reader.outputs[0]})
+    add, read = (twite.load(bytes(model), signature=name) for name in ("add", "read"))
+    first, second = add.new_state(), read.new_state()
+    add.run(ONES, state=first)
+    second.update(first)
+    np.testing.assert_array_equal(read.run({}, state=second)["y"], ONES * 2)
+
+
 def test_a_variable_that_changes_its_shape_is_refused_by_name():
     model = initialized(ONES)
     model.outputs = [model.input((4,))]
