@@ -66,9 +66,13 @@ void check_scales(Value scale, Scales allowed, std::string_view what) {
   }
 }
 
+ConstantPtr filled_constant(DType dtype, int64_t number, const Dims& shape) {
+  return std::make_shared<FilledConstant>(dtype, number, shape);
+}
+
 Value filled_with(Builder& builder, DType dtype, int64_t number, const Shape& shape) {
   if (const std::optional<Dims> dims = constant_dims(shape)) {
-    return builder.add_constant(std::make_shared<FilledConstant>(dtype, number, *dims));
+    return builder.add_constant(filled_constant(dtype, number, *dims));
   }
   return make::broadcast(make::scalar(builder, dtype, static_cast<double>(number)), shape);
 }

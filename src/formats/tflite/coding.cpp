@@ -1,9 +1,9 @@
 // A tensor's quantization parameters: for all of it, for each channel, or for each block.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "formats/lowering/expect.h"
+#include "formats/lowering/quantization.h"
 #include "formats/tflite/parser.h"
 
 namespace twite::tflite {
@@ -103,14 +103,12 @@ void parse_by_block(std::vector<TensorInfo>& tensors, TensorInfo& tensor, const 
   }
 
   // A writer that has no zero points leaves the index at 0, or sets it to -1.
-  Tensor zeros(tensor.dtype, shape);
-  std::memset(zeros.data(), 0, zeros.bytes());
+  coding.zero_point = lowering::filled_constant(tensor.dtype, 0, shape);
   if (const int64_t index = details.scalar<int32_t>(1); index > 0) {
     const Ints points = listed(index, "zero points")->load().to_ints();
     for (const int64_t zero : points) check_zero_point(zero, tensor.dtype);
-    zeros = Tensor::from_ints(tensor.dtype, shape, points);
+    coding.zero_point = constant_from(Tensor::from_ints(tensor.dtype, shape, points));
   }
-  coding.zero_point = constant_from(std::move(zeros));
   tensor.coding = std::move(coding);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/lowering/quantization.h"
 #include "formats/lowering/random.h"
 #include "formats/tflite/operators.h"
 
@@ -15,9 +16,7 @@ ConstantPtr initial_value(const TensorInfo& tensor) {
   const bool shifted = tensor.dtype == DType::kI8 && tensor.coding && tensor.coding->block == 1;
   const int64_t zero =
       shifted && !tensor.coding->zero_points.empty() ? tensor.coding->zero_points[0] : 0;
-  Tensor elements(tensor.dtype, tensor.shape);
-  std::fill_n(elements.data(), elements.bytes(), static_cast<std::byte>(zero));
-  return constant_from(std::move(elements));
+  return lowering::filled_constant(tensor.dtype, zero, tensor.shape);
 }
 
 }  // namespace
