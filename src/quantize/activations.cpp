@@ -76,12 +76,17 @@ class Planner {
 
   void fill(Activations& plan) {
     plan.reads_bytes.resize(parts_.size());
+    std::vector<bool> is_factor(flows_.size());
     for (size_t i = parts_.size(); i-- > 0;) {
-      plan.reads_bytes[i] = settle(graph_.nodes[i], parts_[i]);
+      const Node& node = graph_.nodes[i];
+      plan.reads_bytes[i] = settle(node, parts_[i]);
+      if (parts_[i] == Part::kProduct && epilogue_of(node.op)->bias)
+        is_factor[node.inputs[0]] = true;
     }
     std::vector<size_t> grid_of_sharer(flows_.size(), Activations::kNoSite);
     plan.site_of.assign(flows_.size(), Activations::kNoSite);
     for (ValueId id = 0; id < std::ssize(flows_); ++id) {
+      if (is_factor[id]) plan.factors.push_back(id);
       const Flow& own = flows_[id];
       if (!own.read && !own.rounded) continue;
       size_t& grid = grid_of_sharer[last_sharer(id)];

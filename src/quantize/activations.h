@@ -26,6 +26,7 @@ struct Activations {
 
   std::vector<Site> sites;
   size_t grids = 0;
+  std::vector<ValueId> factors;   // What the products with a bias multiply, once each, ascending.
   std::vector<size_t> site_of;    // By value.
   std::vector<bool> reads_bytes;  // By node.
 };

@@ -10,15 +10,17 @@ namespace {
 // One graph serves for all sizes, since that is the graph which is written.
 class WatchedFile final : public ModelFile {
  public:
-  WatchedFile(Description description, Graph graph, const std::vector<Site>& sites)
+  WatchedFile(Description description, Graph graph, const Activations& plan)
       : description_(std::move(description)), graph_(std::move(graph)) {
     std::vector<Port> outputs;
     const auto states = graph_.outputs.begin() + std::ssize(description_.outputs);
     description_.outputs.clear();
-    for (const Site& site : sites) {
-      outputs.push_back({str("site ", outputs.size()), site.value});
+    const auto watch = [&](ValueId value) {
+      outputs.push_back({str("watched ", outputs.size()), value});
       description_.outputs.push_back({.name = outputs.back().name, .dtype = DType::kF32});
-    }
+    };
+    for (const Site& site : plan.sites) watch(site.value);
+    for (const ValueId factor : plan.factors) watch(factor);
     outputs.insert(outputs.end(), states, graph_.outputs.end());
     graph_.outputs = std::move(outputs);
     remove_dead_code(graph_);
@@ -35,7 +37,7 @@ class WatchedFile final : public ModelFile {
 
 ModelSource watching(const ModelSource& source, const Graph& graph, const Activations& plan) {
   ModelSource watched{source.name,
-                      std::make_shared<WatchedFile>(source.file->description(), graph, plan.sites),
+                      std::make_shared<WatchedFile>(source.file->description(), graph, plan),
                       source.options};
   watched.options.lazy = true;
   watched.options.signature.clear();
@@ -65,7 +67,8 @@ Calibration::Calibration(const ModelSource& source, const Graph& graph, const La
     : graph_(graph),
       activations_(graph, layers),
       watched_(watching(source, graph, activations_)),
-      histograms_(activations_.grids) {}
+      histograms_(activations_.grids),
+      sums_(activations_.factors.size()) {}
 
 void Calibration::add(const TensorList& inputs, const CancelToken* token) {
   refuse_nan(inputs);  // An infinity may be part of a mask.
@@ -88,9 +91,20 @@ void Calibration::add(const TensorList& inputs, const CancelToken* token) {
     histograms_[sites[i].grid].add(values, extents[i]);
     has_examples_ |= !values.empty();
   }
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    const TensorList::Entry& factor = outputs_.entries()[sites.size() + i];
+    auto& [by_channel, count] = sums_[i];
+    by_channel.resize(static_cast<size_t>(factor.tensor.shape.back()));
+    for (auto rest = floats_in(factor); !rest.empty(); rest = rest.subspan(by_channel.size())) {
+      for (size_t channel = 0; channel < by_channel.size(); ++channel) {
+        by_channel[channel] += rest[channel];
+      }
+      ++count;
+    }
+  }
 }
 
-std::vector<Grid> Calibration::grids(RangeMethod method, const Cancellation& cancellation) const {
+Statistics Calibration::statistics(RangeMethod method, const Cancellation& cancellation) const {
   if (!has_examples_ && !histograms_.empty()) {
     fail(Code::kInvalidArgument, "static quantization needs calibration data, and has had none; ",
          "pass examples of what the model will see, or choose the mode \"dynamic\"");
@@ -100,12 +114,15 @@ std::vector<Grid> Calibration::grids(RangeMethod method, const Cancellation& can
   for (const Site& site : activations_.sites) {
     if (!site.is_read) methods[site.grid] = RangeMethod::kMinMax;
   }
-  std::vector<Grid> grids;
+  Statistics found;
   for (const Histogram& histogram : histograms_) {
     cancellation.poll();
-    grids.push_back(histogram.grid(methods[grids.size()]));
+    found.grids.push_back(histogram.grid(methods[found.grids.size()]));
   }
-  return grids;
+  for (const auto& [by_channel, count] : sums_) {
+    for (double& mean : found.means.emplace_back(by_channel)) mean /= std::max(count, 1.0);
+  }
+  return found;
 }
 
 }  // namespace twite::quantize

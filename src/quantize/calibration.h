@@ -9,6 +9,11 @@
 
 namespace twite::quantize {
 
+struct Statistics {
+  std::vector<Grid> grids;                 // These two are as in Activations.
+  std::vector<std::vector<double>> means;  // Of each factor, by channel.
+};
+
 class Calibration {
  public:
   // `graph` is the prepared one of `source`, and must outlive this.
@@ -19,15 +24,21 @@ class Calibration {
   // Makes one call. A failure changes nothing.
   void add(const TensorList& inputs, const CancelToken* token);
 
-  // One for each of the activations' grids. Fails if they need examples, and there were none.
-  std::vector<Grid> grids(RangeMethod method, const Cancellation& cancellation) const;
+  // Fails if they need examples, and there were none.
+  Statistics statistics(RangeMethod method, const Cancellation& cancellation) const;
 
  private:
+  struct Sums {
+    std::vector<double> by_channel;
+    double count = 0;
+  };
+
   const Graph& graph_;
   Activations activations_;
-  Model watched_;  // Its outputs are the sites.
+  Model watched_;  // Its outputs are the sites, and then the factors.
   TensorList outputs_;
   std::vector<Histogram> histograms_;
+  std::vector<Sums> sums_;
   bool has_examples_ = false;
 };
 

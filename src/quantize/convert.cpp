@@ -1,5 +1,7 @@
 #include "quantize/convert.h"
 
+#include <algorithm>
+
 #include "quantize/weights.h"
 
 namespace twite::quantize {
@@ -70,9 +72,9 @@ class Bytes {
 }  // namespace
 
 Graph convert(const Graph& graph, const Layers& layers, const Activations* activations,
-              std::span<const Grid> grids, const PassOptions& passes) {
+              const Statistics& statistics, const PassOptions& passes) {
   std::optional<Bytes> bytes;
-  if (activations != nullptr) bytes.emplace(graph, *activations, grids);
+  if (activations != nullptr) bytes.emplace(graph, *activations, statistics.grids);
 
   const auto rule = [&](Rewriter& rewriter, const Node& node, Operands given) {
     const bool in_region = &rewriter.source() != &graph;
@@ -83,17 +85,21 @@ Graph convert(const Graph& graph, const Layers& layers, const Activations* activ
 
     const std::optional<Layer> layer = layers.find(rewriter.source(), node, in_region);
     std::vector<Value> operands(given.begin(), given.end());
-    float x_scale = 1;
+    Factor factor;
     if (bytes && !in_region && activations->reads_bytes[graph[result].producer]) {
       for (size_t i = 0; i < (layer ? 1 : operands.size()); ++i) {
         const ValueId id = node.inputs[i];
         if (layer || !graph[id].constant) operands[i] = bytes->dequantized(rewriter, id);
       }
-      if (layer) x_scale = bytes->grid_for(node.inputs[0]).scale;
+      if (layer) factor.scale = bytes->grid_for(node.inputs[0]).scale;
+      const std::vector<ValueId>& factors = activations->factors;
+      if (const auto found = std::ranges::find(factors, node.inputs[0]); found != factors.end()) {
+        factor.means = statistics.means[static_cast<size_t>(found - factors.begin())];
+      }
     }
     const Value y = layer && layer->method != Method::kExcluded
                         ? quantized_layer(rewriter, node, operands, *layer,
-                                          layers.options().reduce_range, x_scale)
+                                          layers.options().reduce_range, factor)
                         : rewriter.builder().add(node.op, operands);
     if (!is_rounded) return y;
     rewriter.builder().set_origin(nullptr);

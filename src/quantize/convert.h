@@ -1,16 +1,13 @@
 // Turns the prepared graph into the quantized one.
 #pragma once
 
-#include <span>
-
-#include "graph/quantized.h"
-#include "quantize/activations.h"
+#include "quantize/calibration.h"
 
 namespace twite::quantize {
 
 // `activations` is null unless the mode is static. A product of Method::kDynamic keeps its float
 // operand here, and is written with onnx_writer::GraphOptions::dynamic_products.
 Graph convert(const Graph& graph, const Layers& layers, const Activations* activations,
-              std::span<const Grid> grids, const PassOptions& passes);
+              const Statistics& statistics, const PassOptions& passes);
 
 }  // namespace twite::quantize

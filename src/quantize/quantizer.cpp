@@ -70,12 +70,13 @@ void Quantizer::export_onnx(const std::string& path, const CancelToken* token) c
   }
   const Options& options = layers_.options();
   const PassOptions passes = passes_under(token);
-  std::vector<Grid> grids;
+  Statistics statistics;
   if (calibration_) {
-    grids = calibration_->grids(options.ranges.value_or(RangeMethod::kMse), passes.cancellation);
+    statistics =
+        calibration_->statistics(options.ranges.value_or(RangeMethod::kMse), passes.cancellation);
   }
-  const Graph graph = convert(graph_, layers_,
-                              calibration_ ? &calibration_->activations() : nullptr, grids, passes);
+  const Graph graph = convert(
+      graph_, layers_, calibration_ ? &calibration_->activations() : nullptr, statistics, passes);
   write_file(path, [&](Sink sink) {
     onnx_writer::write(graph, source_.file->description(),
                        {!options.only_weights(), passes.cancellation}, sink);

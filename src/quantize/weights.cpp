@@ -70,6 +70,24 @@ std::vector<double> scales_for_bias(const std::vector<double>& bias, int64_t row
   return least;
 }
 
+// The errors of the weights times the means of the input shift each output for good, which adds up
+// from layer to layer, most of all in narrow networks. The bias takes that back.
+void correct_bias(std::vector<double>& bias, const Tensor& by_row, const RoundedRows& rounded,
+                  std::span<const double> means, size_t groups) {
+  const size_t depth = static_cast<size_t>(by_row.count()) / bias.size();
+  const size_t channels = means.size() / groups;
+  const float* weight = by_row.as<float>();
+  const int8_t* integer = rounded.integers.as<int8_t>();
+  for (size_t row = 0; row < bias.size(); ++row) {
+    const double scale = rounded.scales.as<float>()[row];
+    for (const double mean : means.subspan(row / (bias.size() / groups) * channels, channels)) {
+      for (size_t tap = 0; tap < depth / channels; ++tap) {
+        bias[row] -= (*integer++ * scale - *weight++) * mean;
+      }
+    }
+  }
+}
+
 // In the units of the sums, so that a kernel adds it as it is.
 Value integer_bias(Builder& builder, std::vector<double> bias, const Tensor& weight_scales,
                    float x_scale) {
@@ -106,7 +124,7 @@ Value dequantized_weights(Builder& builder, const RoundedRows& rounded, const La
 }
 
 Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& layer, int limit,
-               float x_scale) {
+               const Factor& factor) {
   Builder& builder = rewriter.builder();
   const OriginPtr origin = builder.origin();
   builder.set_origin(nullptr);  // So that the product keeps its name in the file.
@@ -121,8 +139,9 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
   const bool bias_in_integers =
       has_bias && layer.method == Method::kStatic && (matmul == nullptr || operands[0].rank() == 2);
   std::vector<double> bias;
-  if (bias_in_integers) bias = constant_of(operands[2])->load().to_floats();
-  const std::vector<double> least_scales = scales_for_bias(bias, rows, x_scale);
+  if (has_bias) bias = constant_of(operands[2])->load().to_floats();
+  std::vector<double> least_scales;
+  if (bias_in_integers) least_scales = scales_for_bias(bias, rows, factor.scale);
   Tensor by_row = swap_axes(layer.weights->load(), axis == 0 ? 1 : shape[0], rows);
 
   // A language model may drive, with huge activations, features that hardly differ between tokens.
@@ -141,6 +160,11 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
       round_rows(by_row, rows, {layer.dtype, layer.block, limit, least_scales},
                  rewriter.options().cancellation);
 
+  if (has_bias && !factor.means.empty() && !std::holds_alternative<op::ConvTranspose>(op)) {
+    const int64_t groups = matmul != nullptr ? 1 : std::get<op::Conv>(op).groups;
+    correct_bias(bias, by_row, rounded, factor.means, static_cast<size_t>(groups));
+  }
+
   // Runtimes match a matmul's weights only as [depth, outputs].
   if (matmul != nullptr && std::exchange(matmul->transpose_b, false)) {
     std::swap(shape[0], shape[1]);
@@ -148,7 +172,7 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
   }
   std::vector<Value> taken{x, dequantized_weights(builder, rounded, layer, shape, axis)};
   if (bias_in_integers) {
-    taken.push_back(integer_bias(builder, std::move(bias), rounded.scales, x_scale));
+    taken.push_back(integer_bias(builder, bias, rounded.scales, factor.scale));
   } else if (has_bias && matmul == nullptr && layer.method == Method::kWeights) {
     taken.push_back(operands[2]);
   }
@@ -158,7 +182,7 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
   if (has_bias && taken.size() == 2) {
     Dims row = Dims::filled(y.rank(), 1);
     row.back() = rows;
-    y = y + add_tensor(builder, constant_of(operands[2])->load(), row);
+    y = y + make::constant(builder, Tensor::from_floats(DType::kF32, row, bias));
   }
   return common ? y + common : y;
 }
@@ -166,12 +190,12 @@ Value multiply(const Rewriter& rewriter, Op op, Operands operands, const Layer& 
 }  // namespace
 
 Value quantized_layer(const Rewriter& rewriter, const Node& node, Operands operands,
-                      const Layer& layer, bool reduce_range, float x_scale) {
+                      const Layer& layer, bool reduce_range, const Factor& factor) {
   if (node.as<op::Gather>() != nullptr) {
     return make::cast(look_up(rewriter, node, operands[1], layer), layer.weights->dtype());
   }
   const bool reduced = reduce_range && layer.method != Method::kWeights;
-  return multiply(rewriter, node.op, operands, layer, reduced ? 63 : 127, x_scale);
+  return multiply(rewriter, node.op, operands, layer, reduced ? 63 : 127, factor);
 }
 
 }  // namespace twite::quantize

@@ -6,8 +6,13 @@
 
 namespace twite::quantize {
 
-// `x_scale` is that of the first operand's grid, for Method::kStatic.
+// What is known of a product's first operand, for Method::kStatic.
+struct Factor {
+  float scale = 1;
+  std::span<const double> means;  // By channel. May be empty.
+};
+
 Value quantized_layer(const Rewriter& rewriter, const Node& node, Operands operands,
-                      const Layer& layer, bool reduce_range, float x_scale);
+                      const Layer& layer, bool reduce_range, const Factor& factor);
 
 }  // namespace twite::quantize

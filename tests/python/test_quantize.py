@@ -170,6 +170,19 @@ def test_the_bias_of_a_dead_channel_survives(save, out):
         np.testing.assert_allclose(run({"x": ROWS})["y"][:, 1:], [[500, -7]] * 64, rtol=1e-5)
 
 
+def test_the_bias_takes_back_the_mean_error_of_the_weights(save, out):
+    held = {"w": weights(8, 4, 3, 3), "b": weights(8)}
+    held["w"][:, 0, 0, 0] = 20  # It makes the steps coarse, and meets only zeros.
+    model = parse("(float[n, 8, 3, 3] x) => (y) { y = Conv<group = 2>(x, w, b) }", **held)
+    x = np.abs(noise((200, 8, 3, 3))) + noise((8, 1, 1)) ** 2
+    x[:, ::4] = 0
+    source = save(model)
+    twite.quantize(source, out, mode="static", data=x)
+    before, after = (run({"x": x})["y"] for run in (load_oracle(source), twite.load(out).run))
+    # Uncorrected, 27 errors of 20 / 127 / sqrt(12) times means above 1 would leave over 0.2.
+    assert np.abs((after - before).mean(0)).max() < 0.04
+
+
 def test_ranges_give_up_rare_extremes_unless_told_not_to(save, out):
     source = save(dense(np.eye(32, dtype=np.float32)))
     data = np.random.default_rng(0).laplace(size=(40_000, 32)).astype(np.float32)

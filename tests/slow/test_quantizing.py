@@ -1,6 +1,9 @@
 """twite quantize on published models with their real weights."""
 
 import json
+import os
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from oracle import load_oracle
 from quantizing import check_file, fused_operators
 from test_onnx_transformers import MINILM, sentences
 
+ROOT = Path(__file__).resolve().parents[2]
 MEAN, DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
@@ -21,14 +25,12 @@ def cached(name):
     return CACHE / name
 
 
-def test_static_resnet18_keeps_each_top_class_among_its_first_three(shell, shared, tmp_path):
-    source, path, photos = (
-        cached("trained/resnet18.onnx"),
-        tmp_path / "q.onnx",
-        shared / "data/photos",
-    )
-    data = ["--data", photos, "--normalize", "imagenet"]
-    shell("quantize", source, "-o", path, "--mode", "static", *data)
+def test_static_resnet18_keeps_each_top_class_among_its_first_three(tmp_path):
+    source, path = cached("trained/resnet18.onnx"), tmp_path / "q.onnx"
+    photos = Path(os.environ.get("TWITE_SHARED") or ROOT.parent / "shared") / "data/photos"
+    tool = os.environ.get("TWITE_CLI") or ROOT / "build/release/bin/twite"
+    options = ["--mode", "static", "--data", photos, "--normalize", "imagenet"]
+    subprocess.run([tool, "quantize", source, "-o", path, *options], check=True)
     check_file(source, path)
     fused = fused_operators(path)
     assert (fused["QLinearConv"], fused["QLinearAdd"], fused["QuantizeLinear"]) == (20, 8, 1)
