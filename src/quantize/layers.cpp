@@ -17,6 +17,7 @@ constexpr int64_t kLeastTableWidth = 8;
 // A table with fewer rows is one of positions, say. It is little of the model, and every token
 // feels its errors, so it keeps 8 bits.
 constexpr int64_t kLeastVocabulary = 8192;
+constexpr int64_t kMostColours = 4;
 
 // The constant of floats that `node` multiplies by or looks up in, or kNoValue.
 ValueId weights_of(const Graph& graph, const Node& node) {
@@ -160,6 +161,11 @@ void Layers::choose_for_product(Layer& layer, const Node& node, bool in_region) 
     if (options_.mode == Mode::kInt4) layer.dtype = DType::kU4;
   } else if (options_.mode == Mode::kStatic && !in_region) {
     layer.method = Method::kStatic;  // Calibration does not see into a branch or a loop.
+    // Bright pixels times a smooth filter overflow the 16-bit sums that ONNX Runtime takes of
+    // signed weights on x86 without VNNI. With unsigned ones it takes wider sums.
+    if (conv != nullptr && conv->groups == 1 && layer.weights->shape()[1] <= kMostColours) {
+      layer.dtype = DType::kU8;
+    }
   } else if (is_matmul) {
     layer.method = Method::kDynamic;
   } else if (conv != nullptr && conv->groups == 1) {

@@ -77,12 +77,13 @@ void correct_bias(std::vector<double>& bias, const Tensor& by_row, const Rounded
   const size_t depth = static_cast<size_t>(by_row.count()) / bias.size();
   const size_t channels = means.size() / groups;
   const float* weight = by_row.as<float>();
-  const int8_t* integer = rounded.integers.as<int8_t>();
+  const uint8_t* integer = rounded.integers.as<uint8_t>();
   for (size_t row = 0; row < bias.size(); ++row) {
     const double scale = rounded.scales.as<float>()[row];
+    const int zero_point = rounded.zero_points.as<uint8_t>()[row];
     for (const double mean : means.subspan(row / (bias.size() / groups) * channels, channels)) {
       for (size_t tap = 0; tap < depth / channels; ++tap) {
-        bias[row] -= (*integer++ * scale - *weight++) * mean;
+        bias[row] -= (static_cast<int8_t>(*integer++ - zero_point) * scale - *weight++) * mean;
       }
     }
   }

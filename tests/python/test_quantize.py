@@ -62,7 +62,7 @@ def test_static_keeps_a_network_in_integers_from_end_to_end(save, out):
     source = save(conv_net())
     layers = twite.quantize(source, out, mode="static", data=IMAGES, reduce_range=True)
     assert [(each.name, each.method, each.weight_dtype) for each in layers] == [
-        (name, "static", "int8")
+        (name, "static", "uint8" if name == "stem" else "int8")
         for name in ("stem", "block/depthwise", "block/pointwise", "branch", "head")
     ]
     assert not {"BatchNormalization", "Relu", "Transpose"} & set(operators(check_file(source, out)))
@@ -161,6 +161,13 @@ def test_a_reduced_range_has_seven_bits(save, out):
     for reduced, largest in (False, 127), (True, 63):
         twite.quantize(source, out, reduce_range=reduced)
         assert set(np.abs(stored(onnx.load(out), "w_quantized")).max(0)) == {largest}
+
+
+def test_bright_pixels_saturate_no_sum_in_onnx_runtime(save, out):
+    model = parse("(float[n, 3, 4, 4] x) => (y) { y = Conv(x, w) }", w=np.ones((8, 3, 3, 3), "f"))
+    source, x = save(model), 1 - np.abs(noise((4, 3, 4, 4))) / 10
+    twite.quantize(source, out, mode="static", data=x)
+    assert_close(source, out, {"x": x}, 0.01)
 
 
 def test_the_bias_of_a_dead_channel_survives(save, out):
