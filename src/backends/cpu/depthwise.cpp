@@ -54,20 +54,19 @@ class DepthwiseStep final : public Step {
     const Geometry whole = window_geometry(depthwise.window, context);
     int64_t pieces = 0;
     int64_t cost = 0;
-    int64_t entries = 0;
     for (const DepthwisePhase& phase : depthwise.phases) {
       const Geometry geometry = phase.window.geometry(whole);
       if (geometry.pixels() == 0) continue;
       const DepthwiseWalk walk(depthwise.kernels, geometry);
       pieces = std::max(pieces, walk.pieces());
-      entries = std::max(entries, walk.table_entries());
+      entries_ = std::max(entries_, walk.table_entries());
       cost = checked_add(
           cost, checked_mul(walk.longest_piece() * depthwise.channels, geometry.taps() / 4 + 1));
       parts_.push_back({geometry, walk, phase.offset});
     }
     split_ = split_work(pieces, cost, context.threads);
     ahead_ = {whole, pieces, std::ssize(parts_)};
-    table_ = scratch_.add<const float*>(entries, context.threads);
+    table_ = scratch_.add<const float*>(entries_, context.threads);
     if (!depthwise.packed) packed_ = scratch_.add<float>(depthwise.packed_floats());
   }
 
@@ -80,18 +79,23 @@ class DepthwiseStep final : public Step {
     if (!depthwise_.packed) depthwise_.pack(context.input<float>(1), weights);
     const Destination destination = Destination::of(depthwise_.epilogue, context);
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
-      const float** table = table_.in(context.scratch, worker);
+      TableRoom room;
+      const float** table = room.or_else(entries_, table_.in(context.scratch, worker));
       for (int64_t item = begin; item < end; ++item) {
         // The phases take turns, since they read the same rows and write between each other.
         int64_t turn = item * std::ssize(parts_);
         for (const Part& part : parts_) {
           const Stretch inputs = ahead_.of_input(context.input<float>(0), turn);
-          const Stretch outputs = ahead_.of_output(destination.out, turn++);
+          Stretch outputs = ahead_.of_output(destination.out, turn++);
           if (item >= part.walk.pieces()) continue;
           const DepthwiseWalk::Piece piece =
               part.walk.prepare(item, context.input<float>(0), zeros_.data(), table);
           const int64_t offset = part.geometry.place(piece.first) * channels;
           const int64_t stride = part.geometry.width().step * channels;
+          if (outputs.floats == 0 && split_.tasks > 1 && stride == channels) {
+            // However small the result is, its lines may be in another core's cache.
+            outputs = {destination.out + offset, to_size(piece.pixels * channels)};
+          }
           part.walk.kernel().run({.table = table,
                                   .table_stride = piece.table_stride,
                                   .rows = part.walk.table_rows(),
@@ -116,6 +120,7 @@ class DepthwiseStep final : public Step {
   const Depthwise& depthwise_;
   std::vector<Part> parts_;
   std::vector<float> zeros_;
+  int64_t entries_ = 0;
   Split split_;
   DepthwiseLookahead ahead_;
   ScratchLayout scratch_;

@@ -54,6 +54,18 @@ Geometry matrix_geometry(int64_t rows, int64_t columns);
 // is.
 Geometry flattened(const Geometry& geometry);
 
+// Room for a small table on the stack, which stays in its thread's cache from step to step. Scratch
+// memory is part of the arena, and another core has often written it last.
+class TableRoom {
+ public:
+  const float** or_else(int64_t entries, const float** scratch) {
+    return entries <= std::ssize(entries_) ? entries_.data() : scratch;
+  }
+
+ private:
+  std::array<const float*, 1024> entries_;
+};
+
 // Fills table[tap * count + i] for the `count` output pixels from `first` on. Taps outside the
 // image get `padding`.
 void fill_table(const Geometry& geometry, const float* image, const float* padding, int64_t first,

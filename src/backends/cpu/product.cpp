@@ -8,6 +8,8 @@ namespace {
 
 // With fewer channels than this, as in a first layer, a tap is too short a loop.
 constexpr int64_t kFewChannels = 12;
+// Reading weights up to this size twice costs two threads less than handing pixels to each other.
+constexpr int64_t kSharedWeightBytes = 128 << 10;
 // Weights up to this size stay in the level 1 cache, so blocks can be small and output sequential.
 constexpr int64_t kSmallWeightBytes = 24 << 10;
 constexpr int64_t kSmallBlockPixels = 96;
@@ -89,7 +91,9 @@ void Product::choose_blocks(int threads) {
       checked_mul(checked_mul(panel_steps, packing_.panel), ceil_div(pixels, kernels_->lanes) + 1);
   const Split by_panels = split_work(panels, panel_cost, threads);
   const Split by_tiles = split_work(tiles, checked_mul(panel_cost, panels) / tiles, threads);
-  const bool many_weights = packing_.groups * packing_.outputs * packing_.taps > pixels;
+  const bool many_weights =
+      packing_.groups * packing_.outputs * packing_.taps > pixels &&
+      (weight_bytes > kSharedWeightBytes || tiles < kTasksPerThread * threads);
   if (blocks < by_tiles.tasks && many_weights && by_panels.tasks >= threads) {
     pixel_split_ = {tiles, blocks};
     const int64_t parts = round_up(ceil_div(by_panels.tasks, blocks), threads);
@@ -117,7 +121,8 @@ void Product::run_task(const Operands& operands, int64_t task, std::byte* scratc
   const int64_t end = std::min((first_tile + tiles) * tile_, geometry_.pixels());
   const int64_t most = ceil_div(tiles, ceil_div(tiles, block_tiles_)) * tile_;
   const int64_t row = geometry_.width().output;
-  const float** table = table_.in(scratch, worker);
+  TableRoom room;
+  const float** table = room.or_else(taps_ * most, table_.in(scratch, worker));
 
   for (int64_t first = first_tile * tile_; first < end;) {
     int64_t count = std::min(most, end - first);

@@ -12,13 +12,14 @@ namespace twite::cpu {
 // Sizes that were bound fit the address space, so they can be used as offsets.
 inline size_t to_size(int64_t value) { return static_cast<size_t>(value); }
 
-// `items` pieces of work, cut into tasks of nearly equal length.
+// `items` pieces of work, cut into tasks of nearly equal length. The first is one of the longest.
+// Those are spread evenly, so that a worker's share is the same part of a tensor in every step.
 struct Split {
   int64_t items = 0;
   int64_t tasks = 1;
 
   int64_t begin(int64_t task) const {
-    return task * (items / tasks) + std::min(task, items % tasks);
+    return task * (items / tasks) + (task * (items % tasks) + tasks - 1) / tasks;
   }
   int64_t end(int64_t task) const { return begin(task + 1); }
 

@@ -47,21 +47,21 @@ void depthwise_row(const DepthwiseArgs& given) {
   const size_t taps = args.rows * Width;
   const size_t turns = args.pixels / Pixels * ((args.channels + kBlock - 1) / kBlock);
   Fetcher inputs(args.ahead[0], turns);
-  Fetcher outputs(args.ahead[1], turns);
+  Fetcher outputs(args.ahead[1], turns / 2);  // They may be this row's own, so it hurries.
   for (size_t next = 0; next < args.pixels; next += Pixels) {
     const size_t pixel = lesser(next, args.pixels - Pixels);
     size_t channel = 0;
     if constexpr (kDepthwiseVectors > 1) {
       for (; channel + kBlock <= args.channels; channel += kBlock) {
         inputs.turn();
-        outputs.turn();
+        outputs.turn<true>();
         depthwise_tile<Width, Step, Pixels, kDepthwiseVectors>(
             args, pixel, channel, args.weights + channel * taps, AllColumns{});
       }
     }
     for (; channel < args.channels; channel += kLanes) {
       inputs.turn();
-      outputs.turn();
+      outputs.turn<true>();
       depthwise_tile<Width, Step, Pixels, 1>(args, pixel, lesser(channel, args.channels - kLanes),
                                              args.weights + channel * taps, AllColumns{});
     }

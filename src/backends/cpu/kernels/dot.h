@@ -1,6 +1,7 @@
 // The register tile of matmul and convolution.
 #pragma once
 
+#include "backends/cpu/kernels/fetch.h"
 #include "backends/cpu/kernels/tile.h"
 
 namespace twite::cpu::TWITE_TIER {
@@ -100,13 +101,15 @@ TWITE_INLINE void multiply_steps(Tile<Pixels, Vectors>& tile, const float* const
 }
 
 // Starts fetching a tile's lines, which are needed only when its sums are done.
-template <int Pixels, int Vectors>
+template <int Pixels, int Vectors, bool Written>
 TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
   TWITE_UNROLL
   for (int p = 0; p < Pixels; ++p) {
     if (p > 0) step(row, stride);
     TWITE_UNROLL
-    for (int line = 0; line < Vectors * kLanes; line += kLineFloats) __builtin_prefetch(row + line);
+    for (int line = 0; line < Vectors * kLanes; line += kLineFloats) {
+      Written ? fetch_to_write(row + line) : __builtin_prefetch(row + line);
+    }
   }
 }
 
@@ -180,9 +183,9 @@ void dot(const DotArgs& args) {
 
   for (const float* const* first = args.table; first != end; first += Pixels) {
     if (args.fetches != nullptr) fetch_some(args.fetches);
-    prefetch_tile<Pixels, Vectors>(finish.out + offset, finish.stride);
+    prefetch_tile<Pixels, Vectors, true>(finish.out + offset, finish.stride);
     if (finish.residual != nullptr) {
-      prefetch_tile<Pixels, Vectors>(finish.residual + offset, finish.stride);
+      prefetch_tile<Pixels, Vectors, false>(finish.residual + offset, finish.stride);
     }
     Tile<Pixels, Vectors> tile;
     tile.start_from_bias(bias, AllColumns{});

@@ -6,6 +6,17 @@
 
 namespace twite::cpu::TWITE_TIER {
 
+// Fetches a line that will be written. The arena's memory has often been another core's, and a
+// plain fetch would only share the line, so that the store had to ask for it again.
+TWITE_INLINE void fetch_to_write(const float* line) {
+#if defined(__AVX2__)
+  // The few such processors that lack this instruction ignore it.
+  __asm__("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // Fetches a few floats, far enough on from `from` for a sweep. Their address is an integer, since
 // it may pass the buffer's end, where a prefetch is harmless.
 template <int Floats>
@@ -26,9 +37,12 @@ class Fetcher {
         floats_(stretch.floats),
         each_((stretch.floats / (turns * kLineFloats + 1) + 1) * kLineFloats) {}
 
+  template <bool Written = false>
   TWITE_INLINE void turn() {
     const size_t end = lesser(done_ + each_, floats_);
-    for (; done_ < end; done_ += kLineFloats) __builtin_prefetch(from_ + done_, 0, 2);
+    for (; done_ < end; done_ += kLineFloats) {
+      Written ? fetch_to_write(from_ + done_) : __builtin_prefetch(from_ + done_, 0, 2);
+    }
   }
 
  private:
