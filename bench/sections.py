@@ -3,6 +3,7 @@
 A machine's speed drifts, so every comparison is the median of ratios between neighbouring turns.
 """
 
+import importlib
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -161,8 +162,14 @@ def matmul(settings: Settings) -> None:
             print_row([runtime, f"{max(rates):.1f}", f"{max(peaks)[0]:.1f}", f"{share:.0%}"])
 
 
+def compare_decoding(name: str, path: Path, threads: int, rounds: int) -> None:
+    with worker(RUNTIMES[0], path, threads) as ours, worker(RUNTIMES[1], path, threads) as peer:
+        turns = [partial(call, "decode", PROMPT_TOKENS, DECODED_TOKENS) for call in (ours, peer)]
+        print_ratio(name, *alternate(turns, rounds))
+
+
 def transformers(settings: Settings) -> None:
-    print_head("Transformers at batch 1, 1 thread", *COLUMNS)
+    print_head("Transformers at batch 1, on 1 thread unless a row says otherwise", *COLUMNS)
     path = settings.encoder
     with worker(RUNTIMES[0], path, 1) as ours, worker(RUNTIMES[1], path, 1) as peer:
         for tokens in ENCODER_TOKENS:
@@ -172,10 +179,13 @@ def transformers(settings: Settings) -> None:
             print_ratio(f"MiniLM-L6, {tokens} tokens", *alternate(turns, settings.rounds))
         tokens = ENCODER_TOKENS[1]
         pairs = [ours("new_and_repeated", tokens, tokens - 1 - i) for i in range(tokens // 2)]
-    path = settings.decoder
-    with worker(RUNTIMES[0], path, 1) as ours, worker(RUNTIMES[1], path, 1) as peer:
-        turns = [partial(call, "decode", PROMPT_TOKENS, DECODED_TOKENS) for call in (ours, peer)]
-        print_ratio("distilgpt2, one token with a cache", *alternate(turns, settings.rounds))
+    compare_decoding("distilgpt2, one token with a cache", settings.decoder, 1, settings.rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "distilgpt2.int4.onnx")
+        importlib.import_module("twite").quantize(settings.decoder, path, mode="int4")
+        for threads in settings.threads:
+            name = f"The same with 4-bit weights, {threads} thread{'s' * (threads != 1)}"
+            compare_decoding(name, path, threads, settings.rounds)
     extra = median(new / repeated for new, repeated in pairs) - 1
     print(f"\nAt {tokens} tokens, a call with a new length takes {extra:+.1%} over a repeated one.")
 
