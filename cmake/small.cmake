@@ -11,7 +11,7 @@ option(TWITE_SMALL "Compile what runs only while a model loads for size; needs C
 # How the paths of such sources begin, under src. The wire readers in `formats` itself loop over
 # weights, and `graph` also evaluates sizes and constants, so those are not here.
 set(twite_cold_paths
-    autodiff/ doctor/ "formats/[^/]+/" passes/
+    autodiff/ capi/quantizer doctor/ "formats/[^/]+/" passes/
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|printer|regions|tracking)"
     "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
     "train/(example_axes|layers|lifting|loss|network/|patterns|plan_file)")

@@ -132,9 +132,9 @@ std::optional<Columns> standardize_columns(const Tensor& weights, int64_t rows) 
   if (!std::isfinite(usual) || std::ranges::min(deviations) >= kFaint * usual) return std::nullopt;
 
   for (double& deviation : deviations) deviation = std::max(deviation / usual, kLeastShare);
-  const Columns columns{{DType::kF32, weights.shape()},
-                        Tensor::from_floats(DType::kF32, {std::ssize(means)}, means),
-                        Tensor::from_floats(DType::kF32, {std::ssize(means)}, deviations)};
+  Columns columns{{DType::kF32, weights.shape()},
+                  Tensor::from_floats(DType::kF32, {std::ssize(means)}, means),
+                  Tensor::from_floats(DType::kF32, {std::ssize(means)}, deviations)};
   const float* mean = columns.means.as<float>();
   const float* deviation = columns.deviations.as<float>();
   auto* standard = columns.standard.as<float>();
