@@ -2,38 +2,13 @@
 
 // clang-format off
 #include "backends/cpu/kernels/vector_avx512.h"
-#include "backends/cpu/narrow_weights/in_digits.h"
+#include "backends/cpu/narrow_weights/bytes_x86.h"
 #include "backends/cpu/narrow_weights/in_floats.h"
 // clang-format on
 
 namespace twite::cpu {
-namespace {
 
-using namespace avx512;
 using namespace avx512::narrow;
-
-// Sums of 16 bits, which hold sixteen products of 15 and -128. Whole bytes would saturate.
-struct Pairs : BroadcastDigits {
-  using Sum = int16_t __attribute__((vector_size(sizeof(Vec))));
-  static constexpr size_t kRunSteps = 4;
-  static constexpr int kTogether = kVectors;
-  static constexpr bool kSigned = false;
-  static constexpr int kMostRows = 5;
-
-  template <int Digit>
-  TWITE_INLINE static Sum add(Sum sum, Words weights, Digits digits) {
-    const __m512i x = _mm512_set1_epi32(load_as<int32_t>(digits + Digit));
-    return sum +
-           __builtin_bit_cast(Sum, _mm512_maddubs_epi16(__builtin_bit_cast(__m512i, weights), x));
-  }
-  TWITE_INLINE static Ints widen(Sum sum) {
-    return __builtin_bit_cast(
-        Ints, _mm512_madd_epi16(__builtin_bit_cast(__m512i, sum), _mm512_set1_epi16(1)));
-  }
-};
-
-}  // namespace
-
 constinit const NarrowKernels kAvx512NarrowKernels = kTable<InDigits<Pairs, 4>, InFloats<8>>;
 
 }  // namespace twite::cpu

@@ -5,7 +5,7 @@
 // sums are exact, so the only new error is that rounding: at most 2^-22 of the segment's largest
 // value, which is about what adding up floats loses. An infinity counts as a NaN.
 //
-// A tier supplies `Bytes`, in an unnamed namespace, so that all that is made from it is its own:
+// A tier supplies `Bytes`. No other tier may use that type, or the linker would merge their code.
 //
 //   Sum, widen(sum)                     a vector's sums so far, and the same as Ints
 //   Digits, load_digits(from)           the digits of four values
