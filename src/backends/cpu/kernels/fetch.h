@@ -11,7 +11,7 @@ namespace twite::cpu::TWITE_TIER {
 TWITE_INLINE void fetch_to_write(const float* line) {
 #if defined(__AVX2__)
   // The few such processors that lack this instruction ignore it.
-  __asm__("prefetchw %a0" : : "p"(line));
+  __asm__ volatile("prefetchw %0" : : "m"(*line));
 #else
   __builtin_prefetch(line, 1);
 #endif
