@@ -65,7 +65,10 @@ def test_static_keeps_a_network_in_integers_from_end_to_end(save, out):
         (name, "static", "uint8" if name == "stem" else "int8")
         for name in ("stem", "block/depthwise", "block/pointwise", "branch", "head")
     ]
-    assert not {"BatchNormalization", "Relu", "Transpose"} & set(operators(check_file(source, out)))
+    written = check_file(source, out)
+    assert not {"BatchNormalization", "Relu", "Transpose"} & set(operators(written))
+    names = [each.name for each in written.graph.node if each.op_type in ("Conv", "Gemm")]
+    assert names == [each.name for each in layers]
     fused = fused_operators(out)
     assert (fused["QLinearConv"], fused["QLinearAdd"], fused["QGemm"]) == (4, 1, 1)
     assert (fused["QuantizeLinear"], fused["DequantizeLinear"], fused["Clip"]) == (1, 0, 0)

@@ -201,7 +201,10 @@ Ref Emitter::transpose(Ref x, const Dims& order) {
   if (order == Dims::range(order.size())) return x;
   if (x->transposed != nullptr) return transpose(x->transposed, permuted(x->order, order));
   if (const Refs& from = x->dequantized; !from.empty()) {
-    return dequantize(transpose(from[0], order), from[1], from[2]);
+    std::string reader = std::exchange(name_, {});  // The name is for the operator that follows.
+    Ref result = dequantize(transpose(from[0], order), from[1], from[2]);
+    name_ = std::move(reader);
+    return result;
   }
   const Shape shape = permuted(x->shape.value(), order);
   const bool folds = x->reshaped != nullptr || (x->constant && x->name.empty());
