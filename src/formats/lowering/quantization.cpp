@@ -98,9 +98,9 @@ Value unpacked_bits(Value bytes, int64_t bits) {
 }
 
 Extremes extremes_of(Value x, const Dims& axes) {
-  constexpr float kEndless = std::numeric_limits<float>::infinity();
-  return {make::map(make::reduce(x, Reduction::kMin, axes), UnaryFn::kClamp, -kEndless, 0),
-          make::map(make::reduce(x, Reduction::kMax, axes), UnaryFn::kClamp, 0, kEndless)};
+  constexpr float kInfinite = std::numeric_limits<float>::infinity();
+  return {make::map(make::reduce(x, Reduction::kMin, axes), UnaryFn::kClamp, -kInfinite, 0),
+          make::map(make::reduce(x, Reduction::kMax, axes), UnaryFn::kClamp, 0, kInfinite)};
 }
 
 }  // namespace twite::lowering
