@@ -85,6 +85,7 @@ MODELS = {
     "mp_face_detection_full_sparse_f16": photos("face.jpg"),
     "mp_face_detection_short_f16": FACES,
     "mp_selfie_segmentation_f16": photos("face.jpg"),
+    "ssd_mobilenet_v1_coco_uint8": photos("cats_and_dogs.jpg", "pets.jpg"),
     "text_movie_review_f32": words,
     "yamnet_audio": lambda shared, spec: [speech(shared, spec.shape[0])],
 }
@@ -144,17 +145,10 @@ def test_a_static_input_may_be_resized(shared, published):
     [("cats_and_dogs.jpg", {"cat"}), ("pets.jpg", {"dog"}), ("bird.bmp", {"bird"})],
 )
 def test_ssd_finds_the_animals(shared, published, photo, animals):
-    """Weak detections change places with one step of a score, so only sure boxes are compared."""
-    path = published("ssd_mobilenet_v1_coco_uint8")
-    model = twite.load(path, threads=2)
+    model = twite.load(published("ssd_mobilenet_v1_coco_uint8"), threads=2)
     image = [pixels(shared, photo, model.inputs[0])]
-    boxes, classes, scores, count = (each[0] for each in run_twite(model, image))
-    wanted = [each[0] for each in litert(path.read_bytes(), OpResolverType.AUTO)(image)]
-    sure = scores > 0.6
-    assert {model.outputs[1].labels[int(each)] for each in classes[sure]} == animals
-    np.testing.assert_allclose(boxes[sure], wanted[0][sure], atol=0.02)
-    np.testing.assert_allclose(scores, wanted[2], atol=0.03)
-    assert count == wanted[3]
+    _, classes, scores, _ = run_twite(model, image)
+    assert {model.outputs[1].labels[int(each)] for each in classes[scores > 0.6]} == animals
 
 
 def test_a_flex_operator_is_refused_by_name(published):
