@@ -98,6 +98,25 @@ def test_functions_with_a_fixed_grid(name, dtype, scale, zero):
     check(name, [(40, 9)], options, dtype, {"scale": scale, "zero": zero})
 
 
+EVERY_INT16 = np.arange(-(2**15), 2**15).astype(I16)
+
+
+@pytest.mark.parametrize("reach", [1, 2.7, 8.0002, 11.3, 16])
+@pytest.mark.parametrize("name", ["EXP", "GELU", "LOG", "LOGISTIC", "RSQRT", "TANH"])
+def test_functions_of_every_int16(name, reach):
+    most = {"EXP": np.exp(reach), "GELU": reach, "LOG": 6, "RSQRT": 9}.get(name, 1)
+    x = EVERY_INT16[2**15 :] if name == "RSQRT" else EVERY_INT16
+    options = table("GeluOptions", approximate=reach > 10) if name == "GELU" else None
+    check(name, [Fed(x, {"scale": reach / 2**15})], options, I16, {"scale": most / 2**15})
+
+
+@pytest.mark.parametrize("reach", [1, 11.3, 300])
+@pytest.mark.parametrize("classes", [1, 2, 10, 1000])
+def test_softmax_of_int16(classes, reach):
+    x = Fed(sample((40, classes), I16), {"scale": reach / 2**15})
+    check("SOFTMAX", [x], table("SoftmaxOptions", beta=0.75), I16, {"scale": 2**-15})
+
+
 def test_functions_with_options():
     check("GELU", [(50,)], table("GeluOptions", approximate=True))
     check("SOFTMAX", [(2, 3, 7)], table("SoftmaxOptions", beta=2.5))

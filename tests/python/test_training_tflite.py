@@ -125,6 +125,20 @@ def test_a_head_goes_on_top_of_a_quantized_output(shared):
     np.testing.assert_allclose(logits, expected, rtol=0, atol=1e-8)
 
 
+def test_a_head_replaces_a_layer_and_its_int16_softmax():
+    model = Writer()
+    x = model.input((1, 8), np.int16, scale=2**-13)
+    logits = model.tensor((1, 5), np.int16, scale=2**-11)
+    weights = model.constant(sample((5, 8), np.int8), scale=0.01)
+    model.op("FULLY_CONNECTED", [x, weights, -1], logits, table("FullyConnectedOptions"))
+    scores = model.tensor((1, 5), np.int16, scale=2**-15)
+    model.outputs = [model.op("SOFTMAX", [logits], scores, table("SoftmaxOptions", beta=1.0))]
+    trainer = twite.Trainer(twite.load(bytes(model)).with_head(2), optimizer=twite.Adam(0.05))
+    x = sample((4, 8), np.int16)
+    trainer.fit(x, [0, 1, 1, 0], epochs=30)
+    assert trainer.evaluate(x, [0, 1, 1, 0]).accuracy == 1
+
+
 def test_quantized_weights_are_refused(shared):
     base = twite.load(shared / "data/models/tflite/mlperf_resnet8_int8.tflite")
     with pytest.raises(twite.UnsupportedError, match=r"(?s)weights are quantized.*new head"):

@@ -1,5 +1,8 @@
 // Activations, and the normalizations along the last axis.
-#include "formats/tflite/call.h"
+#include <cmath>
+#include <numbers>
+
+#include "formats/tflite/int16_functions.h"
 
 namespace twite::tflite {
 namespace {
@@ -16,18 +19,32 @@ Results rectifier(const Call& call) {
 
 Results relu_0_to_1(const Call& call) { return mapped(call, UnaryFn::kClamp, 0, 1); }
 Results logistic(const Call& call) { return mapped(call, UnaryFn::kSigmoid); }
-Results hyperbolic_tangent(const Call& call) { return mapped(call, UnaryFn::kTanh); }
 Results elu(const Call& call) { return mapped(call, UnaryFn::kElu, 1); }
 Results leaky_relu(const Call& call) { return mapped(call, UnaryFn::kLeakyRelu, call.real(0)); }
 Results hard_swish(const Call& call) { return mapped(call, UnaryFn::kHardSwish, 1.0F / 6, 0.5F); }
 
+Results hyperbolic_tangent(const Call& call) {
+  return is_int16_function(call) ? Results{int16_tanh(call)} : mapped(call, UnaryFn::kTanh);
+}
+
+float gelu_by_erf(float x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<float>); }
+
+float gelu_by_tanh(float x) {
+  constexpr float kSlope = std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  return x / 2 * (1 + std::tanh(kSlope * (x + 0.044715F * x * x * x)));
+}
+
 Results gelu(const Call& call) {
+  if (is_int16_function(call)) {
+    return {int16_function(call, call.flag(0) ? gelu_by_tanh : gelu_by_erf)};
+  }
   return mapped(call, call.flag(0) ? UnaryFn::kGeluTanh : UnaryFn::kGelu);
 }
 
 Results softmax(const Call& call) {
   const Value x = call.floats(0, 1);
   const float beta = call.real(0);
+  if (is_int16_function(call) && beta > 0) return {int16_softmax(call, beta)};
   return {call.builder().add(op::Softmax{x.rank() - 1}, {beta == 1 ? x : x * beta})};
 }
 

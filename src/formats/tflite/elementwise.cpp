@@ -1,5 +1,7 @@
 // Arithmetic, comparisons and casts. Operands broadcast as in NumPy.
-#include "formats/tflite/call.h"
+#include <cmath>
+
+#include "formats/tflite/int16_functions.h"
 
 namespace twite::tflite {
 namespace {
@@ -77,7 +79,20 @@ Results square(const Call& call) {
   return {x * x};
 }
 
+Results exponential(const Call& call) {
+  if (!is_int16_function(call)) return unary<UnaryFn::kExp>(call);
+  return {int16_function(call, [](float x) { return std::exp(x); })};
+}
+
+Results logarithm(const Call& call) {
+  if (!is_int16_function(call)) return unary<UnaryFn::kLog>(call);
+  return {int16_function(call, [](float x) { return std::log(std::fmax(x, 0.0F)); })};
+}
+
 Results rsqrt(const Call& call) {
+  if (is_int16_function(call)) {
+    return {int16_function(call, [](float x) { return 1 / std::sqrt(x); })};
+  }
   return {make::map(make::map(call.floats(0), UnaryFn::kSqrt), UnaryFn::kReciprocal)};
 }
 
@@ -119,7 +134,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"COS", unary<UnaryFn::kCos>, 1},
     {"DIV", arithmetic<BinaryFn::kDiv>, 2, 29, 1},
     {"EQUAL", binary<BinaryFn::kEqual>, 2},
-    {"EXP", unary<UnaryFn::kExp>, 1},
+    {"EXP", exponential, 1},
     {"FLOOR", unary<UnaryFn::kFloor>, 1},
     {"FLOOR_DIV", floor_divide, 2},
     {"FLOOR_MOD", binary<BinaryFn::kMod>, 2},
@@ -127,7 +142,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"GREATER_EQUAL", swapped<BinaryFn::kLessEqual>, 2},
     {"LESS", binary<BinaryFn::kLess>, 2},
     {"LESS_EQUAL", binary<BinaryFn::kLessEqual>, 2},
-    {"LOG", unary<UnaryFn::kLog>, 1},
+    {"LOG", logarithm, 1},
     {"LOGICAL_AND", binary<BinaryFn::kAnd>, 2},
     {"LOGICAL_NOT", unary<UnaryFn::kNot>, 1},
     {"LOGICAL_OR", binary<BinaryFn::kOr>, 2},

@@ -13,6 +13,13 @@ constexpr int32_t kAlmostOne = INT16_MAX;
 
 // ---- Products that have more bits than a float32
 
+double high_part(double number) {
+  constexpr int kHighBits = 6;  // Which leaves 18 for the other factor.
+  int exponent = 0;
+  const double mantissa = std::frexp(number, &exponent);
+  return std::ldexp(std::floor(std::ldexp(mantissa, kHighBits)), exponent - kHighBits);
+}
+
 // x * (high + low), with ties upwards. `high` has so few bits that its product is exact, and the
 // rest is small enough to be added up finely.
 Value rounded_product(Value x, Value high, Value low) {
@@ -85,14 +92,13 @@ Value saturated(Value x, float limit) {
                    : make::map(x, UnaryFn::kClamp, INT16_MIN, INT16_MAX);
 }
 
-Value rescaled(Value x, std::span<const float> multipliers) {
-  constexpr int kHighBits = 6;  // Which leaves 18 for x.
+Value rescaled(Value x, std::span<const double> multipliers) {
   std::array<std::vector<double>, 3> columns;
   auto& [highs, lows, shifts] = columns;
-  for (const float multiplier : multipliers) {
+  for (const double multiplier : multipliers) {
     int exponent = 0;
     const double mantissa = std::frexp(multiplier, &exponent);
-    const double high = std::ldexp(std::floor(std::ldexp(mantissa, kHighBits)), -kHighBits);
+    const double high = high_part(mantissa);
     highs.push_back(std::ldexp(high, std::max(exponent, 0)));
     lows.push_back(std::ldexp(mantissa - high, std::max(exponent, 0)));
     shifts.push_back(std::ldexp(1, std::min(exponent, 0)));
@@ -105,6 +111,11 @@ Value rescaled(Value x, std::span<const float> multipliers) {
   if (std::ranges::count(shifts, 1.0) == std::ssize(shifts)) return y;
   // The quarter breaks a tie away from 0.
   return make::map((y + make::map(y, UnaryFn::kSign) * 0.25) * list(shifts), UnaryFn::kRound);
+}
+
+Value rounded_times(Value x, double multiplier) {
+  const double high = high_part(multiplier);
+  return rounded_product(x, make::scalar_like(x, high), make::scalar_like(x, multiplier - high));
 }
 
 Value gated(Value x, Value gate, int shift) {

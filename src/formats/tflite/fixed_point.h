@@ -1,6 +1,6 @@
-// The 16-bit arithmetic of LiteRT's integer LSTM. A recurrence feeds each rounding back into all
-// later steps, so an LSTM agrees with LiteRT's only if it rounds in the same way. The values here
-// are whole numbers in float32, whose operators fuse into few sweeps.
+// LiteRT's 16-bit arithmetic. A recurrence feeds each rounding back into all later steps, so an
+// LSTM agrees with LiteRT's only if it rounds in the same way. The values here are whole numbers in
+// float32, whose operators fuse into few sweeps.
 #pragma once
 
 #include <span>
@@ -16,7 +16,10 @@ Value saturated(Value x, float limit = 0);
 
 // x times positive multipliers: one, or one for each index of its last axis. The product with a
 // multiplier's mantissa is rounded, and then the shift by its exponent.
-Value rescaled(Value x, std::span<const float> multipliers);
+Value rescaled(Value x, std::span<const double> multipliers);
+
+// x times a positive multiplier, rounded once, with ties upwards.
+Value rounded_times(Value x, double multiplier);
 
 // x * gate / 2^shift for 16-bit numbers, with ties away from 0. The gate is not negative.
 Value gated(Value x, Value gate, int shift);

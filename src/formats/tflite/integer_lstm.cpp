@@ -92,7 +92,7 @@ class IntegerLstm {
   Value for_gates(Value products, size_t first, float scale) const {
     const auto cells =
         static_cast<size_t>(call_.builder().constant_size(lstm_.cells, "the number of cells"));
-    std::vector<float> multipliers;
+    std::vector<double> multipliers;
     for (size_t gate = lstm_.first_gate; gate <= kOutputGate; ++gate) {
       multipliers.insert(multipliers.end(), cells, scale_of(first + gate) * scale / sum_step(gate));
     }
@@ -103,7 +103,7 @@ class IntegerLstm {
     Value sum = lstm_.part_of(sums, gate);
     if (lstm_.has_peephole(gate)) {
       const size_t weights = lstm_.layout.peephole(gate);
-      const float multiplier = cell_step_ * scale_of(weights) / sum_step(gate);
+      const double multiplier = cell_step_ * scale_of(weights) / sum_step(gate);
       sum = saturated(sum + rescaled(cell * plain_numbers(call_, weights), {&multiplier, 1}));
     }
     if (lstm_.normalizes) {
@@ -116,7 +116,7 @@ class IntegerLstm {
   Value projected(Value hidden) const {
     const size_t weights = lstm_.layout.projection();
     const Coding& grid = one_grid(output_);
-    const float multiplier =
+    const double multiplier =
         scale_of(weights) * one_grid(intermediate(4)).scales[0] / grid.scales[0];
     Value y = times_(to_real(in_steps(intermediate(4)), hidden), input_in_steps(call_, weights),
                      call_.has_input(weights + 1) ? plain_numbers(call_, weights + 1) : Value());

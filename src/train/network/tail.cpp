@@ -54,10 +54,15 @@ const Node& last_layer(const Graph& graph, ValueId output) {
   fail_to_replace("no dense layer or convolution leads to it");
 }
 
-// Whether it leaves each element in its place: a bias, an activation, a softmax in pieces.
-bool keeps_places(const Op& op) {
+// Whether it leaves each element in its place: a bias, an activation, a softmax in pieces, or
+// a function that is looked up in a table.
+bool keeps_places(const Graph& graph, const Node& node) {
+  if (node.as<op::Gather>() != nullptr) {
+    const ValueId table = node.inputs[0];
+    return graph.values[table].constant && graph.type(table).shape.size() == 1;
+  }
   return is_any_of<op::Map, op::Binary, op::Select, op::Cast, op::Quantize, op::Dequantize,
-                   op::Softmax, op::Normalize, op::Detach, op::Dropout, op::BatchNorm>(op);
+                   op::Softmax, op::Normalize, op::Detach, op::Dropout, op::BatchNorm>(node.op);
 }
 
 // Logits, and the axis of their classes.
@@ -90,7 +95,7 @@ Scores reshaped_scores(const Scores& x, const Shape& before, Shape after) {
 
 // Absent if the node cannot serve another number of classes.
 Scores repeated(const Node& node, const Rewriter& copy, const Scores& x) {
-  if (keeps_places(node.op)) return x;
+  if (keeps_places(copy.source(), node)) return x;
   const Shape& before = copy.source().type(node.inputs[0]).shape;
   const Shape& after = copy.source().type(node.outputs[0]).shape;
   if (node.as<op::Reshape>() != nullptr) return reshaped_scores(x, before, after);
@@ -132,7 +137,7 @@ Tail find_tail(const Graph& graph, ValueId output) {
     // Labels are made from logits, so all from there on goes.
     if (is_any_of<op::ArgReduce, op::TopK>(node->op)) tail.rest.clear();
     ValueId next = node->inputs[0];
-    if (keeps_places(node->op)) {
+    if (keeps_places(graph, *node)) {
       const auto is_whole = [&](ValueId id) {
         return through[id] && graph.type(id).shape == graph.type(node->outputs[0]).shape;
       };
