@@ -105,14 +105,19 @@ std::vector<Value> widened(std::span<const Value> operands) {
 Value in_float(const op::Quantized& op, std::span<const Value> operands) {
   Builder& builder = make::innermost(operands);
   std::span<const Value> grids = operands.subspan(op.operands.size());
+  // Sums of 32 bits are exact only in float64.
+  const bool gives_sums = op.result && operands.back().dtype() == DType::kI32;
+  const DType computed = gives_sums ? DType::kF64 : DType::kF32;
   std::vector<Value> floats;
   for (const std::optional<op::Dequantize>& dequantize : op.operands) {
     const Value x = operands[floats.size()];
-    floats.push_back(dequantize ? builder.add(*dequantize, {x, grids[0], grids[1]}) : x);
+    floats.push_back(
+        dequantize ? builder.add(*dequantize, {x, make::cast(grids[0], computed), grids[1]}) : x);
     if (dequantize) grids = grids.subspan(2);
   }
   const Op inner = float_op(op);
   Value y = has_decomposition(inner) ? decompose(inner, floats)[0] : builder.add(inner, floats);
+  if (gives_sums) return make::cast(y, DType::kI32);
   y = builder.add(op::Map{op.activation}, {y});
   return op.result ? builder.add(*op.result, {y, grids[0], grids[1]}) : y;
 }

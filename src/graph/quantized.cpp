@@ -79,6 +79,12 @@ QuantizedNode::QuantizedNode(const Graph& graph, const Node& node) {
   activation = op.activation;
   if (const Epilogue* epilogue = epilogue_of(inner)) {
     form = operands[0].is_quantized() ? Form::kIntegerProduct : Form::kQuantizedWeights;
+    const Coded& right = operands[1];
+    if (!graph[right.value].constant || !graph[right.scale].constant ||
+        !graph[right.zero_point].constant ||
+        (std::holds_alternative<op::MatMul>(inner) && graph.type(right.value).rank() > 2)) {
+      form = Form::kTwoTensors;
+    }
     activation = epilogue->activation;
   }
 }

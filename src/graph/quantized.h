@@ -4,14 +4,18 @@
 // scale and zero point for a whole tensor.
 //
 // An integer product: MatMul, Conv or ConvTranspose.
-//   x         bytes on a grid. With a float result, its scale and zero point may also be computed
-//   in
-//             the run: one for the tensor, for each image, or for each row of a MatMul.
+//   x         bytes on a grid. Unless the result is bytes, its scale and zero point may also be
+//             computed in the run: one for the tensor, for each image, or for each row of a MatMul.
 //   weights   constant bytes, on a grid or with a constant scale and zero point for each output
 //             channel. Those of a MatMul are a plain matrix, and x is not transposed.
 //   bias      a constant, float or quantized.
 //   result    bytes on a grid, with no residual and no activation but a clamp; or float, with any
-//             epilogue, whose residual is float.
+//             epilogue, whose residual is float; or int32, with no epilogue and scales of 1, which
+//             is exact.
+//
+// A product of two tensors: a MatMul of bytes whose right operand is not such weights. Each has one
+// scale and zero point, which may be computed in the run, and x is not transposed. The result is as
+// above, but the epilogue is at most a clamp.
 //
 // A product with quantized weights: the same operators, with float x, residual and result. The
 // weights are constant, of 4 or 8 bits, with constant scales and zero points of any shape. Those
@@ -61,7 +65,7 @@ struct Coded {
 };
 
 struct QuantizedNode {
-  enum class Form : uint8_t { kIntegerProduct, kQuantizedWeights, kLayer };
+  enum class Form : uint8_t { kIntegerProduct, kTwoTensors, kQuantizedWeights, kLayer };
 
   QuantizedNode(const Graph& graph, const Node& node);
 

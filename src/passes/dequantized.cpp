@@ -55,6 +55,18 @@ std::optional<Dims> scale_shape(const std::vector<ScaleRun>& runs, const Dims& s
   return entries;
 }
 
+// Bytes with a float64 scale of 1, as float32. Absent for anything else.
+Value whole_steps(Value x) {
+  std::optional<Dequantized> steps = as_dequantized(x);
+  const ConstantPtr scale = steps ? constant_of(steps->scale) : nullptr;
+  if (!scale || !is_byte(steps->integers.dtype())) return {};
+  const std::vector<double> ones = scale->load().to_floats();
+  if (!std::ranges::all_of(ones, [](double one) { return one == 1; })) return {};
+  steps->scale =
+      make::constant(x.builder(), Tensor::from_floats(DType::kF32, scale->shape(), ones));
+  return steps->add();
+}
+
 }  // namespace
 
 bool Dequantized::is_constant() const {
@@ -125,6 +137,24 @@ ConstantPtr real_constant_of(Value value) {
   return dequantized_constant(constant_of(coded->integers), constant_of(coded->scale)->load(),
                               constant_of(coded->zero_point)->load(), coded->op.axis,
                               coded->op.block);
+}
+
+std::optional<Made<Op>> product_of_steps(Value sums) {
+  std::optional<Made<Op>> product = sums.dtype() == DType::kF64 ? maker_of(sums) : std::nullopt;
+  const Epilogue* epilogue = product ? epilogue_of(product->op) : nullptr;
+  if (epilogue == nullptr || product->operands.size() != 2 || !epilogue->activation.is_identity()) {
+    return std::nullopt;
+  }
+  for (Value& operand : product->operands) {
+    operand = whole_steps(operand);
+    if (!operand) return std::nullopt;
+  }
+  return product;
+}
+
+Value before_reshape(Value x) {
+  const auto reshape = made_by<op::Reshape>(x);
+  return reshape ? reshape->operands[0] : x;
 }
 
 Value reshape_in_place(Value x, const Shape& shape) {

@@ -43,6 +43,12 @@ inline bool is_sound_clamp(const Unary& unary) {
 // A constant's elements, or a float32 view of a dequantized one's. Null for any other value.
 ConstantPtr real_constant_of(Value value);
 
+// The float64 product of bytes with scales of 1 that makes `sums`, with float32 operands instead.
+std::optional<Made<Op>> product_of_steps(Value sums);
+
+// What `x` is a reshape of, or x.
+Value before_reshape(Value x);
+
 // make::reshape, except that a constant stays one.
 Value reshape_in_place(Value x, const Shape& shape);
 

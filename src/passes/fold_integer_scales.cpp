@@ -9,41 +9,17 @@
 namespace twite::rules {
 namespace {
 
-// What `x` is a reshape of, or x.
-Value before_reshape(Value x) {
-  const auto reshape = made_by<op::Reshape>(x);
-  return reshape ? reshape->operands[0] : x;
-}
-
-// Bytes with a float64 scale of 1, as float32. Absent for anything else.
-Value whole_steps(Value x) {
-  std::optional<Dequantized> steps = as_dequantized(x);
-  const ConstantPtr scale = steps ? constant_of(steps->scale) : nullptr;
-  if (!scale || !is_byte(steps->integers.dtype())) return {};
-  const std::vector<double> ones = scale->load().to_floats();
-  if (!std::ranges::all_of(ones, [](double one) { return one == 1; })) return {};
-  steps->scale =
-      make::constant(x.builder(), Tensor::from_floats(DType::kF32, scale->shape(), ones));
-  return steps->add();
-}
-
 Value product_in_float32(const Rewriter& rewriter, Value sums) {
   const Value whole = before_reshape(sums);
   const auto rounded = made_by<op::Cast>(whole);
   if (!rounded || whole.dtype() != DType::kI32 || rewriter.uses(sums) != 1 ||
-      rewriter.uses(whole) != 1 || rounded->operands[0].dtype() != DType::kF64) {
+      rewriter.uses(whole) != 1) {
     return {};
   }
-  const auto product = maker_of(before_reshape(rounded->operands[0]));
-  const Epilogue* epilogue = product ? epilogue_of(product->op) : nullptr;
-  if (epilogue == nullptr || product->operands.size() != 2 || !epilogue->activation.is_identity()) {
-    return {};
-  }
-  const Value x = whole_steps(product->operands[0]);
-  const Value weights = whole_steps(product->operands[1]);
-  if (!x || !weights) return {};
+  const std::optional<Made<Op>> product = product_of_steps(before_reshape(rounded->operands[0]));
+  if (!product) return {};
   rewriter.builder().set_origin(product->origin);
-  return make::reshape(rewriter.builder().add(product->op, {x, weights}), sums.shape());
+  return make::reshape(rewriter.builder().add(product->op, product->operands), sums.shape());
 }
 
 // Some files add an int32 bias first.

@@ -91,10 +91,37 @@ Value untranspose_input(Op& op, Value x) {
   return coded ? coded->transposed(order).add() : make::transpose(x, order);
 }
 
+// Adds to `y` what an epilogue would have. `operands` are the product's.
+Value with_epilogue(Value y, const Epilogue& epilogue, Operands operands) {
+  if (epilogue.bias) y = y + operands[2];
+  if (epilogue.residual) y = y + operands.back();
+  return y.builder().add(op::Map{epilogue.activation}, {y});
+}
+
+Value raise_two_tensors(Op op, Operands operands) {
+  const auto is_plain = [](Value operand) {
+    const std::optional<Dequantized> coded = as_dequantized(operand);
+    return coded && is_byte(coded->integers.dtype()) && coded->is_uniform();
+  };
+  if (!std::holds_alternative<op::MatMul>(op) || !is_plain(operands[0]) || !is_plain(operands[1])) {
+    return {};
+  }
+  Gathering node;
+  for (const Value operand : {untranspose_input(op, operands[0]), operands[1]}) {
+    if (const std::optional<Dequantized> coded = as_dequantized(operand)) node.take(*coded);
+  }
+  const Epilogue epilogue = *epilogue_of(op);
+  if (operands.size() > 2 || !is_sound_clamp(epilogue.activation)) {
+    *epilogue_of(op) = {};
+    return with_epilogue(node.add(op, {}, {}), epilogue, operands);
+  }
+  return node.add(op, {}, {});
+}
+
 // With a float result, which a Quantize may take over later.
 Value raise_quantized_product(Op op, Operands operands) {
   std::optional<Dequantized> weights = narrow_weights(op, operands[1]);
-  if (!weights) return {};
+  if (!weights) return raise_two_tensors(op, operands);
   const Value x = untranspose_input(op, operands[0]);
   Gathering node;
   if (const std::optional<Dequantized> bytes = integer_input(op, x, *weights)) {
@@ -116,9 +143,7 @@ Value raise_quantized_product(Op op, Operands operands) {
     } else {
       // It is computed in the run, or it trains.
       *epilogue_of(op) = {};
-      Value y = node.add(op, {}, {}) + operands[2];
-      if (epilogue.residual) y = y + operands.back();
-      return y.builder().add(op::Map{epilogue.activation}, {y});
+      return with_epilogue(node.add(op, {}, {}), epilogue, operands);
     }
   }
   if (epilogue.residual) node.take_float(operands.back());
@@ -140,6 +165,23 @@ Value with_integer_result(Made<op::Quantized> made, Operands result) {
   Builder& builder = result[0].builder();
   builder.set_origin(made.origin);
   return builder.add(made.op, made.operands);
+}
+
+// A product whose int32 sums no scale follows, such as a lone MatMulInteger.
+Value raise_sums(Value exact) {
+  const std::optional<Made<Op>> product = product_of_steps(before_reshape(exact));
+  const Value y = product ? raise_quantized_product(product->op, product->operands) : Value();
+  std::optional<Made<op::Quantized>> made = y ? made_by<op::Quantized>(y) : std::nullopt;
+  if (!made || !made->op.operands[0]) return {};
+  Builder& builder = y.builder();
+  const Dims one = Dims::filled(y.rank(), 1);
+  made->op.result.emplace();
+  made->operands.push_back(
+      make::constant(builder, Tensor::from_floats(DType::kF32, one, std::array{1.0})));
+  made->operands.push_back(
+      make::constant(builder, Tensor::from_ints(DType::kI32, one, std::array<int64_t, 1>{})));
+  builder.set_origin(product->origin);
+  return make::reshape(builder.add(made->op, made->operands), exact.shape());
 }
 
 // ---- Layers
@@ -219,6 +261,9 @@ Value raise_rounding(const Rewriter& rewriter, const Node& node, Value y, Operan
 
 Rule raise_quantized() {
   return [](Rewriter& rewriter, const Node& node, Operands operands) -> Value {
+    if (const auto* cast = node.as<op::Cast>(); cast != nullptr && cast->dtype == DType::kI32) {
+      return raise_sums(operands[0]);
+    }
     if (operands.empty() || operands[0].dtype() != DType::kF32) return {};
     if (epilogue_of(node.op) != nullptr) return raise_quantized_product(node.op, operands);
     if (node.as<op::Quantize>() == nullptr) return {};

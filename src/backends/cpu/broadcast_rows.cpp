@@ -26,6 +26,17 @@ std::vector<BroadcastAxis> broadcast_axes(const BindContext& context, bool merge
   return axes;
 }
 
+int64_t matrix_of(const Dims& operand, const Dims& result, int64_t matrix) {
+  int64_t index = 0;
+  int64_t stride = 1;
+  for (int i = operand.size() - 3; i >= 0; --i) {
+    if (operand[i] > 1) index += matrix % result[i] * stride;
+    stride *= operand[i];
+    matrix /= result[i];
+  }
+  return index;
+}
+
 BroadcastRows::BroadcastRows(const BindContext& context, bool merge)
     : axes_(broadcast_axes(context, merge)),
       split_(

@@ -18,6 +18,9 @@ struct BroadcastAxis {
 // least two. Without `merge_last`, the innermost takes in no other.
 std::vector<BroadcastAxis> broadcast_axes(const BindContext& context, bool merge_last);
 
+// Which of the matrices of a MatMul's operand goes into this one of the result.
+int64_t matrix_of(const Dims& operand, const Dims& result, int64_t matrix);
+
 class BroadcastRows {
  public:
   static constexpr size_t kMostOperands = 3;

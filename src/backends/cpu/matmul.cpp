@@ -1,6 +1,7 @@
 // MatMul. A constant matrix is packed once; any other is read where it lies.
 #include <optional>
 
+#include "backends/cpu/broadcast_rows.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/product.h"
 #include "backends/cpu/strided_copy.h"
@@ -108,8 +109,8 @@ class MatMulStep final : public Step {
     const Destination destination = Destination::of(epilogue_, context);
     const auto operands = [&](int64_t matrix) {
       return StridedProduct::Operands{
-          context.input<float>(0) + matrix_of(a_, matrix) * rows_ * depth_,
-          context.input<float>(1) + matrix_of(b_, matrix) * depth_ * out_.back(),
+          context.input<float>(0) + matrix_of(a_, out_, matrix) * rows_ * depth_,
+          context.input<float>(1) + matrix_of(b_, out_, matrix) * depth_ * out_.back(),
           destination.moved(matrix * rows_ * out_.back())};
     };
     if (thinned_ && thinned_->run(operands(0), context.scratch, context.team)) return;
@@ -117,18 +118,6 @@ class MatMulStep final : public Step {
   }
 
  private:
-  // Which of an operand's matrices goes into the result's.
-  int64_t matrix_of(const Dims& operand, int64_t matrix) const {
-    int64_t index = 0;
-    int64_t stride = 1;
-    for (int i = operand.size() - 3; i >= 0; --i) {
-      if (operand[i] > 1) index += matrix % out_[i] * stride;
-      stride *= operand[i];
-      matrix /= out_[i];
-    }
-    return index;
-  }
-
   const Epilogue& epilogue_;
   Dims a_;
   Dims b_;

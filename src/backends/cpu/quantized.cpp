@@ -4,9 +4,8 @@ namespace twite::cpu {
 
 bool takes_quantized(const Graph& graph, const Node& node) {
   const QuantizedNode quantized(graph, node);
-  if (quantized.form == QuantizedNode::Form::kIntegerProduct) return takes_int8_product(quantized);
-  return quantized.form == QuantizedNode::Form::kQuantizedWeights ||
-         takes_int8_layer(graph, quantized);
+  if (quantized.form == QuantizedNode::Form::kLayer) return takes_int8_layer(graph, quantized);
+  return quantized.form == QuantizedNode::Form::kQuantizedWeights || takes_int8_product(quantized);
 }
 
 KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {

@@ -17,6 +17,7 @@ struct ByteProduct {
   bool symmetric = false;  // Weights have no zero point.
   bool extreme = false;    // Every byte is at an end of its range.
   Dims x_grids;            // If not empty, the shape of scales that are known only in the run.
+  bool stored = true;      // Whether the weights are. If not, they have one scale, and no epilogue.
 };
 
 class ByteProducts {
@@ -36,13 +37,15 @@ class ByteProducts {
     const int64_t depth = element_count(product.weights) / std::max<int64_t>(out.back(), 1);
 
     op::Quantized op{product.inner, {op::Dequantize{}, op::Dequantize{product.output_axis}}};
-    std::vector<Operand> operands{bytes(x_dtype, product.x, product.extreme),
-                                  {bytes(weight_dtype, product.weights, product.extreme), true}};
+    std::vector<Operand> operands{
+        bytes(x_dtype, product.x, product.extreme),
+        {bytes(weight_dtype, product.weights, product.extreme), product.stored}};
     const bool constant = product.x_grids.size() == 0;
     const Dims x_grids = constant ? Dims::filled(product.x.size(), 1) : product.x_grids;
     Dims weight_grids = Dims::filled(product.weights.size(), 1);
-    if (random_.chance(0.5))
+    if (random_.chance(0.5) && product.stored) {
       weight_grids[product.output_axis] = product.weights[product.output_axis];
+    }
     const double middle = weight_dtype == DType::kU8 ? 128 : 0;
     std::vector<Operand> grids{
         {powers_of_two(x_grids), constant},
@@ -52,7 +55,7 @@ class ByteProducts {
                            : bytes(weight_dtype, weight_grids, product.extreme),
          true}};
 
-    Epilogue epilogue{.bias = random_.chance(0.8)};
+    Epilogue epilogue{.bias = random_.chance(0.8) && product.stored};
     if (epilogue.bias) {
       operands.emplace_back(random_.tensor(DType::kI32, {out.back()}, -9000, 9000), true);
       op.operands.emplace_back(op::Dequantize{});
@@ -69,7 +72,7 @@ class ByteProducts {
       op.result = op::Quantize{};
       grids.emplace_back(floats(one, {random_.chance(0.9) ? spread : 0.5}), true);
       grids.emplace_back(bytes(any_byte(), one, false), true);
-    } else {
+    } else if (product.stored) {
       epilogue.residual = random_.chance(0.5);
       if (random_.chance(0.3)) epilogue.activation = {UnaryFn::kAbs};
       if (epilogue.residual) {
@@ -137,6 +140,28 @@ TEST_P(CpuInteger, MatMulsOfBytes) {
     const Dims x = random_.chance(0.7) ? Dims{awkward(30), depth} : Dims{3, awkward(9), depth};
     check(products.vary({op::MatMul{.transpose_b = turned}, x,
                          turned ? Dims{columns, depth} : Dims{depth, columns}, turned ? 0 : 1}));
+  }
+}
+
+TEST_P(CpuInteger, MatMulsOfTwoTensorsOfBytes) {
+  ByteProducts products(random_);
+  for (int i = 0; i < 40; ++i) {
+    const int64_t rows = i == 1 ? 401 : awkward(i % 4 == 0 ? 60 : 12);
+    const int64_t depth = i == 0 ? 0 : awkward(i == 1 ? 9 : 50);
+    const int64_t columns = awkward(i == 1 ? 9 : 90);
+    const bool turned = random_.chance(0.5);
+    Dims right = random_.pick({Dims{}, Dims{1}, Dims{2}});
+    right.push_back(turned ? columns : depth);
+    right.push_back(turned ? depth : columns);
+    const bool to_bytes = random_.chance(0.6);
+    check(products.make({.inner = op::MatMul{.transpose_b = turned},
+                         .x = {random_.pick({1, 2}), rows, depth},
+                         .weights = right,
+                         .to_bytes = to_bytes,
+                         .symmetric = random_.chance(0.3),
+                         .extreme = random_.chance(0.2),
+                         .x_grids = to_bytes ? Dims{} : Dims{1, 1, 1},
+                         .stored = false}));
   }
 }
 

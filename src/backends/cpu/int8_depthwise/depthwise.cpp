@@ -301,6 +301,7 @@ class Int8DepthwiseKernel final : public Kernel {
 KernelPtr compile_int8_depthwise(const QuantizedNode& node, const Request& request) {
   const auto* conv = std::get_if<op::Conv>(&node.inner);
   if (conv == nullptr || conv->window.rank() > 2) return nullptr;
+  if (node.result.grid && node.result.grid->dtype == DType::kI32) return nullptr;
   const Dims& shape = request.constant(1)->shape();
   if (shape[1] != 1 || shape[0] == 0 || (conv->groups == 1 && shape[0] > kMostLoneMultiplier) ||
       element_count(conv->window.kernel) > kMostDepthwiseTaps) {

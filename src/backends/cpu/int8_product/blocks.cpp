@@ -6,11 +6,6 @@
 namespace twite::cpu::int8_product {
 namespace {
 
-// It takes this many pixels to pay for widening a panel.
-constexpr int64_t kLeastPairedPixels = 8;
-// Sums that the tiles do not finish wait for this many pixels, a multiple of every tile's height.
-constexpr int64_t kWaitingPixels = 48;
-
 // For rows too short for a call of memcpy to pay.
 void copy_rows(const uint8_t* from, size_t from_stride, uint8_t* to, size_t to_stride, size_t rows,
                size_t count) {
@@ -182,7 +177,7 @@ void Blocks::run_block(const Task& task, const Block& block) const {
     ++group;
   }
 
-  if (requantization.to_bytes) return;
+  if (requantization.ending.kind != Ending::Kind::kFloats) return;
   for_runs(first_output, [&](const Run& run) {
     task.operands.floats.activate(*kernels_, run.place, static_cast<int64_t>(run.stride),
                                   static_cast<int64_t>(run.count),
@@ -198,7 +193,7 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
       .windows = windows,
       .zeros = panels_->zeros(panel.column),
       .multipliers = requantization.in_registers ? &requantization.multipliers[column] : nullptr,
-      .narrowing = requantization.narrowing,
+      .narrowing = requantization.ending.narrowing,
       .out = panel.stores ? task.operands.bytes + run.place
                           : static_cast<uint8_t*>(static_cast<void*>(task.sums)),
       .out_stride = panel.stores ? run.stride : panel.width * (requantization.in_registers ? 1 : 4),
@@ -258,11 +253,8 @@ void Blocks::finish(const Task& task, const Panel& panel, const Run& run) const 
                   .multipliers = &requantization.multipliers[column],
                   .offsets = &requantization.offsets[column],
                   .residual = residual != nullptr ? residual + run.place : nullptr,
-                  .low = requantization.low,
-                  .high = requantization.high,
-                  .narrowing = requantization.narrowing,
-                  .floats = requantization.to_bytes ? nullptr : operands.floats.out + run.place,
-                  .bytes = requantization.to_bytes ? operands.bytes + run.place : nullptr,
+                  .ending = requantization.ending,
+                  .out = operands.bytes + run.place * requantization.ending.bytes(),
                   .out_stride = run.stride});
 }
 

@@ -22,8 +22,8 @@ class Blocks {
   struct Operands {
     const uint8_t* x;
     InputGrids grids;
-    uint8_t* bytes;      // The result is these,
-    Destination floats;  // or these. The bias is in the requantization.
+    uint8_t* bytes;      // Of the result, whatever its type.
+    Destination floats;  // The bias is in the requantization.
   };
 
   Blocks(const Table& table, const Kernels& kernels, const Panels& panels,

@@ -1,5 +1,6 @@
 // MatMul, Conv and ConvTranspose of bytes, as one kernel.
 #include "backends/cpu/int8_product/blocks.h"
+#include "backends/cpu/int8_product/two_tensors.h"
 #include "backends/cpu/phases.h"
 #include "backends/cpu/quantized.h"
 
@@ -176,6 +177,9 @@ bool takes_int8_product(const QuantizedNode& node) {
 }
 
 KernelPtr compile_int8_product(const QuantizedNode& node, const Request& request) {
+  if (node.form == QuantizedNode::Form::kTwoTensors) {
+    return int8_product::compile_two_tensors(int8_product::table_for(request.isa), node, request);
+  }
   return std::make_unique<int8_product::ProductKernel>(node, request);
 }
 

@@ -1,8 +1,8 @@
 #include "backends/cpu/int8_product/panels.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "backends/cpu/int8_product/interleave.h"
 #include "backends/cpu/work.h"
 
 namespace twite::cpu::int8_product {
@@ -12,29 +12,7 @@ namespace {
 constexpr int64_t kPieceBytes = int64_t{1} << 16;
 // Tells this form of a constant from other kernels' in the cache of weights.
 constexpr int64_t kFormTag = -0x1850;
-constexpr int kMostTileRows = 8;
 constexpr int64_t kNearPanelBytes = 32 << 10;
-
-// Puts weights that lie `stride` apart at the depths from `k` to `end` of one column of a panel.
-template <size_t Group>
-void put_groups(int8_t* to, size_t columns, size_t k, size_t end, const int8_t* from,
-                size_t stride) {
-  size_t at = 0;
-  const auto put_one = [&] {
-    to[k / Group * Group * columns + k % Group] = from[at];
-    at += stride;
-  };
-  for (; k < end && k % Group != 0; ++k) put_one();
-  if (stride == 1) {
-    for (; k + Group <= end; k += Group, at += Group)
-      std::memcpy(to + k * columns, from + at, Group);
-  }
-  for (; k + Group <= end; k += Group) {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < Group; ++i, at += stride) to[k * columns + i] = from[at];
-  }
-  for (; k < end; ++k) put_one();
-}
 
 // Puts the stored weights in their places.
 class Scatter {
@@ -47,61 +25,59 @@ class Scatter {
     if (layout_.padded_outputs > layout_.outputs) {
       const int64_t last = (layout_.group_panels - 1) * layout_.panel;
       for (int64_t g = 0; g < layout_.groups; ++g) {
-        std::fill_n(column(g, last), layout_.panel_width(last) * layout_.depth(), 0);
+        std::fill_n(panel(g, last), layout_.panel_width(last) * layout_.depth(), 0);
       }
     }
     const int64_t used = layout_.run_taps * layout_.inputs;
     if (used == layout_.run_depth) return;
     for (int64_t g = 0; g < layout_.groups; ++g) {
-      for (int64_t output = 0; output < layout_.outputs; ++output) {
-        const int8_t zero = zeros[(g * layout_.padded_outputs + output) * group_];
-        for (int64_t run = 0; run < layout_.runs; ++run) {
-          put(column(g, output), width(output), run * layout_.run_depth + used,
-              layout_.run_depth - used, &zero, 0);
-        }
+      for (int64_t run = 0; run < layout_.runs; ++run) {
+        const void* own = zeros + g * layout_.padded_outputs * group_;
+        put(g, 0, layout_.outputs,
+            {.from = static_cast<const uint8_t*>(own),
+             .column_stride = to_size(group_),
+             .first = to_size(run * layout_.run_depth + used),
+             .end = to_size((run + 1) * layout_.run_depth)});
       }
     }
   }
 
   // `from` has `count` whole rows of the stored weights of one group, from the `first` on.
-  void rows(int64_t g, int64_t first, int64_t count, const int8_t* from) const {
+  void rows(int64_t g, int64_t first, int64_t count, const uint8_t* from, uint8_t flip) const {
     const bool by_input = order_.by_input;
     const int64_t taps = order_.stored_taps;
     const int64_t row = (by_input ? layout_.outputs : layout_.inputs) * taps;
-    const int64_t outputs = by_input ? layout_.outputs : count;
-    for (int64_t o = 0; o < outputs; ++o) {
-      const int64_t output = by_input ? o : first + o;
-      int8_t* const to = column(g, output);
-      const int64_t columns = width(output);
-      const int8_t* const own = from + o * (by_input ? taps : row);
-      const int64_t* tap = order_.taps.data();
-      for (int64_t run = 0; run < layout_.runs; ++run) {
-        for (int64_t t = 0; t < layout_.run_taps; ++t, ++tap) {
-          const int64_t k = run * layout_.run_depth + t * layout_.inputs + (by_input ? first : 0);
-          put(to, columns, k, by_input ? count : layout_.inputs, own + *tap, by_input ? row : taps);
-        }
+    const int64_t* tap = order_.taps.data();
+    for (int64_t run = 0; run < layout_.runs; ++run) {
+      for (int64_t t = 0; t < layout_.run_taps; ++t, ++tap) {
+        const int64_t k = run * layout_.run_depth + t * layout_.inputs + (by_input ? first : 0);
+        put(g, by_input ? 0 : first, by_input ? layout_.outputs : first + count,
+            {.from = from + *tap,
+             .depth_stride = to_size(by_input ? row : taps),
+             .column_stride = to_size(by_input ? taps : row),
+             .flip = flip,
+             .first = to_size(k),
+             .end = to_size(k + (by_input ? count : layout_.inputs))});
       }
     }
   }
 
  private:
-  int64_t width(int64_t output) const {
-    return layout_.panel_width(output - output % layout_.panel);
+  int8_t* panel(int64_t g, int64_t output) const {
+    return packed_ + (g * layout_.padded_outputs + output) * layout_.depth();
   }
 
-  int8_t* column(int64_t g, int64_t output) const {
-    const int64_t within = output % layout_.panel;
-    return packed_ + (g * layout_.padded_outputs + output - within) * layout_.depth() +
-           within * group_;
-  }
-
-  void put(int8_t* to, int64_t columns, int64_t first, int64_t count, const int8_t* from,
-           int64_t stride) const {
-    const auto put_in = group_ == 1   ? put_groups<1>
-                        : group_ == 2 ? put_groups<2>
-                        : group_ == 4 ? put_groups<4>
-                                      : put_groups<8>;
-    put_in(to, to_size(columns), to_size(first), to_size(first + count), from, to_size(stride));
+  // Into the outputs from `first`, which begins a panel, to `end`.
+  void put(int64_t g, int64_t first, int64_t end, Interleaving args) const {
+    const uint8_t* const from = args.from;
+    args.group = to_size(group_);
+    for (int64_t output = first; output < end; output += layout_.panel) {
+      args.from = from + to_size(output - first) * args.column_stride;
+      args.panel = panel(g, output);
+      args.width = to_size(layout_.panel_width(output));
+      args.columns = to_size(std::min(layout_.panel, end - output));
+      interleave(args);
+    }
   }
 
   const PanelLayout& layout_;
@@ -120,22 +96,13 @@ void read_and_scatter(const Constant& weights, const PanelLayout& layout, const 
   const int64_t pieces = ceil_div(rows, piece_rows);
   std::vector<Buffer> rooms(to_size(team.size()));
   team.parallel_for(layout.groups * pieces, [&](int64_t index, int worker) {
-    constexpr size_t kWord = sizeof(uint64_t);
     Buffer& room = rooms[to_size(worker)];
-    if (room.size() == 0) room = Buffer(checked_cast<size_t>(round_up(piece_rows * row, kWord)));
+    if (room.size() == 0) room = Buffer(checked_cast<size_t>(piece_rows * row));
     const int64_t g = index / pieces;
     const int64_t first = index % pieces * piece_rows;
     const int64_t count = std::min(piece_rows, rows - first);
     weights.read((g * rows + first) * row, count * row, room.data());
-    if (weights.dtype() == DType::kU8) {
-      for (size_t i = 0; i < to_size(count * row); i += kWord) {
-        uint64_t word = 0;
-        std::memcpy(&word, room.data() + i, kWord);
-        word ^= 0x8080808080808080U;
-        std::memcpy(room.data() + i, &word, kWord);
-      }
-    }
-    scatter.rows(g, first, count, room.as<int8_t>());
+    scatter.rows(g, first, count, room.as<uint8_t>(), weights.dtype() == DType::kU8 ? 0x80 : 0);
   });
 }
 
@@ -205,7 +172,6 @@ Panels::Panels(const Table& table, const PanelLayout& layout, const WeightOrder&
 // The tiles themselves add up: a window of ones gives the weights' sum, and one of zeros leaves
 // only their pairs.
 void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Team& team) const {
-  constexpr int kMostColumns = kMaxVectors * kMaxLanes;
   const int64_t depth = layout_.depth();
   const std::vector<uint16_t> ones(to_size(depth), table.widens ? 1 : 0x0101);
   const std::vector<uint16_t> nothing(table.widen != nullptr ? to_size(depth) : 0);

@@ -36,6 +36,23 @@ Narrowing narrowing_for(const Grid& grid, const Unary& activation) {
 
 }  // namespace
 
+Ending ending_for(const std::optional<Grid>& result, const Unary& activation) {
+  if (result && result->dtype == DType::kI32) return {Ending::Kind::kSums};
+  if (result) {
+    return {Ending::Kind::kBytes, -kMostSteps, kMostSteps, narrowing_for(*result, activation)};
+  }
+  if (activation.fn == UnaryFn::kClamp) {
+    return {Ending::Kind::kFloats, activation.alpha, activation.beta};
+  }
+  constexpr float kNoLimit = std::numeric_limits<float>::infinity();
+  return {Ending::Kind::kFloats, -kNoLimit, kNoLimit};
+}
+
+float finite_float(double x) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return static_cast<float>(std::clamp(x, -kLargest, kLargest));
+}
+
 Scaling::Scaling(const Graph& graph, const QuantizedNode& node, int64_t outputs)
     : x_dtype(graph.type(node.operands[0].value).dtype),
       x(node.operands[0].grid),
@@ -53,18 +70,11 @@ Scaling::Scaling(const Graph& graph, const QuantizedNode& node, int64_t outputs)
 
 Requantization::Requantization(const Table& table, const Panels& panels, const Scaling& scaling)
     : is_unsigned(table.is_unsigned),
-      flip((scaling.x_dtype == DType::kU8) == is_unsigned ? 0 : 0x80),
-      to_bytes(scaling.result.has_value()),
-      low(to_bytes ? -kMostSteps : -std::numeric_limits<float>::infinity()),
-      high(-low) {
+      flip(flip_for(table, scaling.x_dtype)),
+      ending(ending_for(scaling.result, scaling.activation)) {
   const PanelLayout& layout = panels.layout();
   const size_t columns = to_size(layout.columns());
-  if (to_bytes) {
-    narrowing = narrowing_for(*scaling.result, scaling.activation);
-  } else if (scaling.activation.fn == UnaryFn::kClamp) {
-    low = scaling.activation.alpha;
-    high = scaling.activation.beta;
-  }
+  const bool to_bytes = ending.is_bytes();
   if (scaling.x) padding = static_cast<uint8_t>(scaling.x->zero_point);
 
   const std::vector<int32_t>& zeros = scaling.weight_zeros;
@@ -92,13 +102,11 @@ Requantization::Requantization(const Table& table, const Panels& panels, const S
     const double reach = (largest_sum + std::abs(whole)) * std::max(std::abs(multiplier), 1.0);
     const bool joins = to_bytes && scaling.x && reach < kSumLimit &&
                        std::abs(whole * multiplier - offset) < kBiasError;
-    constexpr double kLargestFloat = std::numeric_limits<float>::max();
-    multipliers[c] = static_cast<float>(std::clamp(multiplier, -kLargestFloat, kLargestFloat));
+    multipliers[c] = finite_float(multiplier);
     if (joins) {
       starts[c] = static_cast<uint32_t>(static_cast<int32_t>(whole));
     } else {
-      offsets[c] = to_bytes ? static_cast<float>(std::clamp(offset, -kLargestFloat, kLargestFloat))
-                            : scaling.bias[output];
+      offsets[c] = to_bytes ? finite_float(offset) : scaling.bias[output];
       in_registers = false;
     }
     if (scaling.x) starts[c] -= element(padding) * panels.sums()[c];

@@ -14,6 +14,16 @@
 
 namespace twite::cpu::int8_product {
 
+// `result` is absent for floats.
+Ending ending_for(const std::optional<Grid>& result, const Unary& activation);
+
+// What a byte of the input is xor with, to become one of the tier's elements.
+inline uint8_t flip_for(const Table& table, DType input) {
+  return (input == DType::kU8) == table.is_unsigned ? 0 : 0x80;
+}
+
+float finite_float(double x);
+
 // A node's scales, zero points and bias.
 struct Scaling {
   Scaling(const Graph& graph, const QuantizedNode& node, int64_t outputs);
@@ -40,21 +50,18 @@ struct Requantization {
   bool is_unsigned;
   uint8_t flip;
   uint8_t padding = 0;  // The input's zero point, if it is constant.
-  bool to_bytes;
+  Ending ending;
   // Whether the tiles store the results. Otherwise Table::finish does. Both ways give the same.
   bool in_registers = false;
   // What the sum of a window is multiplied by, or 0 if it is not needed. With `weight_zeros` it
   // is 1.
   uint32_t term_factor = 0;
-  Narrowing narrowing{};
-  float low;
-  float high;
 
   // By column.
   std::vector<uint32_t> starts;
   std::vector<uint32_t> paired_starts;
-  std::vector<uint32_t>
-      weight_zeros;  // Only where they differ, and the tiles do not subtract them.
+  // Only where they differ, and the tiles do not subtract them.
+  std::vector<uint32_t> weight_zeros;
   std::vector<float> multipliers;
   std::vector<float> offsets;
 };

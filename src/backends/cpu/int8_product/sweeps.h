@@ -80,8 +80,8 @@ void make_terms(const Windows& given, size_t pixels, uint32_t factor, uint32_t* 
 
 inline void finish(const FinishArgs& given) {
   const FinishArgs args = given;
-  const Floats low = args.low - Floats{};
-  const Floats high = args.high - Floats{};
+  const Floats low = args.ending.low - Floats{};
+  const Floats high = args.ending.high - Floats{};
   for (size_t p = 0; p < args.pixels; ++p) {
     const auto finish_vector = [&](size_t c, size_t count) TWITE_INLINE_LAMBDA {
       const size_t place = p * args.out_stride + c;
@@ -92,6 +92,11 @@ inline void finish(const FinishArgs& given) {
         factor *= args.scales[p];
       }
       if (args.x_sums != nullptr) sum -= load<Sums>(args.weight_zeros + c) * args.x_sums[p];
+      if (args.ending.kind == Ending::Kind::kSums) {
+        const Sums copy = sum;
+        __builtin_memcpy(static_cast<uint32_t*>(args.out) + place, &copy, count * sizeof(uint32_t));
+        return;
+      }
       Floats real = to_floats(sum) * factor + load<Floats>(args.offsets + c);
       if (args.residual != nullptr) {
         Floats residual{};
@@ -100,13 +105,13 @@ inline void finish(const FinishArgs& given) {
       }
       real = real < low ? low : real;
       real = real > high ? high : real;
-      if (args.floats != nullptr) {
+      if (args.ending.kind == Ending::Kind::kFloats) {
         const Floats copy = real;
-        __builtin_memcpy(args.floats + place, &copy, count * sizeof(float));
+        __builtin_memcpy(static_cast<float*>(args.out) + place, &copy, count * sizeof(float));
       } else {
         const Ints steps = round_to_even(real);
-        const Bytes bytes = narrow(steps, steps, steps, steps, args.narrowing);
-        __builtin_memcpy(args.bytes + place, &bytes, count);
+        const Bytes bytes = narrow(steps, steps, steps, steps, args.ending.narrowing);
+        __builtin_memcpy(static_cast<uint8_t*>(args.out) + place, &bytes, count);
       }
     };
     size_t c = 0;

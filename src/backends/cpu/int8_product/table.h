@@ -13,6 +13,13 @@ namespace twite::cpu::int8_product {
 inline constexpr int kMaxLanes = 16;
 inline constexpr int kMaxVectors = 4;  // Across a panel.
 inline constexpr int kMaxHeights = 4;
+inline constexpr int kMostColumns = kMaxVectors * kMaxLanes;
+inline constexpr int kMostTileRows = 8;
+inline constexpr int kMostGroup = 8;
+// Sums that the tiles do not finish wait for this many pixels, a multiple of every tile's height.
+inline constexpr int64_t kWaitingPixels = 48;
+// It takes this many pixels to pay for widening a panel.
+inline constexpr int64_t kLeastPairedPixels = 8;
 inline constexpr int kTermPixels = 4;  // Terms are made for this many pixels at once.
 inline constexpr size_t kSlackBytes = 128;
 
@@ -76,10 +83,23 @@ struct ConvertArgs {
   size_t to_stride;  // In elements.
 };
 
+// What is stored of a result: its sum, the real value, or narrow(round(real)).
+struct Ending {
+  enum class Kind : uint8_t { kSums, kFloats, kBytes };
+
+  Kind kind;
+  float low;
+  float high;
+  Narrowing narrowing;
+
+  bool is_bytes() const { return kind == Kind::kBytes; }
+  int64_t bytes() const { return is_bytes() ? 1 : 4; }
+};
+
 // What a tile's registers cannot do. For each pixel p and column c:
 //   sum = sums[p][c] - x_zeros[p] * weight_sums[c] - x_sums[p] * weight_zeros[c]
 //   real = clamp(sum * (multipliers[c] * scales[p]) + offsets[c] + residual[p][c], low, high)
-// It is stored as a float, or as narrow(round(real)). All by column is padded to whole vectors.
+// All by column is padded to whole vectors.
 struct FinishArgs {
   const uint32_t* sums;
   size_t sums_stride;
@@ -92,12 +112,9 @@ struct FinishArgs {
   const uint32_t* weight_zeros;
   const float* multipliers;
   const float* offsets;
-  const float* residual;  // Laid out as `floats`, or null.
-  float low;
-  float high;
-  Narrowing narrowing;
-  float* floats;  // One of these two.
-  uint8_t* bytes;
+  const float* residual;  // Laid out as `out`, or null.
+  Ending ending;
+  void* out;
   size_t out_stride;  // In elements.
 };
 
