@@ -100,6 +100,10 @@ class Backend {
 
   virtual std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                           const CompileContext& context) const = 0;
+
+  // One that takes the same composites, and rounds floats alike on every processor of this
+  // architecture. It may be slower.
+  virtual const Backend& baseline() const { return *this; }
 };
 
 }  // namespace twite

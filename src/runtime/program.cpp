@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "graph/quantized.h"
 #include "passes/passes.h"
+#include "runtime/rounded_steps.h"
 
 namespace twite {
 namespace {
@@ -60,6 +61,7 @@ class Compiler {
         backend_(backend),
         context_(context),
         uses_left_(count_uses(graph_)),
+        rounded_(rounded_steps(graph_)),
         facts_(graph_.values.size()),
         stage_of_symbol_(graph_.symbols.size()) {}
 
@@ -166,7 +168,9 @@ class Compiler {
   }
 
   void add_instruction(const Node& node) {
-    Instruction instruction{info_of(node), backend_.compile(graph_, node, context_)};
+    const bool is_rounded = rounded_[static_cast<size_t>(&node - graph_.nodes.data())];
+    const Backend& backend = is_rounded ? backend_.baseline() : backend_;
+    Instruction instruction{info_of(node), backend.compile(graph_, node, context_)};
     instruction.multiply_adds = multiply_adds_of(node);
     if (node.as<op::Gather>() != nullptr || node.as<op::Scatter>() != nullptr) {
       instruction.indices = node.inputs[1];
@@ -296,6 +300,7 @@ class Compiler {
   const CompileContext& context_;
   Program program_;
   std::vector<int> uses_left_;
+  std::vector<bool> rounded_;                  // By node.
   std::map<uint64_t, ValueId> first_of_type_;  // By a hash of the stage and the type.
   std::vector<Facts> facts_;                   // By value.
   std::vector<size_t> stage_of_symbol_;        // The first one in which it is bound.

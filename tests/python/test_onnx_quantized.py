@@ -171,13 +171,63 @@ def test_an_export_keeps_an_integer_product(tmp_path):
     assert_outputs_match(model.run(inputs), load_oracle(path)(inputs))
 
 
-def test_integer_products_are_exact_past_the_floats(save):
-    a, b = numbers((2, 3000), np.uint8, 200), numbers((3000, 3), np.uint8, 200)
+def kernels_of(model):
+    return [step.kernel for step in model.placement.steps]
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_integer_products_are_exact_past_the_floats(save, stored):
+    a, b = numbers((9, 3000), np.uint8, 200), numbers((3000, 3), np.uint8, 200)
     expected = a.astype(np.int32) @ (b.astype(np.int32) - 3)
     assert (expected.astype(np.float32).astype(np.int32) != expected).any()
-    call = "y = MatMulInteger(a, b, none, three)"
-    path = save(model_of("uint8[2, 3000] a", call, b=b, three=np.uint8(3)))
-    np.testing.assert_array_equal(twite.load(path).run(a)["y"], expected, strict=True)
+    given = "uint8[9, 3000] a" + ("" if stored else ", uint8[3000, 3] b")
+    more = {"three": np.uint8(3)} | ({"b": b} if stored else {})
+    path = save(model_of(given, "y = MatMulInteger(a, b, none, three)", **more))
+    inputs = {"a": a} if stored else {"a": a, "b": b}
+    for backend in BACKENDS:
+        actual = twite.load(path, backend=backend).run(inputs)["y"]
+        np.testing.assert_array_equal(actual, expected, strict=True)
+    assert kernels_of(twite.load(path)) == [f"int8 matmul {twite.isa()}"]
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4])
+def test_a_lone_integer_convolution(save, groups):
+    call = f"y = ConvInteger<group = {groups}, pads = [1, 0, 1, 2]>(x, kernels, z, yz)"
+    kernels = numbers((4, 4 // groups, 3, 3), np.uint8)
+    path = save(model_of("uint8[2, 4, 5, 6] x, uint8 z", call, kernels=kernels))
+    inputs = {"x": numbers((2, 4, 5, 6), np.uint8), "z": np.array(77, np.uint8)}
+    model = twite.load(path)
+    np.testing.assert_array_equal(model.run(inputs)["y"], load_oracle(path)(inputs)["y"])
+    assert any(kernel.startswith("int8") for kernel in kernels_of(model))
+
+
+@pytest.mark.parametrize("right", [(16, 21), (3, 16, 21), (2, 1, 16, 21)])
+def test_a_product_of_two_activations(save, right):
+    given = f"uint8[2, 3, t, 16] a, uint8{list(right)} b"
+    path = save(model_of(given, "y = QLinearMatMul(a, xs, xz, b, w1, yz, ys, yz)"))
+    inputs = {"a": numbers((2, 3, 9, 16), np.uint8), "b": numbers(right, np.uint8, seed=1)}
+    assert_within_a_step(path, inputs, load_oracle(path)(inputs)["y"])
+    assert f"int8 matmul {twite.isa()}" in kernels_of(twite.load(path))
+
+
+def test_float_steps_before_a_grid_give_the_same_integers_on_every_tier(save, monkeypatch):
+    body = """mixed = MatMul(x, mixing)
+        normal = LayerNormalization(mixed, gain)
+        bent = Tanh(normal)
+        y = QuantizeLinear(bent, fine, wide)"""
+    more = {"mixing": noise((64, 64)), "gain": noise(64), "fine": np.float32(2**-15)}
+    path = save(model_of("float[n, 64] x", body, wide=np.int16(0), **more))
+    x = noise((200, 64), 1)
+    widest = twite.load(path).run(x)["y"]
+    monkeypatch.setenv("TWITE_ISA", "sse2" if twite.isa()[:3] in ("sse", "avx") else "neon")
+    np.testing.assert_array_equal(twite.load(path).run(x)["y"], widest)
+
+
+def test_a_large_float_layer_keeps_the_widest_tier(save):
+    body = "mixed = MatMul(x, mixing)  y = QuantizeLinear(mixed, xs, xz)"
+    model = twite.load(save(model_of("float[n, 256] x", body, mixing=noise((256, 256)))))
+    plain = model_of("float[n, 256] x", "y = MatMul(x, mixing)", mixing=noise((256, 256)))
+    assert kernels_of(model)[0] == kernels_of(twite.load(plain.SerializeToString()))[0]
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ class CpuBackend final : public Backend {
     return tuned ? std::move(tuned) : reference_backend().compile(graph, node, context);
   }
 
+  const Backend& baseline() const override { return cpu_backend(built_isas()[0]); }
+
  private:
   Isa isa_;
   const cpu::Kernels& kernels_;
