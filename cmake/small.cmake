@@ -11,10 +11,15 @@ option(TWITE_SMALL "Compile what runs only while a model loads for size; needs C
 # How the paths of such sources begin, under src. The wire readers in `formats` itself loop over
 # weights, and `graph` also evaluates sizes and constants, so those are not here.
 set(twite_cold_paths
-    autodiff/ capi/quantizer doctor/ "formats/[^/]+/" passes/
-    "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|printer|regions|tracking)"
+    autodiff/ doctor/ "formats/[^/]+/" passes/
+    "capi/([a-z_]*options|data_files|doctor|model_info|network|quantizer|report)"
+    "formats/(data_files|model_file|recognize|spec_notes|zip)"
+    "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized|regions|tracking)"
+    "rl/(files|given_model|models|options)"
+    "runtime/(options|program|report)"
     "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
-    "train/(example_axes|layers|lifting|loss|network/|patterns|plan_file)")
+    "train/(checkpoint|example_axes|layers|lifting|loss|network/|options|patterns|plan_file)"
+    "train/(quantized_parts|subject)")
 
 # twite_take_cold_sources(<list> <cold list>)
 # Moves the sources that are to be compiled for size from the first list to the second.

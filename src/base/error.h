@@ -41,12 +41,12 @@ class Failure : public std::exception {
   std::string message_;
 };
 
-[[noreturn]] void throw_failure(Code code, std::string message);
+[[noreturn]] void throw_failure(Code code, std::initializer_list<TextPart> message);
 
 // Messages start in lower case and have no full stop, so that contexts can be put before them.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, const Parts&... parts) {
-  throw_failure(code, str(parts...));
+  throw_failure(code, {TextPart(parts)...});
 }
 
 // Runs `body`. If it fails, `describe()` gives the context.

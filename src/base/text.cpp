@@ -67,6 +67,16 @@ void append(std::string& out, double number) {
   }
 }
 
+void TextPart::write_letters(std::string& out, const void* letters) {
+  out += static_cast<const char*>(letters);
+}
+
+std::string TextPart::joined(std::initializer_list<TextPart> parts) {
+  std::string out;
+  for (const TextPart& part : parts) part.write_(out, part.value_);
+  return out;
+}
+
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     const size_t bytes = first_letter(text).bytes;

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -26,12 +27,30 @@ void append(std::string& out, T number) {
   }
 }
 
+// Refers to anything printable. The library has over a thousand messages, and through this they
+// share one body, in place of one each with its own unwinding.
+class TextPart {
+ public:
+  template <class T>
+  explicit TextPart(const T& value)
+      : value_(&value), write_([](std::string& out, const void* erased) {
+          append(out, *static_cast<const T*>(erased));
+        }) {}
+  explicit TextPart(const char* text) : value_(text), write_(write_letters) {}
+
+  static std::string joined(std::initializer_list<TextPart> parts);
+
+ private:
+  static void write_letters(std::string& out, const void* letters);
+
+  const void* value_;
+  void (*write_)(std::string&, const void*);
+};
+
 // The parts, one after another.
 template <class... Parts>
-std::string str(const Parts&... parts) {
-  std::string out;
-  (append(out, parts), ...);
-  return out;
+[[gnu::noinline]] std::string str(const Parts&... parts) {
+  return TextPart::joined({TextPart(parts)...});
 }
 
 template <class Items>

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "runtime/tensor_view.h"
 #include "train/example_axes.h"
 

@@ -1,7 +1,6 @@
 #include "backends/cpu/cpu.h"
 
 #include "backends/cpu/operators.h"
-#include "backends/cpu/top_k.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
 

@@ -41,6 +41,7 @@ KernelPtr compile(const op::Cast& op, const Request& request);
 
 KernelPtr compile(const op::ArgReduce& op, const Request& request);
 KernelPtr compile(const op::Reduce& op, const Request& request);
+KernelPtr compile(const op::TopK& op, const Request& request);
 KernelPtr compile(const op::Softmax& op, const Request& request);
 KernelPtr compile(const op::Normalize& op, const Request& request);
 KernelPtr compile(const op::Attention& op, const Request& request);

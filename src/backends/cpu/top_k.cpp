@@ -1,4 +1,5 @@
-#include "backends/cpu/top_k.h"
+// The best few float32 of each row, as a recommender's or a sampler's last step.
+#include "backends/cpu/operators.h"
 
 #include <bit>
 
