@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/cpu.h"
 #include "capi/settings.h"
 #include "passes/passes.h"
 
@@ -107,7 +108,9 @@ twite_status twite_options_set_seed(twite_options* options, uint64_t seed) {
 
 twite_status twite_options_disable_optimization(twite_options* options, const char* name) {
   return set_option(options, [&](ModelOptions& model) {
-    place_of(name, optimization_names(), "optimization");
+    std::vector<std::string> known = optimization_names();
+    known.emplace_back(kWinogradOptimization);
+    place_of(name, known, "optimization");
     model.disabled_optimizations.emplace_back(name);
   });
 }

@@ -1,5 +1,7 @@
 #include "runtime/options.h"
 
+#include <algorithm>
+
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
 #include "base/cpu.h"
@@ -23,7 +25,9 @@ BackendChoice choose_backend(const ModelOptions& options) {
   // The oracle runs the graph as it was imported, so that it checks the passes too.
   if (options.backend == BackendKind::kReference) return {&reference_backend(), false};
 
-  BackendChoice choice{&cpu_backend(default_isa())};
+  const bool winograd =
+      std::ranges::count(options.disabled_optimizations, kWinogradOptimization) == 0;
+  BackendChoice choice{&cpu_backend(default_isa(), winograd)};
   const std::optional<Absence> absence = why_absent(options.backend);
   if (!absence) return choice;
   choice.fallback = absence->reason;

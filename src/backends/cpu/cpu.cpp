@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.h"
 
 #include "backends/cpu/operators.h"
+#include "backends/cpu/winograd/winograd.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
 
@@ -9,7 +10,8 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Isa isa, const cpu::Kernels& kernels) : isa_(isa), kernels_(kernels) {}
+  CpuBackend(Isa isa, const cpu::Kernels& kernels, bool winograd)
+      : isa_(isa), kernels_(kernels), winograd_(winograd) {}
 
   Isa isa() const { return isa_; }
   const cpu::Kernels& kernels() const { return kernels_; }
@@ -30,6 +32,9 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
     const cpu::Request request{graph, node, context, kernels_, isa_name(base_tier(isa_)), isa_};
+    if (const auto* conv = node.as<op::Conv>(); conv != nullptr && winograd_) {
+      if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
+    }
     cpu::KernelPtr tuned = std::visit(
         [&](const auto& op) -> cpu::KernelPtr {
           if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);
@@ -44,37 +49,44 @@ class CpuBackend final : public Backend {
  private:
   Isa isa_;
   const cpu::Kernels& kernels_;
+  bool winograd_;
 };
 
-const CpuBackend& backend_for(Isa isa) {
+struct Tier {
+  Tier(Isa isa, const cpu::Kernels& kernels)
+      : full(isa, kernels, true), direct(isa, kernels, false) {}
+
+  CpuBackend full;
+  CpuBackend direct;
+};
+
+const CpuBackend& backend_for(Isa isa, bool winograd) {
   // Never destroyed: another thread may still be running a model when the process exits.
-  static const CpuBackend* const kBackends[] = {
+  static const Tier* const kTiers[] = {
 #if defined(__x86_64__)
-      new CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
-      new CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
-      new CpuBackend(Isa::kAvxVnni, cpu::kAvx2Kernels),
-      new CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
-      new CpuBackend(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
+      new Tier(Isa::kSse2, cpu::kSse2Kernels),         new Tier(Isa::kAvx2, cpu::kAvx2Kernels),
+      new Tier(Isa::kAvxVnni, cpu::kAvx2Kernels),      new Tier(Isa::kAvx512, cpu::kAvx512Kernels),
+      new Tier(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
 #elif defined(__aarch64__)
-      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
-      new CpuBackend(Isa::kDotProd, cpu::kNeonKernels),
-      new CpuBackend(Isa::kI8mm, cpu::kNeonKernels),
+      new Tier(Isa::kNeon, cpu::kNeonKernels),
+      new Tier(Isa::kDotProd, cpu::kNeonKernels),
+      new Tier(Isa::kI8mm, cpu::kNeonKernels),
 #elif defined(__arm__)
-      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+      new Tier(Isa::kNeon, cpu::kNeonKernels),
 #else
-      new CpuBackend(Isa::kScalar, cpu::kScalarKernels),
+      new Tier(Isa::kScalar, cpu::kScalarKernels),
 #endif
   };
-  for (const CpuBackend* backend : kBackends) {
-    if (backend->isa() == isa && isa_supported(isa)) return *backend;
+  for (const Tier* tier : kTiers) {
+    if (tier->full.isa() == isa && isa_supported(isa)) return winograd ? tier->full : tier->direct;
   }
   fail(Code::kUnsupported, "this processor or this build has no ", isa_name(isa), " kernels");
 }
 
 }  // namespace
 
-const Backend& cpu_backend(Isa isa) { return backend_for(isa); }
+const Backend& cpu_backend(Isa isa, bool winograd) { return backend_for(isa, winograd); }
 
-const cpu::Kernels& cpu::kernels_of(Isa isa) { return backend_for(isa).kernels(); }
+const cpu::Kernels& cpu::kernels_of(Isa isa) { return backend_for(isa, true).kernels(); }
 
 }  // namespace twite

@@ -7,8 +7,11 @@
 
 namespace twite {
 
+// The name by which Winograd's convolution is turned off, as a pass is by its own.
+inline constexpr const char* kWinogradOptimization = "winograd";
+
 // `isa` must be built and supported.
-const Backend& cpu_backend(Isa isa);
+const Backend& cpu_backend(Isa isa, bool winograd = true);
 
 namespace cpu {
 struct Kernels;
