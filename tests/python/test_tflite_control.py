@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import twite
 
-from tflite_writer import Writer, assert_agrees, run_twite, sample, table
+from tflite_writer import Writer, assert_agrees, litert, run_twite, sample, table
 
 
 def scaling(model, factor):
@@ -65,6 +65,52 @@ def test_a_composite_is_its_decomposition():
     )
     model.outputs = [model.op("STABLEHLO_COMPOSITE", [x], model.tensor((3,)), options)]
     assert_agrees(model, [sample((3,))])
+
+
+def recurrence(weights, skip=1):
+    """As the converter writes a loop that keeps each trip's result: rows[i] = h = tanh(h @ W.T)."""
+    model = Writer()
+    condition, body = model.subgraph(), model.subgraph()
+    (trip, _, _), (i, h, rows) = (
+        [graph.input((), np.int32), graph.input((1, 3)), graph.input((4, 3))]
+        for graph in (condition, body)
+    )
+    more = condition.tensor((), bool)
+    condition.outputs = [condition.op("LESS", [trip, condition.constant(3)], more)]
+
+    def integers(name, inputs, shape, options=None):
+        return body.op(name, inputs, body.tensor(shape, np.int32), options)
+
+    def vector(first, rest):
+        lifted = integers("RESHAPE", [first, body.constant([1])], (1,))
+        return integers("CONCATENATION", [lifted, body.constant([rest])], (2,), joining)
+
+    joining = table("ConcatenationOptions")
+    product = body.op("FULLY_CONNECTED", [h, body.constant(weights, name="w"), -1])
+    h = body.op("TANH", [product], body.tensor((1, 3)))
+    following, end = (integers("ADD", [i, body.constant(step)], ()) for step in (1, skip))
+    before = body.op("SLICE", [rows, body.constant([0, 0]), vector(i, -1)])
+    after = body.op("SLICE", [rows, vector(end, 0), body.constant([-1, -1])])
+    rows = body.op("CONCATENATION", [before, h, after], body.tensor((4, 3)), joining)
+    body.outputs = [following, h, rows]
+    first = [model.constant(0), model.input((1, 3)), model.constant(sample((4, 3), seed=2))]
+    last = [model.tensor((), np.int32), model.tensor((1, 3)), model.tensor((4, 3))]
+    model.outputs = add_while(model, first, last, condition, body)[2:]
+    return model
+
+
+@pytest.mark.parametrize("skip", [1, 0])
+def test_while_that_writes_to_a_list_or_inserts(skip):
+    assert_agrees(recurrence(sample((3, 3), seed=1), skip), [sample((1, 3))])
+
+
+def test_while_that_writes_to_a_list_has_a_gradient():
+    weights, step = sample((3, 3), seed=1), np.float32(1e-3) * sample((3, 3), seed=3)
+    x = sample((1, 3))
+    trainer = twite.Trainer(twite.load(bytes(recurrence(weights))), loss="mse")
+    gradient = trainer.gradients(x, np.zeros((4, 3), np.float32))["w"]
+    up, down = (np.mean(litert(bytes(recurrence(weights + s)))([x])[0] ** 2) for s in (step, -step))
+    assert (gradient * step).sum() == pytest.approx((up - down) / 2, rel=1e-2)
 
 
 def test_while_with_a_growing_tensor_and_one_that_passes_through():

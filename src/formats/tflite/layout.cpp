@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/lowering/margins.h"
+#include "formats/lowering/selection.h"
 #include "formats/lowering/shapes.h"
 #include "formats/tflite/call.h"
 
@@ -25,7 +26,14 @@ std::vector<Value> parts_on_one_grid(const Call& call) {
   return parts;
 }
 
+Results list_update(const Call& call) {
+  const Value list = call.raw(0, 1);
+  const Value place = checked_indices(make::reshape(call.indices(2), {1}), list.size(0), false);
+  return {call.builder().add(op::Scatter{}, {list, place, call.raw(1)})};
+}
+
 Results concatenation(const Call& call) {
+  if (call.node().idiom == NodeInfo::Idiom::kListUpdate) return list_update(call);
   std::vector<Value> parts = parts_on_one_grid(call);
   for (Value& part : parts) part = make::with_rank(part, std::max(part.rank(), 1));
   const Value whole = make::concat(parts, call.integer(0));

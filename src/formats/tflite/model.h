@@ -55,6 +55,13 @@ inline constexpr int64_t kNoTensor = -1;
 inline constexpr int kOptions2 = 256;
 
 struct NodeInfo {
+  // For several operators that stand for one.
+  enum class Idiom : uint8_t {
+    kNone,
+    kListUpdate,     // Its inputs are now the list, the item and the index. See list_updates.h.
+    kPartOfAnother,  // Nothing reads its results any more.
+  };
+
   std::string kind;  // "CONV_2D", or a custom operator's name.
   bool is_custom = false;
   Ints inputs;  // Indices of the subgraph's tensors. An input may be kNoTensor.
@@ -64,6 +71,7 @@ struct NodeInfo {
   Table options;
   Extent custom_options;
   std::vector<size_t> callees;  // The subgraphs that its options name, in their order.
+  Idiom idiom = Idiom::kNone;
 };
 
 struct Subgraph {

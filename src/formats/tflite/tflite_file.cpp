@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/lowering/obstacles.h"
+#include "formats/tflite/list_updates.h"
 #include "formats/tflite/roles.h"
 #include "formats/tflite/survey.h"
 #include "formats/tflite/walk.h"
@@ -78,6 +79,7 @@ class TfliteFile final : public ModelFile {
 
 std::unique_ptr<ModelFile> open(const SourcePtr& source, const Cancellation& cancellation) {
   auto model = std::make_shared<ModelInfo>(parse_model(source, cancellation));
+  find_list_updates(*model);
   label_weights(*model);
   return std::make_unique<TfliteFile>(std::move(model), 0, cancellation);
 }

@@ -34,6 +34,7 @@ class Frame {
     std::vector<std::string> refusals;
     for (const NodeInfo& node : graph_.nodes) {
       walk_.cancellation.poll();
+      if (node.idiom == NodeInfo::Idiom::kPartOfAnother) continue;
       if (!reads_lost(node) && try_node(node, refusals)) continue;
       for (const int64_t output : node.outputs) lost_[static_cast<size_t>(output)] = 1;
     }
