@@ -38,9 +38,17 @@ class _AliasedOutputs(dict[str, NDArray[Any]]):
     names: dict[str, str]
 
     def __missing__(self, alias: str) -> NDArray[Any]:
-        if self.names.get(alias) not in self:
+        if alias not in self:
             raise KeyError(alias)
         return self[self.names[alias]]
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or (
+            isinstance(key, str) and super().__contains__(self.names.get(key))
+        )
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - this is get
 
 
 class Model:

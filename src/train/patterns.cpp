@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/wildcards.h"
+#include "train/quantized_parts.h"
 
 namespace twite::train {
 namespace {
@@ -41,12 +42,6 @@ std::vector<const NamedWeight*> candidates_in(const Description& description) {
   fail(Code::kInvalidArgument, "the pattern ", quote(pattern), " matches no weight",
        begins_one ? str("; did you mean ", quote(pattern + '*'), '?') : "",
        "\n  the model's parameters are: ", names.empty() ? "none" : join(names, ", "));
-}
-
-[[noreturn]] void fail_quantized(const std::string& subject) {
-  fail(Code::kUnsupported, subject, ", and only float weights can be trained\n  ",
-       "put a new head on the model and train that alone, or train the float model and quantize ",
-       "it again");
 }
 
 // Whether the pattern matches any. Only the last pattern that matches a weight has a say on it.

@@ -1,5 +1,6 @@
 #include "train/quantized_parts.h"
 
+#include "base/error.h"
 #include "passes/rewriter.h"
 
 namespace twite::train {
@@ -17,6 +18,12 @@ std::vector<std::string> quantized_weights(const Graph& graph) {
     if (graph[id].constant && !graph[id].name.empty()) names.push_back(graph[id].name);
   }
   return names;
+}
+
+void fail_quantized(const std::string& subject) {
+  fail(Code::kUnsupported, subject, ", and only float weights can be trained\n  ",
+       "put a new head on the model and train that alone, or train the float model and quantize ",
+       "it again");
 }
 
 std::vector<const Node*> roundings_before(const Graph& graph, ValueId output) {

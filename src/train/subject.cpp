@@ -61,12 +61,13 @@ void drop_unreached(std::vector<Choice>& choices, Graph graph, const Subject& su
     return !patterns.empty() && !patterns[choice.pattern].starts_with('!');
   };
   // The float weights of a quantized backbone are frozen with it, unless they are asked for.
-  if (!quantized_weights(graph).empty() && !std::ranges::all_of(places, rounding_of)) {
+  if (!quantized_weights(graph).empty()) {
     for (auto i = std::ssize(choices) - 1; i >= 0; --i) {
       if (rounding_of(places[i]) == nullptr || is_by_pattern(choices[i])) continue;
       choices.erase(choices.begin() + i);
       places.erase(places.begin() + i);
     }
+    if (choices.empty()) fail_quantized("the model's weights are quantized");
   }
   autodiff::Survey survey = autodiff::survey(graph, subject.output_place, places);
   for (const size_t place : places) {

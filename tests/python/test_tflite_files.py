@@ -43,6 +43,11 @@ def test_signatures_name_the_tensors_in_the_subgraphs_order(shared):
         assert got.keys() == expected.keys()
         for name, array in expected.items():
             assert_close(got[name], array)
+        for spec in model.outputs:
+            assert spec.alias in got
+            assert got.get(spec.alias) is got[spec.alias] is got[spec.name]
+        assert "other" not in got
+        assert got.get("other", 7) == 7
     in_order = [detail["name"] for detail in interpreter.get_input_details()]
     assert [spec.alias for spec in twite.load(path).inputs] == in_order
 

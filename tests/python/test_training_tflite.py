@@ -147,6 +147,20 @@ def test_quantized_weights_are_refused(shared):
         with pytest.raises(twite.UnsupportedError, match=r'weight "model/.*which is quantized'):
             twite.Trainer(base.with_head(2), trainable=patterns)
     assert len(twite.Trainer(base.with_head(2), trainable=["*", "!model/*"]).trainable) == 2
+    # Its only float weights come before a quantization.
+    with pytest.raises(twite.UnsupportedError, match=r"(?s)weights are quantized.*new head"):
+        twite.Trainer(twite.load(shared / "data/models/tflite/yamnet_audio.tflite"))
+
+
+def test_a_window_over_frames_is_no_parameter():
+    model = Writer()
+    places = model.constant([[0, 1, 2], [2, 3, 4]])
+    frames = model.op("GATHER", [model.input((5,)), places], None, table("GatherOptions"))
+    windowed = model.op("MUL", [frames, model.constant([0.5, 1.0, 0.5], name="window")])
+    weights = model.constant(sample((4, 3)), name="weights")
+    model.outputs = [model.op("FULLY_CONNECTED", [windowed, weights, -1])]
+    trainer = twite.Trainer(twite.load(bytes(model)), loss="mse")
+    assert [spec.name for spec in trainer.trainable] == ["weights"]
 
 
 @pytest.mark.parametrize("name", ["mlperf_kws_dynrange", "yamnet_audio"])

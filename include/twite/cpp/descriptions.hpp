@@ -44,7 +44,7 @@ struct Spec {
   bool labels_name_values = false;  // As a detector's classes. Otherwise they name the last axis.
 };
 
-struct AttachedFileInfo {
+struct AttachedFile {
   std::string name;
   uint64_t bytes = 0;
 };
@@ -64,7 +64,7 @@ struct ModelInfo {
   uint64_t parameter_bytes = 0;
   std::vector<std::string> signatures;
   std::string signature;  // The one that was loaded, or "" if the file names none.
-  std::vector<AttachedFileInfo> attached_files;
+  std::vector<AttachedFile> attached_files;
 };
 
 // As twite_step.

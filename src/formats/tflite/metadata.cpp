@@ -13,7 +13,7 @@ namespace {
 
 using lowering::expect;
 
-// Most files have no archive, and a model runs without one.
+// Sorted by name. Most files have no archive, and a model runs without one.
 std::vector<AttachedFile> attached_files(const SourcePtr& source) {
   std::vector<AttachedFile> files;
   try {
@@ -106,15 +106,18 @@ class MetadataReader {
   void read_file(const Table& file, Spec& spec) {
     constexpr int kAxisLabels = 2;
     constexpr int kValueLabels = 3;
+    constexpr uint64_t kLineBytes = 32;  // What even an empty one takes in memory.
     const int type = file.scalar<uint8_t>(2);
     if ((type != kAxisLabels && type != kValueLabels) || !spec.labels.empty()) return;
     const std::string name = allowance_.text(file, 0);
-    const auto found = std::ranges::find(description_.files, name, &AttachedFile::name);
-    if (found == description_.files.end()) {
+    const auto found = std::ranges::lower_bound(description_.files, name, {}, &AttachedFile::name);
+    if (found == description_.files.end() || found->name != name) {
       return warn(str("has labels in ", quote(name), ", which is missing or compressed"));
     }
     allowance_.spend(found->size);
-    spec.labels = lines_of(read_bytes(source_, {found->offset, found->size}));
+    const std::string text = read_bytes(source_, {found->offset, found->size});
+    allowance_.spend(static_cast<uint64_t>(std::ranges::count(text, '\n')) * kLineBytes);
+    spec.labels = lines_of(text);
     spec.labels_name_values = type == kValueLabels;
   }
 

@@ -32,9 +32,15 @@ void find_weights(Subgraph& graph) {
   }
   for (const int64_t input : graph.inputs) forms[static_cast<size_t>(input)] = nullptr;
 
+  // A GATHER of other things is no embedding. It cuts sound into frames, for one.
+  const auto has_table = [&](const NodeInfo& node) {
+    const int64_t table = node.inputs.empty() ? kNoTensor : node.inputs[0];
+    return table != kNoTensor &&
+           (forms[static_cast<size_t>(table)] != nullptr || !graph[table].label.empty());
+  };
   bool after_layer = false;  // Arithmetic before the first one prepares the input.
   for (const NodeInfo& node : graph.nodes) {
-    const bool is_layer = is_among(node, kLayers);
+    const bool is_layer = is_among(node, kLayers) && (node.kind != "GATHER" || has_table(node));
     const bool is_arithmetic = is_among(node, kScalesAndShifts);
     for (const int64_t input : node.inputs) {
       TensorInfo* weight = input == kNoTensor ? nullptr : forms[static_cast<size_t>(input)];
