@@ -9,7 +9,7 @@
 namespace twite {
 
 // For each node, whether it is a float step whose results are rounded to a constant grid. None is
-// if a large layer is among them, as that would cost too much speed.
+// if the model leaves a large layer in float among them, as that would cost too much speed.
 std::vector<bool> rounded_steps(const Graph& graph);
 
 }  // namespace twite

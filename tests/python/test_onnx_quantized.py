@@ -210,13 +210,23 @@ def test_a_product_of_two_activations(save, right):
     assert f"int8 matmul {twite.isa()}" in kernels_of(twite.load(path))
 
 
-def test_float_steps_before_a_grid_give_the_same_integers_on_every_tier(save, monkeypatch):
-    body = """mixed = MatMul(x, mixing)
+@pytest.mark.parametrize(
+    "start",
+    [
+        "mixed = MatMul(x, mixing)",
+        """q = QuantizeLinear(x, xs, wide)
+           rounded = DequantizeLinear(q, xs, wide)
+           weights = DequantizeLinear(large, w1)
+           mixed = MatMul(rounded, weights)""",
+    ],
+)
+def test_every_tier_gives_the_same_integers_after_float_steps(save, monkeypatch, start):
+    body = f"""{start}
         normal = LayerNormalization(mixed, gain)
         bent = Tanh(normal)
         y = QuantizeLinear(bent, fine, wide)"""
-    more = {"mixing": noise((64, 64)), "gain": noise(64), "fine": np.float32(2**-15)}
-    path = save(model_of("float[n, 64] x", body, wide=np.int16(0), **more))
+    more = {"mixing": noise((64, 64)), "large": small((64, 1024)), "gain": np.ones(1, "f")}
+    path = save(model_of("float[n, 64] x", body, wide=np.int16(0), fine=np.float32(2**-15), **more))
     x = noise((200, 64), 1)
     widest = twite.load(path).run(x)["y"]
     monkeypatch.setenv("TWITE_ISA", "sse2" if twite.isa()[:3] in ("sse", "avx") else "neon")
