@@ -31,6 +31,9 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
+    if (base_tier(isa_) == Isa::kAvx512 && fills_half_a_vector(graph, node)) {
+      return cpu_backend(Isa::kAvx2, winograd_).compile(graph, node, context);
+    }
     const cpu::Request request{graph, node, context, kernels_, isa_name(base_tier(isa_)), isa_};
     if (const auto* conv = node.as<op::Conv>(); conv != nullptr && winograd_) {
       if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
@@ -47,6 +50,12 @@ class CpuBackend final : public Backend {
   const Backend& baseline() const override { return cpu_backend(built_isas()[0]); }
 
  private:
+  // Such a convolution is faster on narrower vectors, whose loads and stores need no mask.
+  bool fills_half_a_vector(const Graph& graph, const Node& node) const {
+    return node.as<op::Conv>() != nullptr &&
+           graph.type(node.outputs[0]).shape.back() == kernels_.lanes / 2;
+  }
+
   Isa isa_;
   const cpu::Kernels& kernels_;
   bool winograd_;

@@ -64,13 +64,13 @@ TEST_P(Cpu, WinogradAgreesWithTheDirectProduct) {
 }
 
 TEST_P(Cpu, WinogradKeepsNanAndInfinityInTheirWindows) {
-  const Case each = three_by_three(random_, square(3, 1), {1, 15, 16, 15}, 16,
+  const Case each = three_by_three(random_, square(3, 1), {1, 15, 16, 31}, 32,
                                    {.activation = {UnaryFn::kClamp, 0, 6}});
   ASSERT_TRUE(takes_winograd(cpu_backend(GetParam()), each));
   const Tensor& x = each.operands[0].tensor;
   // Each place in a patch, and the first and last element of all.
   std::vector<int64_t> places{0, x.count() - 1};
-  for (int64_t i = 0; i < 4; ++i) places.push_back(((3 * i + 2) * 16 + 5 * i) * 15 + 4 * i);
+  for (int64_t i = 0; i < 4; ++i) places.push_back(((3 * i + 2) * 16 + 5 * i) * 31 + 4 * i);
   const auto spoil = [&](double value) {
     for (const int64_t place : places) store_float(DType::kF32, x.data(), place, value);
   };
