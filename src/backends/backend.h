@@ -4,7 +4,7 @@
 //   bind     when the sizes change:  Kernel -> Step    (choose the blocking, make the tables)
 //   run      for each call                             (compute, and allocate nothing)
 //
-// Reshape, Measure, If and Loop never reach a backend.
+// Reshape, Measure, If and Loop never reach a Backend. accelerator.h is for other processors.
 #pragma once
 
 #include <memory>
@@ -39,6 +39,7 @@ struct RunContext {
   std::span<void* const> outputs;
   std::byte* scratch = nullptr;  // Aligned to kAlignment. Its content does not last between runs.
   Team& team;
+  bool timed = false;  // Whether the run is being profiled.
 
   template <class T>
   const T* input(size_t index) const {

@@ -17,20 +17,19 @@ namespace {
 void log_load(const Model& model, int64_t nanoseconds) {
   const std::string& name = model.source().name;
   const ModelOptions& options = model.source().options;
-  const BackendChoice choice = choose_backend(options);
+  const Report choice = model.placement();
   log_line(Severity::kInfo, [&] {
     const Description& file = model.description();
     const int threads = thread_count(options);
     return str(options.lazy ? "opened " : "loaded ", name, " in ", ceil_div(nanoseconds, 1'000'000),
-               " ms: ", file.format, ", ", file.parameter_count, " parameters, on ",
-               choice.backend->name(),
-               choice.optimizes ? str(" (", isa_name(default_isa()), ')') : "", " with ", threads,
-               threads == 1 ? " thread" : " threads");
+               " ms: ", file.format, ", ", file.parameter_count, " parameters, on ", choice.backend,
+               choice.device ? str(", ", *choice.device, ',') : "",
+               choice.backend == "cpu" ? str(" (", isa_name(default_isa()), ')') : "", " with ",
+               threads, threads == 1 ? " thread" : " threads");
   });
   if (choice.fallback.empty()) return;
-  log_line(Severity::kWarning, [&] {
-    return str(name, " runs on ", choice.backend->name(), ", because ", choice.fallback);
-  });
+  log_line(Severity::kWarning,
+           [&] { return str(name, " runs on ", choice.backend, ", because ", choice.fallback); });
 }
 
 twite_status load(const twite_options* options, twite_model** model,

@@ -11,9 +11,8 @@ void twite_report::fill(Report content) {
   steps.clear();
   step_pointers.clear();
   for (const Report::Row& row : report.steps) {
-    steps.push_back({row.name.c_str(), row.op.c_str(), report.backend.c_str(), row.kernel.c_str(),
-                     row.precision.c_str(),
-                     report.fallback.empty() ? nullptr : report.fallback.c_str(),
+    steps.push_back({row.name.c_str(), row.op.c_str(), row.backend, row.kernel.c_str(),
+                     row.precision.c_str(), row.fallback.empty() ? nullptr : row.fallback.c_str(),
                      row.output.c_str(), row.seconds, row.multiply_adds});
   }
   for (const twite_step& step : steps) step_pointers.push_back(&step);

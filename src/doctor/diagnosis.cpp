@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "doctor/trial.h"
-#include "runtime/availability.h"
+#include "runtime/backend_choice.h"
 #include "twite/twite.h"
 
 namespace twite::checkup {
@@ -42,8 +42,13 @@ std::optional<Verdict> find_tier(Findings& findings) {
 }
 
 Verdict try_backend(BackendKind backend, const std::optional<Verdict>& no_tier) {
-  if (std::optional<Absence> absence = why_absent(backend)) {
-    return {.health = Health::kAbsent, .reason = absence->reason, .cure = absence->cure};
+  for (const Driver& driver : built_drivers()) {
+    if (std::string_view(driver.name) != kBackendNames[static_cast<size_t>(backend)]) continue;
+    try {
+      driver.devices(device_options({}), {});
+    } catch (const DeviceFault& fault) {
+      return {.health = Health::kAbsent, .reason = fault.reason, .cure = fault.cure};
+    }
   }
   if (no_tier && backend != BackendKind::kReference) return *no_tier;
   std::string cure = "this is a fault in Twite: please report it, with this text";

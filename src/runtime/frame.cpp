@@ -241,11 +241,16 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
     if constexpr (kAddressSanitizer) expose_only(instruction, scratch, step.scratch_bytes);
 
     if (instruction.indices != kNoValue) state.culprit = program_.sources[instruction.indices];
-    in_node(instruction.origin, [&] {
-      state.team.poll();
-      step.step->run(
-          {{operands_.data(), operands}, {results_.data(), results}, scratch, state.team});
-    });
+    const RunContext context{
+        {operands_.data(), operands}, {results_.data(), results}, scratch, state.team, state.timed};
+    try {
+      in_node(instruction.origin, [&] {
+        state.team.poll();
+        step.step->run(context);
+      });
+    } catch (const NodeFailure& failure) {
+      blame_member(instruction, failure, state);
+    }
     state.culprit = Program::kNoInput;
     state.multiply_adds += step.cost.multiply_adds;
     if (state.timed) {
@@ -254,6 +259,14 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
     }
   }
   unpoison(arena_.data(), arena_.size());
+}
+
+void Frame::blame_member(const Instruction& part, const NodeFailure& failure,
+                         RunState& state) const {
+  const auto member = std::ranges::find(part.members, failure.node, &Member::node);
+  if (member == part.members.end()) fail(Code::kInternal, failure.reason);
+  if (member->indices != kNoValue) state.culprit = program_.sources[member->indices];
+  fail(Code::kInvalidInput, describe(member->origin), ": ", failure.reason);
 }
 
 // Lets AddressSanitizer see a kernel that strays into another part of the arena.
@@ -312,6 +325,32 @@ void Frame::add_memory_to(Report& report) const {
   report.peak_live_bytes += peak_live_bytes;
 }
 
+// What the device does not account for, such as the copies, counts for the part's last member.
+std::vector<Frame::Cost> Frame::member_costs(const Instruction& part, const BoundStep& bound,
+                                             Traffic& traffic) const {
+  std::vector<Cost> costs(part.members.size());
+  if (!bound.step) return costs;
+  const auto& step = static_cast<const PartStep&>(*bound.step);  // NOLINT(*-static-cast-downcast)
+  traffic.dispatches += step.traffic().dispatches;
+  traffic.bytes_moved += step.traffic().bytes_moved;
+  const std::span<const double> seconds = step.node_seconds();
+  int64_t rest = bound.cost.nanoseconds;
+  for (size_t m = 0; m < costs.size(); ++m) {
+    const Member& member = part.members[m];
+    if (!seconds.empty()) {
+      const double claimed = std::min(seconds[member.node] * 1e9, static_cast<double>(rest));
+      costs[m].nanoseconds = claimed > 0 ? static_cast<int64_t>(claimed) : 0;
+      rest -= costs[m].nanoseconds;
+    }
+    if (member.multiply_adds == nullptr) continue;
+    const std::array operands = {values_[member.inputs[0]].shape, values_[member.inputs[1]].shape};
+    costs[m].multiply_adds =
+        member.multiply_adds({operands, {&values_[member.outputs[0]].shape, 1}});
+  }
+  costs.back().nanoseconds += rest;
+  return costs;
+}
+
 void Frame::add_profile_to(Report& report) const {
   auto row = report.steps.begin();
   const auto add = [&](const NodeInfo& node, const Cost& cost) {
@@ -327,7 +366,14 @@ void Frame::add_profile_to(Report& report) const {
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = program_.stages[i];
     for (size_t k = 0; k < stage.instructions.size(); ++k) {
-      add(stage.instructions[k], stages_[i].steps[k].cost);
+      const Instruction& instruction = stage.instructions[k];
+      const BoundStep& step = stages_[i].steps[k];
+      if (instruction.part == nullptr) {
+        add(instruction, step.cost);
+        continue;
+      }
+      const std::vector<Cost> costs = member_costs(instruction, step, report.traffic);
+      for (size_t m = 0; m < costs.size(); ++m) add(instruction.members[m], costs[m]);
     }
     if (stage.control) add(*stage.control, stages_[i].control_cost);
   }

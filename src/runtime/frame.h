@@ -91,6 +91,10 @@ class Frame {
   void place_tensors(const Stage& stage, BoundStage& bound);
   void run_steps(const Stage& stage, BoundStage& bound, RunState& state);
   void run_control(const Control& control, BoundStage& bound, RunState& state);
+  [[noreturn]] void blame_member(const Instruction& part, const NodeFailure& failure,
+                                 RunState& state) const;
+  std::vector<Cost> member_costs(const Instruction& part, const BoundStep& bound,
+                                 Traffic& traffic) const;
   void expose_only(const Instruction& instruction, std::byte* scratch, size_t scratch_bytes) const;
   void* ask(OutputSink sink, size_t output) const;
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "formats/data_files.h"
 #include "runtime/execution.h"
+#include "runtime/steering.h"
 
 namespace twite {
 namespace {
@@ -40,14 +41,15 @@ std::unique_ptr<ModelFile> select_signature(std::unique_ptr<ModelFile> file,
 struct Model::Mode {
   Mode(const Model& model, std::vector<StateSlot> pairs)
       : wiring(std::make_shared<Wiring>(model.description_, std::move(pairs))),
-        variants(*model.source_.file, model.source_.options, *model.source_.weights,
-                 wiring->carries,
-                 wiring->cache_switch == Wiring::kNowhere
-                     ? std::vector<int>()
-                     : std::vector{static_cast<int>(wiring->cache_switch)}) {}
+        steering(
+            {*model.source_.file, model.source_.options, *model.source_.weights, wiring->carries,
+             wiring->cache_switch == Wiring::kNowhere
+                 ? std::vector<int>()
+                 : std::vector{static_cast<int>(wiring->cache_switch)}},
+            model.backend_, model.closing_) {}
 
   const std::shared_ptr<Wiring> wiring;
-  Variants variants;
+  Steering steering;
 };
 
 // What a call needs for itself, kept for the next one.
@@ -115,12 +117,12 @@ Model::Model(ModelSource source, const CancelToken* token)
     : source_(std::move(source)),
       threads_(thread_count(source_.options)),
       description_(source_.file->description()),
+      backend_(naming(source_.name, [&] { return choose_backend(source_.options, {token}); })),
       plain_(naming(source_.name,
                     [&] { return std::make_unique<Mode>(*this, std::vector<StateSlot>()); })),
       latest_(plain_.get()) {
   if (source_.options.lazy) return;
-  naming(source_.name, [&] { plain_->variants.prepare(threads_, {token}); });
-  const std::optional<Graph>& graph = plain_->variants.imported();
+  const std::optional<Graph>& graph = prepared(*plain_, {token}).imported();
   for (size_t i = 0; graph && i < description_.outputs.size(); ++i) {
     describe_as(graph->type(graph->outputs[i].value), description_.outputs[i]);
   }
@@ -134,8 +136,21 @@ Model::~Model() {
 
 Report Model::placement() const {
   const Call call(*this);
-  const Variants& variants = latest_.load()->variants;
-  return variants.placement_of(variants.latest().get());
+  const Steering& steering = latest_.load()->steering;
+  for (;;) {
+    const Variants& variants = steering.current();
+    Report report = steering.placement_of(variants, variants.latest().get());
+    if (&variants == &steering.current()) return report;
+  }
+}
+
+void Model::await_backend(const CancelToken* token) const {
+  const Call call(*this);
+  latest_.load()->steering.await_choice({token, &closing_});
+}
+
+Variants& Model::prepared(Mode& mode, const Cancellation& cancellation) const {
+  return *naming(source_.name, [&] { return &mode.steering.prepared(threads_, cancellation); });
 }
 
 std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) const {
@@ -160,8 +175,7 @@ std::unique_ptr<State> Model::new_state(std::span<const StatePair> declared) con
   const Mode* mode = find_same();
   if (mode == nullptr) {
     lock.unlock();
-    naming(source_.name, [&] { fresh->variants.prepare(threads_, {nullptr, &closing_}); });
-    fresh->wiring->find_growing_axes(fresh->variants.imported());
+    fresh->wiring->find_growing_axes(prepared(*fresh, {nullptr, &closing_}).imported());
     lock.lock();
     mode = find_same();
     if (mode == nullptr) mode = paired_.emplace_back(std::move(fresh)).get();
@@ -189,7 +203,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   const Cancellation cancellation{token, &closing_};
   cancellation.poll();
   Mode& mode = state == nullptr ? *plain_ : mode_of(*state);
-  naming(source_.name, [&] { mode.variants.prepare(threads_, cancellation); });
+  prepared(mode, cancellation);
   const Wiring& wiring = *mode.wiring;
   wiring.refuse_supplied(inputs);
   wiring.signature->bind(inputs, context.bound, context.converted);
@@ -211,7 +225,8 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   }
 }
 
-// Tries programs that know more and more about the inputs, until one fits.
+// Tries programs that know more and more about the inputs, until one fits, and the CPU's after a
+// device has failed.
 void Model::execute(Mode& mode, Context& context, State& state, TensorList& outputs,
                     const Cancellation& cancellation, Report* profile) const {
   const Wiring& wiring = *mode.wiring;
@@ -228,15 +243,26 @@ void Model::execute(Mode& mode, Context& context, State& state, TensorList& outp
     const auto empty = std::ranges::count(context.inputs, size_t{0}, &TensorView::bytes);
     bool found = false;
     try {
-      context.switch_to(mode.variants.find(context.inputs, known, threads_, cancellation));
+      Variants& variants = prepared(mode, cancellation);
+      context.switch_to(variants.find(context.inputs, known, threads_, cancellation));
       found = true;
       known = context.variant->known;
       latest_ = &mode;
       state.lay_out(context.variant->outer_axes, context.inputs);
-      if (profile != nullptr) *profile = mode.variants.placement_of(context.variant.get());
-      Team team(threads_, cancellation);
-      context.execution->run(context.inputs, sink, team, profile);
-      return;
+      if (profile != nullptr)
+        *profile = mode.steering.placement_of(variants, context.variant.get());
+      const auto run = [&] {
+        Team team(threads_, cancellation);
+        context.execution->run(context.inputs, sink, team, profile);
+      };
+      Audition* audition = mode.steering.audition();
+      return audition == nullptr ? run()
+                                 : audition->watch(context.inputs, context.variant, threads_, run);
+    } catch (const DeviceFault& fault) {
+      context.execution.reset();
+      context.variant.reset();
+      mode.steering.fall_back(fault);
+      continue;
     } catch (const Misfit& misfit) {
       const bool last_resort = known == Known::kAllShapes || (!found && known == Known::kNoShapes);
       if (last_resort && misfit.in_mid_run) wiring.signature->fail_with(misfit.reason);

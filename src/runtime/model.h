@@ -43,6 +43,9 @@ class Model {
 
   Report placement() const;
 
+  // With `auto`, waits until it has chosen, if a call has given it something to choose by.
+  void await_backend(const CancelToken* token = nullptr) const;
+
   // It holds the declared pairs, the caches and the model's own state, and may outlive the model.
   std::unique_ptr<State> new_state(std::span<const StatePair> declared = {}) const;
 
@@ -55,6 +58,7 @@ class Model {
   struct Mode;
   class Call;
 
+  Variants& prepared(Mode& mode, const Cancellation& cancellation) const;
   Mode& mode_of(const State& state) const;
   void execute(Mode& mode, Context& context, State& state, TensorList& outputs,
                const Cancellation& cancellation, Report* profile) const;
@@ -62,10 +66,11 @@ class Model {
   const ModelSource source_;
   const int threads_;
   Description description_;
+  CancelToken closing_;
+  const BackendChoice backend_;
   const std::unique_ptr<Mode> plain_;  // With no pairs.
   mutable std::atomic<const Mode*> latest_;
   mutable std::atomic<int64_t> stateless_calls_{0};
-  CancelToken closing_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable call_ended_;

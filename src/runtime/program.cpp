@@ -5,61 +5,41 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "graph/quantized.h"
 #include "passes/passes.h"
+#include "runtime/backend_choice.h"
+#include "runtime/partition.h"
 #include "runtime/rounded_steps.h"
+#include "runtime/signature.h"
 
 namespace twite {
 namespace {
 
-uint64_t count_of(const Dims& shape, int first = 0) {
-  return static_cast<uint64_t>(element_count(shape, first, shape.size()));
-}
-
-// Those of the direct algorithm, whatever the kernel does.
-CountMultiplyAdds multiply_adds_of(const Node& node) {
-  if (const auto* quantized = node.as<op::Quantized>()) {
-    return multiply_adds_of({float_op(*quantized)});
+// Fails if the offload is strict, and leaves anything.
+Partition divide(Graph& graph, const Offload* offload) {
+  if (offload == nullptr) return {};
+  std::vector<std::string> refusals = offload->accelerator->refusals(graph);
+  std::vector<std::string> left;
+  for (size_t i = 0; offload->strict && i < refusals.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const std::string reason = reason_to_leave(node, refusals[i]);
+    if (!reason.empty()) left.push_back(str("\n  ", describe(node.origin), ": ", reason));
   }
-  if (const auto* matmul = node.as<op::MatMul>()) {
-    if (matmul->transpose_a) {
-      return [](const BindContext& shapes) {
-        const Dims& a = shapes.inputs[0];
-        return count_of(shapes.outputs[0]) * static_cast<uint64_t>(a[a.size() - 2]);
-      };
-    }
-    return [](const BindContext& shapes) {
-      return count_of(shapes.outputs[0]) * static_cast<uint64_t>(shapes.inputs[0].back());
-    };
+  if (!left.empty()) {
+    fail(Code::kUnsupported, "the ", offload->backend, " backend cannot run all of the model; ",
+         "turn strict off, and the cpu does the rest", join_some(left, ""));
   }
-  if (node.as<op::Conv>() != nullptr) {
-    return [](const BindContext& shapes) {
-      return count_of(shapes.outputs[0]) * count_of(shapes.inputs[1], 1);
-    };
-  }
-  if (node.as<op::ConvTranspose>() != nullptr) {
-    return [](const BindContext& shapes) {
-      return count_of(shapes.inputs[0]) * count_of(shapes.inputs[1], 1);
-    };
-  }
-  if (node.as<op::ConvWeightGradient>() != nullptr) {
-    return [](const BindContext& shapes) {
-      return count_of(shapes.inputs[1]) * count_of(shapes.outputs[0], 1);
-    };
-  }
-  return nullptr;
-}
-
-NodeInfo info_of(const Node& node) {
-  return {node.origin, op_name(node.op), node.inputs, node.outputs};
+  return partition(graph, std::move(refusals));
 }
 
 class Compiler {
  public:
-  Compiler(Graph graph, const Backend& backend, const CompileContext& context)
+  Compiler(Graph graph, const Backend& backend, const CompileContext& context,
+           const Offload* offload = nullptr)
       : graph_(std::move(graph)),
         backend_(backend),
         context_(context),
+        offload_(offload),
+        partition_(divide(graph_, offload)),
         uses_left_(count_uses(graph_)),
         rounded_(rounded_steps(graph_)),
         facts_(graph_.values.size()),
@@ -79,13 +59,18 @@ class Compiler {
       program_.sources[port.value] = static_cast<int>(program_.inputs.size());
       program_.inputs.push_back(port.value);
     }
-    for (const Node& node : graph_.nodes) {
+    auto part = partition_.parts.begin();
+    for (size_t next = 0; next < graph_.nodes.size();) {
       context_.team.poll();
-      in_context([&] { return describe(node.origin); }, [&] { add(node); });
-      // A folded weight is freed as soon as it is packed, so that not all are held twice.
-      for (const ValueId id : node.inputs) {
-        if (--uses_left_[id] == 0) graph_.values[id].constant.reset();
+      const bool offloaded = part != partition_.parts.end() && part->first == next;
+      const std::span<const Node> nodes(&graph_.nodes[next], offloaded ? (part++)->count : 1);
+      if (offloaded) {
+        add_part(nodes);
+      } else {
+        in_context([&] { return describe(nodes[0].origin); }, [&] { add(nodes[0]); });
       }
+      for (const Node& node : nodes) release_operands(node);
+      next += nodes.size();
     }
     add_outputs(carries);
     place_results();
@@ -106,6 +91,29 @@ class Compiler {
     bool needs_room = false;         // For the result of an instruction, until it has a place.
     ValueId begins_with = kNoValue;  // For a Concat that only appends: its first operand's home.
   };
+
+  size_t index_of(const Node& node) const {
+    return static_cast<size_t>(&node - graph_.nodes.data());
+  }
+
+  NodeInfo info_of(const Node& node, const char* backend) const {
+    const bool has_indices = node.as<op::Gather>() != nullptr || node.as<op::Scatter>() != nullptr;
+    return {node.origin,
+            op_name(node.op),
+            node.inputs,
+            node.outputs,
+            multiply_adds_of(node),
+            has_indices ? node.inputs[1] : kNoValue,
+            backend,
+            offload_ != nullptr ? partition_.reasons[index_of(node)] : ""};
+  }
+
+  // A folded weight is freed as soon as it is packed, so that not all are held twice.
+  void release_operands(const Node& node) {
+    for (const ValueId id : node.inputs) {
+      if (--uses_left_[id] == 0) graph_.values[id].constant.reset();
+    }
+  }
 
   Stage& stage() { return program_.stages.back(); }
   Time now() { return {program_.stages.size() - 1, static_cast<int>(stage().instructions.size())}; }
@@ -168,13 +176,8 @@ class Compiler {
   }
 
   void add_instruction(const Node& node) {
-    const bool is_rounded = rounded_[static_cast<size_t>(&node - graph_.nodes.data())];
-    const Backend& backend = is_rounded ? backend_.baseline() : backend_;
-    Instruction instruction{info_of(node), backend.compile(graph_, node, context_)};
-    instruction.multiply_adds = multiply_adds_of(node);
-    if (node.as<op::Gather>() != nullptr || node.as<op::Scatter>() != nullptr) {
-      instruction.indices = node.inputs[1];
-    }
+    const Backend& backend = rounded_[index_of(node)] ? backend_.baseline() : backend_;
+    Instruction instruction{info_of(node, backend.name()), backend.compile(graph_, node, context_)};
     instruction.highest_symbol = highest_symbol(node.op);
     depend_on(stage(), instruction.highest_symbol);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -191,9 +194,50 @@ class Compiler {
     stage().instructions.push_back(std::move(instruction));
   }
 
+  Part part_of(std::span<const Node> nodes) const {
+    Part part{graph_, nodes};
+    std::map<ValueId, int> uses_inside;
+    for (const Node& node : nodes) {
+      for (const ValueId id : node.inputs) {
+        const bool earlier = graph_[id].producer < static_cast<int32_t>(index_of(nodes[0]));
+        if (uses_inside[id]++ == 0 && earlier && !graph_[id].constant) part.inputs.push_back(id);
+      }
+    }
+    for (const Node& node : nodes) {
+      for (const ValueId id : node.outputs) {
+        if (uses_left_[id] > uses_inside[id]) part.outputs.push_back(id);
+      }
+    }
+    return part;
+  }
+
+  void add_part(std::span<const Node> nodes) {
+    const Part part = part_of(nodes);
+    std::unique_ptr<PartKernel> kernel = offload_->accelerator->compile(part, context_);
+    program_.device_weight_bytes += kernel->weight_bytes();
+    Instruction instruction{{nodes[0].origin, "", part.inputs, part.outputs}};
+    instruction.part = kernel.get();
+    instruction.kernel = std::move(kernel);
+    for (const ValueId id : part.inputs) {
+      instruction.reads.push_back(read(id));
+      depend_on_shape(id);
+    }
+    for (const Node& node : nodes) {
+      trace_sources(node);
+      depend_on(stage(), highest_symbol(node.op));
+      for (const ValueId id : node.outputs) define(id, node.origin);
+      if (node.as<op::Reshape>() != nullptr) continue;
+      instruction.members.push_back(
+          {info_of(node, offload_->backend), index_of(node) - index_of(nodes[0])});
+    }
+    instruction.highest_symbol = static_cast<int>(stage().symbols) - 1;
+    for (const ValueId id : part.outputs) facts_[id].needs_room = true;
+    stage().instructions.push_back(std::move(instruction));
+  }
+
   void add_control(const Node& node, Control::Kind kind, int first_symbol,
                    std::initializer_list<const Graph*> regions) {
-    Control control{info_of(node), kind};
+    Control control{info_of(node, backend_.name()), kind};
     control.first_symbol = first_symbol;
     // The Builder limits how deep regions nest.
     for (const Graph* region : regions) {
@@ -298,6 +342,8 @@ class Compiler {
   Graph graph_;
   const Backend& backend_;
   const CompileContext& context_;
+  const Offload* offload_;
+  const Partition partition_;
   Program program_;
   std::vector<int> uses_left_;
   std::vector<bool> rounded_;                  // By node.
@@ -309,11 +355,13 @@ class Compiler {
 }  // namespace
 
 Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
-                        std::span<const Carry> carries) {
+                        std::span<const Carry> carries, const Offload* offload) {
   graph = decompose_composites(graph, [&](const Graph& owner, const Node& node) {
-    return backend.takes_whole(owner, node);
+    const bool may_leave = offload != nullptr && &owner == &graph;  // Regions stay on the CPU.
+    return backend.takes_whole(owner, node) &&
+           !(may_leave && offload->accelerator->wants_pieces(owner, node));
   });
-  return Compiler(std::move(graph), backend, context).compile(carries);
+  return Compiler(std::move(graph), backend, context, offload).compile(carries);
 }
 
 }  // namespace twite

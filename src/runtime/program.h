@@ -9,11 +9,13 @@
 #include <optional>
 #include <vector>
 
-#include "backends/backend.h"
+#include "backends/accelerator.h"
 #include "runtime/carry.h"
+#include "runtime/multiply_adds.h"
 
 namespace twite {
 
+struct Offload;
 struct Program;
 
 // What is kept of a node.
@@ -22,16 +24,24 @@ struct NodeInfo {
   const char* op = "";
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  CountMultiplyAdds multiply_adds = nullptr;
+  ValueId indices = kNoValue;  // The operand that is at fault if it refuses its data.
+  const char* backend = "";
+  std::string fallback;  // Why the accelerator has left it.
 };
 
-using CountMultiplyAdds = uint64_t (*)(const BindContext& shapes);
+// A node of an accelerator's part, other than a Reshape.
+struct Member : NodeInfo {
+  size_t node = 0;  // Its place in the part.
+};
 
+// One node on the CPU, or a whole part.
 struct Instruction : NodeInfo {
   std::unique_ptr<Kernel> kernel;
   std::vector<ValueId> reads;  // The home of each operand, or kNoValue for one the kernel holds.
-  CountMultiplyAdds multiply_adds = nullptr;
-  int highest_symbol = -1;     // In the operator's attributes.
-  ValueId indices = kNoValue;  // The operand that is at fault if the step refuses its data.
+  int highest_symbol = -1;     // Of those that it depends on, beside its operands' and results'.
+  const PartKernel* part = nullptr;  // The kernel again, if it is one.
+  std::vector<Member> members;
 };
 
 // The size of axis `axis` of operand or result `index` binds a symbol.
@@ -96,11 +106,13 @@ struct Program {
   std::vector<bool> in_place;
   std::vector<Symbol> symbols;
   std::vector<Stage> stages;
+  uint64_t device_weight_bytes = 0;
 };
 
 // Decomposes the composites that the backend does not take, and compiles each node. The program
-// needs nothing of the graph afterwards, and shares its weights through `context`.
+// needs nothing of the graph afterwards, and shares its weights through `context`. An offload gets
+// the parts that it takes.
 Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
-                        std::span<const Carry> carries = {});
+                        std::span<const Carry> carries = {}, const Offload* offload = nullptr);
 
 }  // namespace twite

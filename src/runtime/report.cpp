@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "runtime/backend_choice.h"
 #include "runtime/program.h"
+#include "runtime/signature.h"
 
 namespace twite {
 namespace {
@@ -30,13 +32,16 @@ std::string precision_of(const Program& program, const NodeInfo& node, const Ins
   return widened ? str(text, ", ", weights, " weights") : text;
 }
 
-// `step` is the same node, or null for one that the runtime does itself.
-Report::Row row_of(const Program& program, const NodeInfo& node, const Instruction* step) {
+Report::Row row_of(const Program& program, const NodeInfo& node, PartKernel::Code code) {
   std::vector<Type> outputs;
   for (const ValueId id : node.outputs) outputs.push_back(program.types[id]);
-  return {node.origin ? printable(node.origin->name) : "", node.op,
-          step != nullptr ? step->kernel->name() : "runtime", precision_of(program, node, step),
-          join(outputs, "; ")};
+  return {node.origin ? printable(node.origin->name) : "",
+          node.op,
+          std::move(code.kernel),
+          std::move(code.precision),
+          join(outputs, "; "),
+          node.backend,
+          node.fallback};
 }
 
 // With `decimals` from 1 to 3, and `number` not negative.
@@ -72,15 +77,57 @@ std::string align(const std::vector<std::vector<std::string>>& lines, size_t num
   return text;
 }
 
+// Each reason once, with the steps that it concerns.
+std::string explain_fallbacks(const Report& report) {
+  if (!report.fallback.empty()) return str("\nfallback: ", report.fallback);
+  std::vector<std::string_view> reasons;
+  std::vector<std::vector<std::string>> steps;
+  for (size_t i = 0; i < report.steps.size(); ++i) {
+    const std::string& reason = report.steps[i].fallback;
+    if (reason.empty()) continue;
+    const auto place = static_cast<size_t>(std::ranges::find(reasons, reason) - reasons.begin());
+    if (place == reasons.size()) {
+      reasons.emplace_back(reason);
+      steps.emplace_back();
+    }
+    steps[place].push_back(str(i));
+  }
+  std::string text;
+  for (size_t i = 0; i < reasons.size(); ++i) {
+    text += str("\nfallback of ", steps[i].size() == 1 ? "step " : "steps ",
+                join_some(steps[i], ", "), ": ", reasons[i]);
+  }
+  return text;
+}
+
 }  // namespace
+
+void Report::set_fallback(const std::string& reason) {
+  fallback = reason;
+  for (Row& row : steps) row.fallback = reason;
+}
+
+size_t Report::count_on(std::string_view backend_name) const {
+  return static_cast<size_t>(
+      std::ranges::count_if(steps, [&](const Row& row) { return backend_name == row.backend; }));
+}
 
 std::vector<Report::Row> list_steps(const Program& program) {
   std::vector<Report::Row> rows;
   for (const Stage& stage : program.stages) {
     for (const Instruction& instruction : stage.instructions) {
-      rows.push_back(row_of(program, instruction, &instruction));
+      if (const PartKernel* part = instruction.part) {
+        for (const Member& member : instruction.members) {
+          rows.push_back(row_of(program, member, part->code_of(member.node)));
+        }
+      } else {
+        const std::string precision = precision_of(program, instruction, &instruction);
+        rows.push_back(row_of(program, instruction, {instruction.kernel->name(), precision}));
+      }
     }
-    if (stage.control) rows.push_back(row_of(program, *stage.control, nullptr));
+    if (!stage.control) continue;
+    const std::string precision = precision_of(program, *stage.control, nullptr);
+    rows.push_back(row_of(program, *stage.control, {"runtime", precision}));
   }
   return rows;
 }
@@ -103,22 +150,28 @@ std::string to_table(const Report& report) {
           has_rate ? fixed(2e-9 * static_cast<double>(row.multiply_adds) / row.seconds, 1) : "");
     }
     cells.insert(cells.end(),
-                 {report.backend, row.op, row.kernel, row.precision, row.output, row.name});
+                 {row.backend, row.op, row.kernel, row.precision, row.output, row.name});
     lines.push_back(std::move(cells));
   }
 
   std::string text = report.steps.empty() ? "" : align(lines, numeric);
-  text += str(report.steps.size(), report.steps.size() == 1 ? " step on " : " steps on ",
-              report.backend);
+  const size_t count = report.count_on(report.backend);
+  text += str(count, count == 1 ? " step on " : " steps on ", report.backend);
+  if (report.device) text += str(", on ", *report.device, ',');
+  if (report.device) text += str(" and ", report.steps.size() - count, " on cpu");
   if (report.profiled) text += str(" in ", fixed(total * 1e3, 3), " ms");
   text += str("; weights ", in_units(report.weight_bytes));
   if (report.profiled) {
     text += str("; arena ", in_units(report.arena_bytes), ", for a peak of ",
                 in_units(report.peak_live_bytes), " live");
   }
+  if (report.profiled && report.device) {
+    text += str("; ", report.traffic.dispatches, " dispatches, ",
+                in_units(report.traffic.bytes_moved), " moved");
+  }
   if (!report.compiled) text += "\nthe model is compiled at its first run, for that call's inputs";
-  if (!report.fallback.empty()) text += str("\nfallback: ", report.fallback);
-  return text + '\n';
+  if (!report.choice.empty()) text += str('\n', report.choice);
+  return text + explain_fallbacks(report) + '\n';
 }
 
 }  // namespace twite

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "backends/accelerator.h"
 
 namespace twite {
 
@@ -17,12 +20,22 @@ struct Report {
     std::string kernel;
     std::string precision;
     std::string output;
+    const char* backend = "";
+    std::string fallback;
     double seconds = 0;
     uint64_t multiply_adds = 0;
   };
+
+  // For all steps, because the backend that was asked for runs none.
+  void set_fallback(const std::string& reason);
+  size_t count_on(std::string_view backend_name) const;
+
   std::vector<Row> steps;
-  std::string backend;
-  std::string fallback;  // Why that is not the one that was asked for. Empty if it is.
+  std::string backend;  // The accelerator, if there is one, whatever it has left to the CPU.
+  std::optional<DeviceInfo> device;
+  std::string fallback;  // Why that is not the backend that was asked for. Empty if it is.
+  std::string choice;    // What `auto` is waiting for, or why it has adopted the accelerator.
+  Traffic traffic;
   uint64_t weight_bytes = 0;
   uint64_t arena_bytes = 0;
   uint64_t peak_live_bytes = 0;
@@ -30,7 +43,8 @@ struct Report {
   bool profiled = false;
 };
 
-// One row for each instruction and each control node, in order.
+// One row for each instruction and each control node, in order. A part has one for each
+// of its members instead.
 std::vector<Report::Row> list_steps(const Program& program);
 
 std::string to_table(const Report& report);

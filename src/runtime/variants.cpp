@@ -83,14 +83,13 @@ class Variants::Turn {
   Variants& owner_;
 };
 
-Variants::Variants(const ModelFile& file, const ModelOptions& options, WeightCache& weights,
-                   std::vector<Carry> carries, std::vector<int> switches)
-    : file_(file),
-      backend_(choose_backend(options)),
-      disabled_optimizations_(options.disabled_optimizations),
-      weights_(weights),
-      carries_(std::move(carries)),
-      always_missing_{.values = std::move(switches)} {}
+Variants::Variants(const Recipe& recipe, BackendChoice backend)
+    : file_(recipe.file),
+      backend_(std::move(backend)),
+      disabled_optimizations_(recipe.options.disabled_optimizations),
+      weights_(recipe.weights),
+      carries_(recipe.carries),
+      always_missing_{.values = recipe.switches} {}
 
 void Variants::compile(Variant& variant, Graph graph, int threads,
                        const Cancellation& cancellation) {
@@ -100,8 +99,8 @@ void Variants::compile(Variant& variant, Graph graph, int threads,
     graph = optimize(graph, {evaluate_node, disabled_optimizations_, cancellation});
   }
   Team team(threads, cancellation);
-  variant.program =
-      compile_program(std::move(graph), *backend_.backend, {weights_, team}, carries_);
+  variant.program = compile_program(std::move(graph), *backend_.backend, {weights_, team}, carries_,
+                                    backend_.offload ? &*backend_.offload : nullptr);
 }
 
 void Variants::prepare(int threads, const Cancellation& cancellation) {
@@ -186,11 +185,29 @@ VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known,
 Report Variants::placement_of(const Variant* variant) const {
   Report report;
   report.compiled = variant != nullptr;
-  if (variant != nullptr) report.steps = list_steps(variant->program);
   report.backend = backend_.backend->name();
-  report.fallback = backend_.fallback;
   report.weight_bytes = weights_.bytes();
+  if (variant != nullptr) {
+    report.steps = list_steps(variant->program);
+    report.weight_bytes += variant->program.device_weight_bytes;
+  }
+  if (backend_.offload) {
+    report.backend = backend_.offload->backend;
+    report.device = backend_.offload->device;
+  } else {
+    report.set_fallback(backend_.fallback);
+  }
   return report;
+}
+
+void Variants::forget() {
+  std::vector<VariantPtr> freed;
+  VariantPtr general;
+  VariantPtr latest;
+  const std::lock_guard lock(mutex_);
+  freed.swap(cached_);
+  general.swap(general_);
+  latest.swap(latest_);
 }
 
 VariantPtr Variants::latest() const {

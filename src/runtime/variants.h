@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "formats/model_file.h"
-#include "runtime/options.h"
+#include "runtime/backend_choice.h"
 #include "runtime/program.h"
 #include "runtime/report.h"
 #include "runtime/tensor_view.h"
@@ -32,16 +32,24 @@ struct Variant {
 };
 using VariantPtr = std::shared_ptr<const Variant>;
 
-// Safe to use from many threads.
+// What programs are made from. They extend the carried tensors in place where they can, and each
+// is compiled for the values of the inputs in `switches`.
+struct Recipe {
+  const ModelFile& file;
+  const ModelOptions& options;
+  WeightCache& weights;
+  std::vector<Carry> carries;
+  std::vector<int> switches;
+};
+
+// Safe to use from many threads. With an offload, whatever compiles may throw DeviceFault.
 class Variants {
  public:
   // Enough for a decoder's first and later steps, or a camera's few resolutions.
   static constexpr size_t kMostCached = 16;
 
-  // `file` and `weights` must outlive it. The programs extend the carried tensors in place where
-  // they can. Each is compiled for the values of the inputs in `switches`.
-  Variants(const ModelFile& file, const ModelOptions& options, WeightCache& weights,
-           std::vector<Carry> carries, std::vector<int> switches);
+  // The recipe's file and weights must outlive it.
+  Variants(const Recipe& recipe, BackendChoice backend);
 
   // Compiles the general program, or learns which facts it lacks. Does nothing the second time.
   void prepare(int threads, const Cancellation& cancellation);
@@ -53,6 +61,9 @@ class Variants {
 
   // The one that was prepared or found last, if any.
   VariantPtr latest() const;
+
+  // Frees the programs that no call is using. They are compiled again if they are needed.
+  void forget();
 
   // The general graph as it was imported, if there is one. Not while prepare() runs.
   const std::optional<Graph>& imported() const { return imported_; }

@@ -22,7 +22,8 @@ struct Plan::Parts {
         purpose(use),
         target_axis(axis),
         file(of, use, std::move(objective)),
-        variants(file, of.source.options, *of.source.weights, {}, {}),
+        variants({file, of.source.options, *of.source.weights},
+                 choose_training_backend(of.source.options)),
         inputs(of.inputs.size()) {
     for (const Slot& slot : of.slots) inputs.push_back({slot.dtype, slot.shape(), {}, slot.bytes});
     inputs.push_back({DType::kI64, {2}, key.data(), sizeof(key)});

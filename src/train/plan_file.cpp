@@ -95,7 +95,7 @@ Graph PlanFile::import(const ImportOptions& options) const {
   const ModelOptions& model = subject_.source.options;
   const PassOptions passes{options.evaluator, model.disabled_optimizations, options.cancellation,
                            true};
-  if (choose_backend(model).optimizes) graph = optimize(graph, passes);
+  if (host_backend(model).optimizes) graph = optimize(graph, passes);
   std::vector<size_t> trained(subject_.trained_count);
   std::iota(trained.begin(), trained.end(), subject_.inputs.size());
   return autodiff::differentiate(graph, 0, trained, passes);

@@ -1,0 +1,124 @@
+#include "backends/driver_thread.h"
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "backends/accelerator.h"
+#include "base/cancel.h"
+#include "base/os.h"
+
+namespace twite {
+
+struct DriverThread::Worker {
+  static void* serve(void* argument) {
+    Worker& self = *static_cast<Worker*>(argument);
+    std::unique_lock lock(self.mutex);
+    for (;;) {
+      self.changed.wait(lock, [&] { return self.job || self.leaving; });
+      if (!self.job) break;
+      std::shared_ptr<DriverJob> current = std::move(self.job);
+      lock.unlock();
+      std::exception_ptr thrown;
+      try {
+        current->run();
+      } catch (...) {
+        thrown = std::current_exception();
+      }
+      current.reset();
+      lock.lock();
+      self.error = std::move(thrown);
+      self.busy = false;
+      self.changed.notify_all();
+    }
+    self.gone = true;
+    return nullptr;
+  }
+
+  void dismiss() {
+    const std::lock_guard lock(mutex);
+    leaving = true;
+    changed.notify_all();
+  }
+
+  // Those that were given up on. Each is freed by a later caller, once its job has returned.
+  static inline std::atomic<Worker*> abandoned{nullptr};
+
+  static void leave_behind(Worker* worker) {
+    worker->next = abandoned.load();
+    while (!abandoned.compare_exchange_weak(worker->next, worker)) {
+    }
+  }
+
+  static void free_the_gone() {
+    for (Worker* worker = abandoned.exchange(nullptr); worker != nullptr;) {
+      Worker* each = std::exchange(worker, worker->next);
+      if (each->gone) {
+        delete each;
+      } else {
+        leave_behind(each);
+      }
+    }
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::shared_ptr<DriverJob> job;
+  std::exception_ptr error;
+  bool busy = false;
+  bool leaving = false;
+  std::atomic<bool> gone{false};
+  Worker* next = nullptr;
+  std::unique_ptr<os::Thread> thread;  // Last, so that it is joined first.
+};
+
+DriverThread::DriverThread(const char* backend) : backend_(backend) {}
+
+DriverThread::~DriverThread() {
+  if (worker_) worker_->dismiss();
+}
+
+void DriverThread::abandon() {
+  worker_->dismiss();
+  Worker::leave_behind(worker_.release());
+}
+
+void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
+                       FunctionRef<void()> poll) {
+  if (!worker_) {
+    Worker::free_the_gone();
+    auto worker = std::make_unique<Worker>();
+    worker->thread = os::Thread::start(Worker::serve, worker.get());
+    if (!worker->thread) throw DeviceFault{str("the system has no thread for ", backend_)};
+    worker_ = std::move(worker);
+  }
+  Worker& worker = *worker_;
+  std::exception_ptr error;
+  try {
+    const int64_t start = now_ns();
+    std::unique_lock lock(worker.mutex);
+    worker.job = std::move(job);
+    worker.busy = true;
+    worker.changed.notify_all();
+    while (!worker.changed.wait_for(lock, std::chrono::milliseconds(5),
+                                    [&] { return !worker.busy; })) {
+      poll();
+      if (now_ns() - start > patience_ns) throw_hang(backend_, patience_ns);
+    }
+    error = std::exchange(worker.error, nullptr);
+  } catch (...) {
+    abandon();
+    throw;
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+void throw_hang(const char* backend, int64_t patience_ns) {
+  throw DeviceFault{str("the ", backend, " driver did not answer in ",
+                        static_cast<double>(patience_ns) * 1e-9, " s"),
+                    "use the cpu backend, or raise the driver timeout if the device is only slow"};
+}
+
+}  // namespace twite

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "backends/accelerator.h"
+
+namespace twite {
+
+Driver nnapi_driver();
+
+}  // namespace twite

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "backends/accelerator.h"
+
+namespace twite {
+
+Driver vulkan_driver();
+
+}  // namespace twite

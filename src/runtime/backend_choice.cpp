@@ -1,0 +1,88 @@
+#include "runtime/backend_choice.h"
+
+#include <algorithm>
+
+#include "backends/cpu/cpu.h"
+#include "backends/reference/reference.h"
+#include "base/cpu.h"
+
+namespace twite {
+namespace {
+
+const Driver* named_driver(const ModelOptions& options) {
+  const std::string_view name = kBackendNames[static_cast<size_t>(options.backend)];
+  for (const Driver& driver : options.drivers) {
+    if (name == driver.name) return &driver;
+  }
+  return nullptr;
+}
+
+// A software device is chosen by its whole name, or for want of any other.
+DeviceInfo pick_device(const Driver& driver, const std::vector<DeviceInfo>& devices,
+                       const std::string& wanted) {
+  const DeviceInfo* hardware = nullptr;
+  const DeviceInfo* software = nullptr;
+  for (const DeviceInfo& device : devices) {
+    if (!wanted.empty() && device.name == wanted) return device;
+    const DeviceInfo*& best = device.kind == DeviceKind::kSoftware ? software : hardware;
+    if (best == nullptr && answers_to(device, wanted)) best = &device;
+  }
+  if (hardware != nullptr) return *hardware;
+  if (software != nullptr && driver.settles_for_software) return *software;
+  throw DeviceFault{str("the ", driver.name, " backend has no ",
+                        wanted.empty() ? "accelerator" : str("device ", quote(wanted)), "; it has ",
+                        join(devices, ", "))};
+}
+
+}  // namespace
+
+bool answers_to(const DeviceInfo& device, std::string_view wanted) {
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter | 32 : letter;
+  };
+  return wanted.empty() || !std::ranges::search(device.name, wanted, {}, lower, lower).empty();
+}
+
+void append(std::string& out, const DeviceInfo& device) {
+  out += str(printable(device.name), " (", kDeviceKindNames[static_cast<size_t>(device.kind)], ')');
+}
+
+std::string permit_fallback(const ModelOptions& options, std::string reason) {
+  if (options.strict) fail(Code::kUnsupported, reason, "; use the cpu backend, or turn strict off");
+  return reason;
+}
+
+BackendChoice host_backend(const ModelOptions& options) {
+  // The oracle runs the graph as it was imported, so that it checks the passes too.
+  if (options.backend == BackendKind::kReference) return {&reference_backend(), false};
+  const bool winograd =
+      std::ranges::count(options.disabled_optimizations, kWinogradOptimization) == 0;
+  return {&cpu_backend(default_isa(), winograd)};
+}
+
+BackendChoice choose_backend(const ModelOptions& options, const Cancellation& cancellation) {
+  BackendChoice choice = host_backend(options);
+  const Driver* driver = named_driver(options);
+  if (driver == nullptr) return choice;
+  try {
+    const DeviceOptions wishes = device_options(options);
+    const DeviceInfo device =
+        pick_device(*driver, driver->devices(wishes, cancellation), options.device);
+    choice.offload = {driver->name, device, driver->open(device, wishes, cancellation),
+                      options.strict};
+  } catch (DeviceFault& fault) {
+    choice.fallback = permit_fallback(options, std::move(fault.reason));
+  }
+  return choice;
+}
+
+BackendChoice choose_training_backend(const ModelOptions& options) {
+  BackendChoice choice = host_backend(options);
+  if (const Driver* driver = named_driver(options)) {
+    choice.fallback =
+        permit_fallback(options, str("the ", driver->name, " backend does not train"));
+  }
+  return choice;
+}
+
+}  // namespace twite

@@ -1,0 +1,72 @@
+#include "runtime/steering.h"
+
+#include "base/log.h"
+
+namespace twite {
+
+Steering::Steering(const Recipe& recipe, const BackendChoice& choice, const CancelToken& closing)
+    : recipe_(recipe),
+      on_cpu_(recipe, {choice.backend, choice.optimizes}),
+      offloaded_(choice.offload ? std::make_unique<Variants>(recipe, choice) : nullptr),
+      current_(offloaded_ ? offloaded_.get() : &on_cpu_),
+      fallback_(choice.fallback) {
+  if (recipe.options.backend != BackendKind::kAuto) return;
+  verdict_ = "auto tries the accelerators in the background, after the first call";
+  audition_.emplace(recipe_, closing,
+                    [this](std::unique_ptr<Variants> winner, std::string verdict) {
+                      conclude(std::move(winner), std::move(verdict));
+                    });
+}
+
+Variants& Steering::prepared(int threads, const Cancellation& cancellation) {
+  for (;;) {
+    Variants& variants = current();
+    try {
+      variants.prepare(threads, cancellation);
+      return variants;
+    } catch (const DeviceFault& fault) {
+      fall_back(fault);
+    }
+  }
+}
+
+void Steering::fall_back(const DeviceFault& fault) {
+  // With `auto`, the CPU is as much the caller's choice as any other.
+  std::string reason = audition_ ? fault.reason : permit_fallback(recipe_.options, fault.reason);
+  {
+    const std::lock_guard lock(mutex_);
+    if (current_.exchange(&on_cpu_) == &on_cpu_) return;
+    fallback_ = std::move(reason);
+    verdict_.clear();
+  }
+  offloaded_->forget();
+  log_line(Severity::kWarning, [&] { return str("a model moves to the cpu: ", fault.reason); });
+}
+
+void Steering::conclude(std::unique_ptr<Variants> winner, std::string verdict) {
+  log_line(Severity::kInfo, [&] { return verdict; });
+  const std::lock_guard lock(mutex_);
+  if (!winner) {
+    fallback_ = std::move(verdict);
+    verdict_.clear();
+    return;
+  }
+  verdict_ = std::move(verdict);
+  offloaded_ = std::move(winner);
+  current_ = offloaded_.get();
+  on_cpu_.forget();
+}
+
+void Steering::await_choice(const Cancellation& cancellation) const {
+  if (audition_) audition_->await(cancellation);
+}
+
+Report Steering::placement_of(const Variants& variants, const Variant* variant) const {
+  Report report = variants.placement_of(variant);
+  const std::lock_guard lock(mutex_);
+  report.choice = verdict_;
+  if (&variants == &on_cpu_) report.set_fallback(fallback_);
+  return report;
+}
+
+}  // namespace twite
