@@ -262,7 +262,9 @@ def test_facts_about_the_library():
     assert list(operators) == sorted(operators)
     with pytest.raises(twite.InvalidArgumentError, match="gguf"):
         twite.supported_operators("gguf")
-    assert twite.isa() in str(load(linear()).placement)
+    # A tier that adds only integer instructions has the float kernels of the one below.
+    below = {"avxvnni": "avx2", "avx512vnni": "avx512", "dotprod": "neon", "i8mm": "neon"}
+    assert below.get(twite.isa(), twite.isa()) in str(load(linear()).placement)
 
 
 def test_the_memory_limit_is_an_error_that_passes():
