@@ -26,6 +26,7 @@ include(cmake/linking.cmake)
 include(cmake/unity.cmake)
 include(cmake/small.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/vulkan.cmake)
 add_subdirectory(src)
 
 if(TWITE_JNI)

@@ -4,11 +4,13 @@
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+twite_choose_vulkan_sources(sources)
 twite_take_cold_sources(sources cold_sources)
 add_library(twite_objects OBJECT ${sources})
 target_include_directories(twite_objects PRIVATE . ../include)
 target_compile_definitions(twite_objects PRIVATE TWITE_BUILDING _FILE_OFFSET_BITS=64)
 twite_unite(twite_objects)
+twite_add_shaders(twite_objects)
 set_source_files_properties(doctor/left_out.cpp PROPERTIES INCLUDE_DIRECTORIES
                                                            ${CMAKE_CURRENT_BINARY_DIR}/doctor)
 
