@@ -44,6 +44,15 @@ nb::object describe_name(const std::string& name) {
   return name.empty() ? nb::none() : to_name(name.c_str());
 }
 
+nb::object describe_optional_device(const std::optional<twite::Device>& device) {
+  return device ? nb::object(describe_device(*device)) : nb::none();
+}
+
+nb::tuple describe_check(const twite::BackendCheck& check) {
+  return nb::make_tuple(check.name, twite::name_of(check.health), to_optional_text(check.reason),
+                        to_optional_text(check.cure), describe_optional_device(check.device));
+}
+
 }  // namespace
 
 nb::object to_name(const char* name) {
@@ -108,14 +117,22 @@ nb::tuple describe_model(const twite::ModelInfo& info) {
                         describe_name(info.signature), files);
 }
 
+nb::tuple describe_device(const twite::Device& device) {
+  return nb::make_tuple(device.backend, to_name(device.name.c_str()), twite::name_of(device.kind),
+                        to_text(device.driver));
+}
+
 nb::tuple describe_report(const twite::Report& report) {
   const auto describe_step = [](const twite::Step& step) {
     return nb::make_tuple(to_text(step.name), step.op, step.backend, step.kernel, step.precision,
                           to_optional_text(step.fallback), to_text(step.output), step.seconds,
                           step.multiply_adds);
   };
-  return nb::make_tuple(to_tuple(report.steps, describe_step), report.weight_bytes,
-                        report.arena_bytes, report.peak_live_bytes, to_text(report.table));
+  return nb::make_tuple(to_tuple(report.steps, describe_step),
+                        describe_optional_device(report.device), report.weight_bytes,
+                        report.arena_bytes, report.peak_live_bytes, to_text(report.table),
+                        report.backend, to_optional_text(report.fallback),
+                        to_optional_text(report.choice), report.dispatches, report.bytes_moved);
 }
 
 nb::dict describe_diagnosis(const twite::Diagnosis& diagnosis) {
@@ -135,10 +152,8 @@ nb::dict describe_diagnosis(const twite::Diagnosis& diagnosis) {
   fields["big_cores"] = diagnosis.big_cores;
   fields["little_cores"] = diagnosis.little_cores;
   fields["left_out"] = left_out;
-  fields["backends"] = to_tuple(diagnosis.backends, [](const twite::BackendCheck& check) {
-    return nb::make_tuple(check.name, twite::name_of(check.health), to_optional_text(check.reason),
-                          to_optional_text(check.cure));
-  });
+  fields["backends"] = to_tuple(diagnosis.backends, describe_check);
+  fields["devices"] = to_tuple(diagnosis.devices, describe_check);
   fields["text"] = to_text(diagnosis.text);
   return fields;
 }

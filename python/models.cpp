@@ -25,6 +25,12 @@ nb::tuple placement(Model& self) {
   return describe_report(self.call([](const twite::Model& model) { return model.placement(); }));
 }
 
+void await_backend(Model& self, std::optional<double> timeout) {
+  self.call({timeout}, [](const twite::Model& model, const twite::CancelToken& token) {
+    model.await_backend(&token);
+  });
+}
+
 nb::bytes read_attached_file(Model& self, const nb::str& name) {
   const std::string bytes = self.call([file = from_name(name)](const twite::Model& model) {
     return model.read_attached_file(file);
@@ -80,6 +86,9 @@ twite::Options to_options(const nb::tuple& loading) {
   }
   options.seed = nb::cast<std::optional<uint64_t>>(loading[7]);
   options.signature = from_name(loading[8]);
+  options.device = from_name(loading[9]);
+  if (!loading[10].is_none()) options.cache_folder = from_path(nb::cast<nb::bytes>(loading[10]));
+  options.driver_timeout = nb::cast<std::optional<double>>(loading[11]);
   return options;
 }
 
@@ -104,6 +113,7 @@ void define_models(nb::module_& module) {
       .def("read_attached_file", &read_attached_file)
       .def("export", &export_model)
       .def("placement", &placement)
+      .def("await_backend", &await_backend, nb::arg("timeout").none())
       .def("close", [](Model& self) {
         self.close();
         self.spare_outputs.reset();

@@ -20,6 +20,18 @@ void translate_error(const std::exception_ptr& failure, void* /*unused*/) {
   }
 }
 
+nb::dict run_doctor(std::optional<double> driver_timeout) {
+  twite::Diagnosis diagnosis;
+  without_gil([&] { diagnosis = twite::doctor(driver_timeout); });
+  return describe_diagnosis(diagnosis);
+}
+
+nb::tuple list_devices() {
+  std::vector<twite::Device> devices;
+  without_gil([&] { devices = twite::devices(); });
+  return to_tuple(devices, describe_device);
+}
+
 nb::dict dtype_codes() {
   nb::dict codes;
   for (twite_dtype code = TWITE_DTYPE_FLOAT32; twite_dtype_bits(code) != 0; ++code) {
@@ -39,7 +51,8 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate_error);
 
   module.def("version", &twite::version);
-  module.def("doctor", [] { return describe_diagnosis(twite::doctor()); });
+  module.def("doctor", &run_doctor, nb::arg("driver_timeout").none());
+  module.def("devices", &list_devices);
   module.def("isa", &twite::isa);
   module.def("set_memory_limit", &twite::set_memory_limit);
   module.def("dtype_codes", &dtype_codes);

@@ -49,6 +49,7 @@ nb::tuple to_tuple(const Items& items, const Convert& convert) {
 
 nb::tuple describe_spec(const twite::Spec& spec);
 nb::tuple describe_model(const twite::ModelInfo& info);
+nb::tuple describe_device(const twite::Device& device);
 nb::tuple describe_report(const twite::Report& report);
 
 // By the field names of Diagnosis in _doctor.py.

@@ -19,6 +19,7 @@
 #include "c/agent.h"
 #include "c/core.h"
 #include "c/data_files.h"
+#include "c/devices.h"
 #include "c/doctor.h"
 #include "c/image.h"
 #include "c/log.h"

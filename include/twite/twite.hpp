@@ -8,6 +8,7 @@
 #include "cpp/agent.hpp"
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
+#include "cpp/devices.hpp"
 #include "cpp/doctor.hpp"
 #include "cpp/image.hpp"
 #include "cpp/log.hpp"

@@ -8,6 +8,7 @@ from . import _native
 from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, Normalization, OperatorUse, Quantization, Report, Spec, Step
+from ._devices import Device, devices
 from ._doctor import BackendCheck, Diagnosis, doctor
 from ._errors import (
     CancelledError,
@@ -44,6 +45,7 @@ __all__ = [
     "CancelToken",
     "CancelledError",
     "CosineSchedule",
+    "Device",
     "Diagnosis",
     "DqnAgent",
     "Epoch",
@@ -78,6 +80,7 @@ __all__ = [
     "TimedOutError",
     "Trainer",
     "UnsupportedError",
+    "devices",
     "doctor",
     "inspect",
     "isa",

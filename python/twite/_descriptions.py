@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._devices import Device
 from ._errors import InvalidArgumentError, UnsupportedError
 
 
@@ -161,6 +162,17 @@ class Report:
     arena_bytes: int
     peak_live_bytes: int
     table: str = field(repr=False)
+    backend: str
+    """The accelerator's if any step runs on one, and else the CPU's."""
+    fallback: str | None
+    """Why no step runs on an accelerator that was asked for."""
+    choice: str | None
+    """What "auto" has chosen and why, or that it has not yet."""
+    dispatches: int
+    """In a profile: the pieces of work that the device was given."""
+    bytes_moved: int
+    """In a profile: to the device and back."""
+    device: Device | None
 
     def __str__(self) -> str:
         return self.table
@@ -208,5 +220,6 @@ def make_info(fields: tuple[Any, ...]) -> ModelInfo:
 
 def make_report(fields: tuple[Any, ...]) -> Report:
     """Gives the native module's report its classes."""
-    steps, *rest = fields
+    steps, device, *rest = fields
+    rest.append(device and Device(*device))
     return Report(tuple(Step(*step) for step in steps), *rest)

@@ -29,6 +29,9 @@ class Loading(NamedTuple):
     disable_optimizations: tuple[str, ...] = ()
     seed: int | None = None
     signature: str = ""
+    device: str = ""
+    cache_folder: bytes | None = None
+    driver_timeout: float | None = None
 
 
 class _AliasedOutputs(dict[str, NDArray[Any]]):
@@ -81,6 +84,14 @@ class Model:
     def placement(self) -> Report:
         """Which backend runs which step, and why any fell back. `str()` gives a table."""
         return make_report(self._native.placement())
+
+    def await_backend(self, *, timeout: float | None = None) -> None:
+        """Waits until "auto" has chosen, which it starts to do after the first run.
+
+        It returns at once before that run, and with any other backend. After `timeout` seconds the
+        wait ends with `TimedOutError`, and the trials go on.
+        """
+        self._native.await_backend(seconds(timeout))
 
     def new_state(self, pairs: Mapping[str, str] | None = None) -> State:
         """Makes a state for `run`, which holds the model's caches, buffers and random stream.
@@ -202,6 +213,9 @@ def load(
     disable_optimizations: Iterable[str] = (),
     seed: int | None = None,
     signature: str | None = None,
+    device: str | None = None,
+    cache_folder: Path | None = None,
+    driver_timeout: float | None = None,
 ) -> Model:
     """Opens a model from a path, or from the bytes of its file.
 
@@ -215,6 +229,10 @@ def load(
         disable_optimizations: Names to turn off, to isolate a fault.
         seed: Makes random operators repeatable.
         signature: One of a TFLite file's `info.signatures`, if not its default.
+        device: The name of one of `devices()`, or a part of it, if not the backend's best.
+        cache_folder: Where an accelerator's compiled code and the choices of "auto" are kept, or ""
+            for nowhere. The default is TWITE_CACHE_FOLDER, or "twite" in the user's cache folder.
+        driver_timeout: The seconds that one wait for a driver may last, if not 30.
     """
     loading = Loading(
         threads=count("threads", threads, 2**31),
@@ -225,6 +243,9 @@ def load(
         disable_optimizations=names("disable_optimizations", disable_optimizations),
         seed=optional_seed(seed),
         signature="" if signature is None else str(signature),
+        device="" if device is None else str(device),
+        cache_folder=None if cache_folder is None else file_path("cache_folder", cache_folder),
+        driver_timeout=seconds(driver_timeout),
     )
     return Model(_native.Model(*_encode(source), loading))
 

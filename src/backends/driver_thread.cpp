@@ -115,10 +115,15 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
   if (error) std::rethrow_exception(error);
 }
 
+constexpr std::string_view kHangCure =
+    "use the cpu backend, or raise the driver timeout if the device is only slow";
+
+bool is_hang(const DeviceFault& fault) { return fault.cure == kHangCure; }
+
 void throw_hang(const char* backend, int64_t patience_ns) {
   throw DeviceFault{str("the ", backend, " driver did not answer in ",
                         static_cast<double>(patience_ns) * 1e-9, " s"),
-                    "use the cpu backend, or raise the driver timeout if the device is only slow"};
+                    std::string(kHangCure)};
 }
 
 }  // namespace twite

@@ -8,6 +8,8 @@
 
 namespace twite {
 
+struct DeviceFault;
+
 // It may outlive its caller's wait, so it owns all that it touches.
 class DriverJob {
  public:
@@ -55,5 +57,8 @@ auto ask_driver(const char* backend, int64_t patience_ns, FunctionRef<void()> po
 }
 
 [[noreturn]] void throw_hang(const char* backend, int64_t patience_ns);
+
+// Whether that function threw it.
+bool is_hang(const DeviceFault& fault);
 
 }  // namespace twite

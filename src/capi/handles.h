@@ -66,5 +66,6 @@ struct twite_report {
   std::string table;
   std::vector<twite_step> steps;
   std::vector<const twite_step*> step_pointers;
-  twite_report_info info = {.table = ""};
+  twite_device device{};
+  twite_report_info info = {.table = "", .backend = ""};
 };

@@ -127,6 +127,12 @@ twite_status twite_model_get_placement(const twite_model* model, twite_report* r
   });
 }
 
+twite_status twite_model_await_backend(const twite_model* model, const twite_cancel_token* token) {
+  return guard([&] {
+    need(model, "model").model.await_backend(token == nullptr ? nullptr : token->token.get());
+  });
+}
+
 twite_status twite_model_run(const twite_model* model, const twite_tensors* inputs,
                              twite_tensors* outputs, const twite_run_options* options) {
   return guard([&] {

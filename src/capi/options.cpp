@@ -86,6 +86,27 @@ twite_status twite_options_set_strict(twite_options* options, int32_t strict) {
   return set_option(options, [&](ModelOptions& model) { model.strict = strict != 0; });
 }
 
+twite_status twite_options_set_device(twite_options* options, const char* name) {
+  return set_option(options, [&](ModelOptions& model) { model.device = need_text(name, "name"); });
+}
+
+twite_status twite_options_set_cache_folder(twite_options* options, const char* path) {
+  return set_option(options, [&](ModelOptions& model) {
+    const std::string_view folder = need_text(path, "path");
+    model.cache_folder = folder.empty() ? "" : folder_of(str(folder, '/'));
+  });
+}
+
+twite_status twite_options_set_driver_timeout(twite_options* options, double seconds) {
+  return set_option(options, [&](ModelOptions& model) {
+    if (std::isnan(seconds) || seconds <= 0) {
+      fail(Code::kInvalidArgument, "the driver timeout must be more than 0 seconds, but got ",
+           seconds);
+    }
+    model.driver_timeout = seconds;
+  });
+}
+
 twite_status twite_options_set_lazy(twite_options* options, int32_t lazy) {
   return set_option(options, [&](ModelOptions& model) { model.lazy = lazy != 0; });
 }

@@ -1,3 +1,4 @@
+#include "capi/devices.h"
 #include "capi/guard.h"
 #include "capi/handles.h"
 
@@ -5,19 +6,33 @@ using namespace twite;
 using namespace twite::capi;
 
 void twite_report::fill(Report content) {
-  info = {.table = ""};  // What stays if memory runs out.
+  info = {.table = "", .backend = ""};  // What stays if memory runs out.
   report = std::move(content);
   table = to_table(report);
+  const auto or_null = [](const std::string& text) {
+    return text.empty() ? nullptr : text.c_str();
+  };
   steps.clear();
   step_pointers.clear();
   for (const Report::Row& row : report.steps) {
     steps.push_back({row.name.c_str(), row.op.c_str(), row.backend, row.kernel.c_str(),
-                     row.precision.c_str(), row.fallback.empty() ? nullptr : row.fallback.c_str(),
-                     row.output.c_str(), row.seconds, row.multiply_adds});
+                     row.precision.c_str(), or_null(row.fallback), row.output.c_str(), row.seconds,
+                     row.multiply_adds});
   }
   for (const twite_step& step : steps) step_pointers.push_back(&step);
-  info = {steps.size(),       step_pointers.data(),   report.weight_bytes,
-          report.arena_bytes, report.peak_live_bytes, table.c_str()};
+  if (report.device) device = view_of(report.backend.c_str(), *report.device);
+  info = {steps.size(),
+          step_pointers.data(),
+          report.weight_bytes,
+          report.arena_bytes,
+          report.peak_live_bytes,
+          table.c_str(),
+          report.backend.c_str(),
+          report.device ? &device : nullptr,
+          or_null(report.fallback),
+          or_null(report.choice),
+          report.traffic.dispatches,
+          report.traffic.bytes_moved};
 }
 
 twite_status twite_report_create(twite_report** report) { return create(report, "report"); }

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/driver_thread.h"
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "doctor/trial.h"
 #include "runtime/backend_choice.h"
+#include "runtime/execution.h"
 #include "twite/twite.h"
 
 namespace twite::checkup {
@@ -42,14 +44,6 @@ std::optional<Verdict> find_tier(Findings& findings) {
 }
 
 Verdict try_backend(BackendKind backend, const std::optional<Verdict>& no_tier) {
-  for (const Driver& driver : built_drivers()) {
-    if (std::string_view(driver.name) != kBackendNames[static_cast<size_t>(backend)]) continue;
-    try {
-      driver.devices(device_options({}), {});
-    } catch (const DeviceFault& fault) {
-      return {.health = Health::kAbsent, .reason = fault.reason, .cure = fault.cure};
-    }
-  }
   if (no_tier && backend != BackendKind::kReference) return *no_tier;
   std::string cure = "this is a fault in Twite: please report it, with this text";
   if (backend == BackendKind::kCpu) {
@@ -66,6 +60,54 @@ Verdict try_backend(BackendKind backend, const std::optional<Verdict>& no_tier) 
   return {.health = Health::kFails, .reason = reason, .cure = cure};
 }
 
+Verdict try_device(const Driver& driver, const DeviceInfo& device, const DeviceOptions& wishes) {
+  Verdict verdict{driver.name, Health::kFails, {}, {}, device};
+  try {
+    const Offload offload{driver.name, device, driver.open(device, wishes, {}), true};
+    const std::optional<std::string> difference = compare_with_reference(offload);
+    if (!difference) {
+      verdict.health = Health::kAbsent;
+      verdict.reason = "it takes none of the doctor's graphs";
+      verdict.cure = "see what it takes of your model, with `twite inspect --backend`";
+    } else if (difference->empty()) {
+      verdict.health = Health::kWorks;
+    } else {
+      verdict.reason = "it gives wrong numbers: " + *difference;
+    }
+  } catch (const DeviceFault& fault) {
+    verdict.reason = fault.reason;
+    verdict.cure = fault.cure;
+  } catch (const Failure& failure) {
+    verdict.reason = failure.what();
+  } catch (const BadData& bad) {
+    verdict.reason = bad.reason;
+  }
+  if (verdict.cure.empty()) verdict.cure = "update the driver; until then, use cpu or auto";
+  return verdict;
+}
+
+// The backend is as well as the device that it would choose, unless another one fails.
+void try_driver(const Driver& driver, const DeviceOptions& wishes, std::vector<Verdict>& verdicts) {
+  const size_t whole = verdicts.size();
+  verdicts.push_back({driver.name});
+  std::string chosen;
+  std::vector<DeviceInfo> devices;
+  try {
+    devices = driver.devices(wishes, {});
+    chosen = pick_device(driver, devices, "").name;
+  } catch (const DeviceFault& fault) {
+    verdicts[whole] = {driver.name, is_hang(fault) ? Health::kFails : Health::kAbsent, fault.reason,
+                       fault.cure.empty() ? "use the cpu backend" : fault.cure};
+  }
+  for (const DeviceInfo& device : devices) {
+    verdicts.push_back(try_device(driver, device, wishes));
+    const Verdict& last = verdicts.back();
+    const bool decides = device.name == chosen || last.health == Health::kFails;
+    if (!decides || verdicts[whole].health == Health::kFails) continue;
+    verdicts[whole] = {driver.name, last.health, str("on ", device, ", ", last.reason), last.cure};
+  }
+}
+
 void add_row(std::string& text, std::string_view label, const std::string& value) {
   constexpr size_t kLabelWidth = 14;
   text += str(label, std::string(kLabelWidth - std::min(label.size(), kLabelWidth - 1), ' '), value,
@@ -74,7 +116,7 @@ void add_row(std::string& text, std::string_view label, const std::string& value
 
 }  // namespace
 
-Findings diagnose() {
+Findings diagnose(const ModelOptions& options) {
   Findings findings{.version = kStamp + sizeof(kStamp) - sizeof(TWITE_VERSION),
                     .platform = os::platform_name(),
                     .system = os::system_name(),
@@ -84,13 +126,14 @@ Findings diagnose() {
                     .little_cores = os::little_core_count(),
                     .left_out = left_out_parts()};
   const std::optional<Verdict> no_tier = find_tier(findings);
-  for (size_t i = 0; i < kBackendNames.size(); ++i) {
-    const auto backend = static_cast<BackendKind>(i);
-    if (backend == BackendKind::kAuto) continue;
-    findings.backends.push_back(try_backend(backend, no_tier));
-    findings.backends.back().backend = kBackendNames[i];
+  for (const BackendKind backend : {BackendKind::kCpu, BackendKind::kReference}) {
+    findings.verdicts.push_back(try_backend(backend, no_tier));
+    findings.verdicts.back().backend = kBackendNames[static_cast<size_t>(backend)];
   }
-  findings.ok = std::ranges::count(findings.backends, Health::kFails, &Verdict::health) == 0;
+  // With no cache, since what a driver compiles today is in question.
+  const DeviceOptions wishes{.patience_ns = device_options(options).patience_ns};
+  for (const Driver& driver : options.drivers) try_driver(driver, wishes, findings.verdicts);
+  findings.ok = std::ranges::count(findings.verdicts, Health::kFails, &Verdict::health) == 0;
   return findings;
 }
 
@@ -111,11 +154,19 @@ std::string to_text(const Findings& findings) {
     add_row(text, "left out", str(part.name, ": ", part.reason));
   }
   text += "\nbackends, each tried on a small graph\n";
-  for (const Verdict& verdict : findings.backends) {
+  std::string_view given_cure;
+  for (const Verdict& verdict : findings.verdicts) {
     const char* health = kHealthNames[static_cast<size_t>(verdict.health)];
     const bool works = verdict.health == Health::kWorks;
-    add_row(text, str("  ", verdict.backend), works ? health : str(health, ": ", verdict.reason));
-    if (!works) add_row(text, "", "cure: " + verdict.cure);
+    const std::string state = works ? health : str(health, ": ", verdict.reason);
+    if (const auto& device = verdict.device) {
+      add_row(text, "    device", str(*device, ", ", printable(device->driver), ": ", state));
+    } else {
+      add_row(text, str("  ", verdict.backend), state);
+      given_cure = {};
+    }
+    if (works || std::exchange(given_cure, verdict.cure) == verdict.cure) continue;
+    add_row(text, "", "cure: " + verdict.cure);
   }
   return text;
 }

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "runtime/options.h"
 
 // Not named `doctor`, which is the public C++ header's function.
 namespace twite::checkup {
@@ -17,6 +20,7 @@ struct Verdict {
   Health health = Health::kWorks;
   std::string reason;
   std::string cure;
+  std::optional<DeviceInfo> device;  // None for a backend as a whole.
 };
 
 struct LeftOut {
@@ -36,10 +40,11 @@ struct Findings {
   int big_cores = 0;
   int little_cores = 0;
   std::vector<LeftOut> left_out;
-  std::vector<Verdict> backends;
+  std::vector<Verdict> verdicts;  // Each backend's, followed by those of its devices.
 };
 
-Findings diagnose();
+// Uses the options' drivers and their timeout.
+Findings diagnose(const ModelOptions& options);
 std::string to_text(const Findings& findings);
 
 // What the build's configuration recorded with twite_leave_out.

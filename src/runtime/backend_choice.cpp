@@ -17,7 +17,8 @@ const Driver* named_driver(const ModelOptions& options) {
   return nullptr;
 }
 
-// A software device is chosen by its whole name, or for want of any other.
+}  // namespace
+
 DeviceInfo pick_device(const Driver& driver, const std::vector<DeviceInfo>& devices,
                        const std::string& wanted) {
   const DeviceInfo* hardware = nullptr;
@@ -33,8 +34,6 @@ DeviceInfo pick_device(const Driver& driver, const std::vector<DeviceInfo>& devi
                         wanted.empty() ? "accelerator" : str("device ", quote(wanted)), "; it has ",
                         join(devices, ", "))};
 }
-
-}  // namespace
 
 bool answers_to(const DeviceInfo& device, std::string_view wanted) {
   const auto lower = [](char letter) {

@@ -34,6 +34,11 @@ BackendChoice choose_training_backend(const ModelOptions& options);
 // Gives the reason back, or fails with it if the options are strict.
 std::string permit_fallback(const ModelOptions& options, std::string reason);
 
+// The best that answers to `wanted`. A software device is chosen by its whole name, or for want of
+// any other if the driver settles for it. Throws DeviceFault if there is none.
+DeviceInfo pick_device(const Driver& driver, const std::vector<DeviceInfo>& devices,
+                       const std::string& wanted);
+
 // Whether `wanted` is empty, or a part of the device's name in any case of its letters.
 bool answers_to(const DeviceInfo& device, std::string_view wanted);
 

@@ -10,6 +10,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# Keeps the tests, and the programs that they start, out of the user's cache folder.
+os.environ["TWITE_CACHE_FOLDER"] = ""
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -4,6 +4,8 @@
 #define TWITE_C_DOCTOR_H
 
 #include "core.h"
+#include "devices.h"
+#include "model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,6 +26,7 @@ typedef struct twite_backend_check {
   twite_backend_health health;
   const char* reason; /* These two are NULL if it works. */
   const char* cure;
+  const twite_device* device; /* NULL in the check of a backend as a whole. */
 } twite_backend_check;
 
 /* A part that was asked for, but whose needs the build could not find. */
@@ -50,13 +53,21 @@ typedef struct twite_diagnosis_info {
   size_t backend_count;
   const twite_backend_check* const* backends;
   const char* text; /* All of this for a person. */
+  /* One for each device. An accelerator's backend fails if any of its devices does. A device that
+   * takes none of the doctor's graphs counts as absent. */
+  size_t device_count;
+  const twite_backend_check* const* devices;
 } twite_diagnosis_info;
 
 typedef struct twite_diagnosis twite_diagnosis;
 
-/* Looks at the device and runs each backend. What is wrong goes into the diagnosis: the call itself
- * fails only when there is no memory for that. */
+/* Looks at the device and runs each backend and accelerator. What is wrong goes into the diagnosis:
+ * the call itself fails only when there is no memory for that. */
 TWITE_API twite_status twite_doctor(twite_diagnosis** diagnosis);
+
+/* The same, with the driver timeout of `options`, which may be NULL. It uses no other option. */
+TWITE_API twite_status twite_doctor_with_options(const twite_options* options,
+                                                 twite_diagnosis** diagnosis);
 TWITE_API void twite_diagnosis_destroy(twite_diagnosis* diagnosis);
 
 /* The description stays valid until the diagnosis is destroyed. */

@@ -3,6 +3,7 @@
 #define TWITE_C_MODEL_H
 
 #include "core.h"
+#include "devices.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -40,6 +41,19 @@ TWITE_API twite_status twite_options_set_precision(twite_options* options,
 
 /* When nonzero, work that the chosen backend cannot do is an error, and not moved to the CPU. */
 TWITE_API twite_status twite_options_set_strict(twite_options* options, int32_t strict);
+
+/* Which of the backend's devices to use: its name, or a part of that in any case of the letters.
+ * The default is "", for the best. With `auto` it limits those that are tried. */
+TWITE_API twite_status twite_options_set_device(twite_options* options, const char* name);
+
+/* Where an accelerator's compiled code and the choices of `auto` are kept, or "" for nowhere. The
+ * default is the environment's TWITE_CACHE_FOLDER, or else "twite" in the user's cache folder;
+ * Android has none. The cpu backend keeps nothing. */
+TWITE_API twite_status twite_options_set_cache_folder(twite_options* options, const char* path);
+
+/* How long any one wait for an accelerator's driver may last, before the CPU takes over. The
+ * default is 30 seconds. It must be more than 0, and may be infinite. */
+TWITE_API twite_status twite_options_set_driver_timeout(twite_options* options, double seconds);
 
 /* When nonzero, loading reads only the model's description, and compiling waits for the first run.
  * That opens a model which Twite cannot run, to see its signature and what it lacks. */
@@ -216,10 +230,16 @@ typedef struct twite_step {
 typedef struct twite_report_info {
   size_t step_count;
   const twite_step* const* steps;
-  uint64_t weight_bytes;    /* The weights as held, after packing. */
-  uint64_t arena_bytes;     /* The memory for intermediate tensors. 0 in a placement. */
-  uint64_t peak_live_bytes; /* The least that any arena could be. 0 in a placement. */
-  const char* table;        /* All of this as text for a person. */
+  uint64_t weight_bytes;      /* The weights as held, after packing. */
+  uint64_t arena_bytes;       /* The memory for intermediate tensors. 0 in a placement. */
+  uint64_t peak_live_bytes;   /* The least that any arena could be. 0 in a placement. */
+  const char* table;          /* All of this as text for a person. */
+  const char* backend;        /* The accelerator's if any step runs on one, and else the CPU's. */
+  const twite_device* device; /* That accelerator, or NULL. */
+  const char* fallback;       /* Why no step runs on an accelerator that was asked for, or NULL. */
+  const char* choice;   /* What `auto` has chosen and why, or that it has not yet. Else NULL. */
+  uint64_t dispatches;  /* The pieces of work that the device was given. 0 in a placement. */
+  uint64_t bytes_moved; /* To the device and back. 0 in a placement. */
 } twite_report_info;
 
 typedef struct twite_report twite_report;
@@ -234,6 +254,11 @@ TWITE_API twite_status twite_report_get_info(const twite_report* report,
 /* Fills `report` with which backend runs which step. A model that can be compiled only for given
  * inputs has no steps before its first run, and afterwards those of its latest one. */
 TWITE_API twite_status twite_model_get_placement(const twite_model* model, twite_report* report);
+
+/* Waits until `auto` has chosen, which it starts to do after the first run. Returns at once before
+ * that run, and with any other backend. `token` may be NULL; it ends the wait, not the trials. */
+TWITE_API twite_status twite_model_await_backend(const twite_model* model,
+                                                 const twite_cancel_token* token);
 
 /* ---- State ----------------------------------------------------------------------------------- */
 

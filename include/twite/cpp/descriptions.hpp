@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "../c/model.h"
+#include "devices.hpp"
 #include "tensors.hpp"
 
 namespace twite {
@@ -83,6 +84,11 @@ struct Report {
   uint64_t arena_bytes = 0;
   uint64_t peak_live_bytes = 0;
   std::string table;
+  std::string backend;
+  std::optional<Device> device;
+  std::optional<std::string> fallback, choice;
+  uint64_t dispatches = 0;
+  uint64_t bytes_moved = 0;
 };
 
 namespace detail {
@@ -156,7 +162,17 @@ inline ModelInfo copy_info(const twite_model* model) {
 inline Report copy_report(const twite_report* report) {
   const twite_report_info* info = nullptr;
   check(twite_report_get_info(report, &info));
-  Report copy{{}, info->weight_bytes, info->arena_bytes, info->peak_live_bytes, info->table};
+  Report copy{{},
+              info->weight_bytes,
+              info->arena_bytes,
+              info->peak_live_bytes,
+              info->table,
+              info->backend,
+              optional_device(info->device),
+              optional_text(info->fallback),
+              optional_text(info->choice),
+              info->dispatches,
+              info->bytes_moved};
   for (const twite_step* step : Span(info->steps, info->step_count)) {
     copy.steps.push_back({step->name, step->op, step->backend, step->kernel, step->precision,
                           optional_text(step->fallback), step->output, step->seconds,

@@ -9,7 +9,7 @@
 
 #include "../c/doctor.h"
 #include "core.hpp"
-#include "descriptions.hpp"
+#include "model.hpp"
 
 namespace twite {
 inline namespace v1 {
@@ -29,6 +29,7 @@ struct BackendCheck {
   BackendHealth health = BackendHealth::kAbsent;
   std::optional<std::string> reason;  // Neither is there if it works.
   std::optional<std::string> cure;
+  std::optional<Device> device;  // Not in the check of a backend as a whole.
 };
 
 struct LeftOutPart {
@@ -51,11 +52,32 @@ struct Diagnosis {
   std::vector<LeftOutPart> left_out;
   std::vector<BackendCheck> backends;
   std::string text;
+  std::vector<BackendCheck> devices;
 };
 
+namespace detail {
+
+inline std::vector<BackendCheck> copy_checks(const twite_backend_check* const* checks,
+                                             size_t count) {
+  std::vector<BackendCheck> copies;
+  for (const twite_backend_check* each : Span(checks, count)) {
+    copies.push_back({each->name, static_cast<BackendHealth>(each->health),
+                      optional_text(each->reason), optional_text(each->cure),
+                      optional_device(each->device)});
+  }
+  return copies;
+}
+
+}  // namespace detail
+
 // Looks at the device and runs each backend. What is wrong is in the result, and is not thrown.
-inline Diagnosis doctor() {
-  const auto handle = detail::create(twite_doctor, twite_diagnosis_destroy);
+// `driver_timeout` is as in Options.
+inline Diagnosis doctor(std::optional<double> driver_timeout = std::nullopt) {
+  Options options;
+  options.driver_timeout = driver_timeout;
+  twite_diagnosis* made = nullptr;
+  detail::check(twite_doctor_with_options(detail::make_options(options).get(), &made));
+  const detail::Owned<twite_diagnosis> handle(made, twite_diagnosis_destroy);
   const twite_diagnosis_info* info = nullptr;
   detail::check(twite_diagnosis_get_info(handle.get(), &info));
   Diagnosis copy;
@@ -72,11 +94,8 @@ inline Diagnosis doctor() {
   for (const twite_left_out_part* part : Span(info->left_out, info->left_out_count)) {
     copy.left_out.push_back({part->name, part->reason});
   }
-  for (const twite_backend_check* check : Span(info->backends, info->backend_count)) {
-    copy.backends.push_back({check->name, static_cast<BackendHealth>(check->health),
-                             detail::optional_text(check->reason),
-                             detail::optional_text(check->cure)});
-  }
+  copy.backends = detail::copy_checks(info->backends, info->backend_count);
+  copy.devices = detail::copy_checks(info->devices, info->device_count);
   copy.text = info->text;
   return copy;
 }

@@ -75,6 +75,9 @@ struct Options {
   // Finds external weights that are in no folder. What it throws comes out of the load.
   std::function<void(const std::string& name, DataFile& file)> data_resolver;
   std::string signature;  // One of a TFLite file's, or "" for its default.
+  std::string device;     // A name from devices(), or a part of one. "" for the backend's best.
+  std::optional<std::string> cache_folder;  // For accelerators. "" for none.
+  std::optional<double> driver_timeout;     // In seconds.
 };
 
 namespace detail {
@@ -113,6 +116,13 @@ inline Owned<twite_options> make_options(const Options& options) {
   }
   check(twite_options_set_name(made, c_string(options.name)));
   check(twite_options_set_signature(made, c_string(options.signature)));
+  check(twite_options_set_device(made, c_string(options.device)));
+  if (options.cache_folder) {
+    check(twite_options_set_cache_folder(made, c_string(*options.cache_folder)));
+  }
+  if (options.driver_timeout) {
+    check(twite_options_set_driver_timeout(made, *options.driver_timeout));
+  }
   if (options.seed) check(twite_options_set_seed(made, *options.seed));
   if (options.cancel_token) {
     check(twite_options_set_cancel_token(made, options.cancel_token->handle()));
@@ -276,6 +286,12 @@ class Model {
     const auto report = detail::create(twite_report_create, twite_report_destroy);
     detail::check(twite_model_get_placement(handle(), report.get()));
     return detail::copy_report(report.get());
+  }
+
+  // Waits until `auto` has chosen, which it starts to do after the first run.
+  void await_backend(const CancelToken* cancel_token = nullptr) const {
+    detail::check(
+        twite_model_await_backend(handle(), cancel_token ? cancel_token->handle() : nullptr));
   }
 
   // Writes it as ONNX.
