@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "base/memory_charge.h"
 #include "base/os.h"
 
 namespace twite {
@@ -43,6 +44,9 @@ Buffer::~Buffer() {
   os::release(data_, std::max<size_t>(size_, 1));
   bytes_in_use -= size_;
 }
+
+MemoryCharge::MemoryCharge(uint64_t bytes) : bytes_(bytes) { charge(bytes); }
+MemoryCharge::~MemoryCharge() { bytes_in_use -= bytes_; }
 
 void set_memory_limit(uint64_t bytes) { chosen_limit = bytes; }
 uint64_t memory_in_use() { return bytes_in_use; }

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/memory_plan.h"
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/poison.h"
 #include "runtime/control.h"
-#include "runtime/memory_plan.h"
 #include "runtime/storage.h"
 
 namespace twite {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/memory_plan.h"
+#include "backends/memory_plan.h"
 
 namespace twite {
 

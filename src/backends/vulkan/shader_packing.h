@@ -21,6 +21,15 @@ constexpr size_t pack_words(const uint32_t* words, size_t count, uint8_t* out) {
   return size;
 }
 
+inline void unpack_words(const uint8_t* in, uint32_t* words, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    for (int shift = 0;; shift += 7) {
+      words[i] |= (*in & 127U) << shift;
+      if (*in++ < 128) break;
+    }
+  }
+}
+
 template <size_t kBytes>
 constexpr std::array<uint8_t, kBytes> packed_words(const uint32_t* words, size_t count) {
   std::array<uint8_t, kBytes> bytes{};

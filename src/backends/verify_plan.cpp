@@ -4,9 +4,9 @@
 #include <map>
 #include <tuple>
 
+#include "backends/memory_plan.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "runtime/memory_plan.h"
 
 namespace twite {
 namespace {

@@ -1,7 +1,7 @@
 // The best placement is NP-hard to find, and no one greedy order suits all networks. So several are
 // tried, until one comes close to the peak of live bytes.
 
-#include "runtime/memory_plan.h"
+#include "backends/memory_plan.h"
 
 #include <algorithm>
 #include <map>

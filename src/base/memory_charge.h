@@ -1,0 +1,19 @@
+// Counts memory that comes from elsewhere, such as a driver, against the limit of memory.h.
+#pragma once
+
+#include <cstdint>
+
+namespace twite {
+
+class MemoryCharge {
+ public:
+  explicit MemoryCharge(uint64_t bytes);  // Fails with kOutOfMemory.
+  MemoryCharge(const MemoryCharge&) = delete;
+  MemoryCharge& operator=(const MemoryCharge&) = delete;
+  ~MemoryCharge();
+
+ private:
+  uint64_t bytes_;
+};
+
+}  // namespace twite
