@@ -2,7 +2,7 @@
 
 #include <array>
 #include <bit>
-#include <span>
+#include <memory>
 
 #include "backends/vulkan/shader_packing.h"
 #include "base/dtype.h"
@@ -27,20 +27,20 @@ enum Opcode : uint8_t {
 constexpr uint32_t kStorageBuffer16BitAccess = 4433;
 constexpr uint32_t kRelaxedPrecision = 0;
 constexpr uint32_t kArrayStride = 6;
-constexpr size_t kHeaderWords = 5;
 
 // A type may be declared only once. So the 16-bit floats and their vectors go, and their uses name
 // the 32-bit ones, which are all declared where the first of either kind was.
 class Widener {
  public:
-  explicit Widener(std::vector<uint32_t> module) : module_(std::move(module)), kinds_(module_[3]) {}
+  explicit Widener(std::vector<uint32_t> module)
+      : module_(std::move(module)), kinds_(module_[kSpirvBoundWord]) {}
 
   std::vector<uint32_t> widen() && {
-    for (size_t at = kHeaderWords; at < module_.size(); at += module_[at] >> 16) {
+    for (size_t at = kSpirvHeaderWords; at < module_.size(); at += module_[at] >> 16) {
       survey(&module_[at]);
     }
-    result_.assign(module_.begin(), module_.begin() + kHeaderWords);
-    for (size_t at = kHeaderWords; at < module_.size(); at += module_[at] >> 16) {
+    result_.assign(module_.begin(), module_.begin() + kSpirvHeaderWords);
+    for (size_t at = kSpirvHeaderWords; at < module_.size(); at += module_[at] >> 16) {
       uint32_t* words = &module_[at];
       if (rewrite(words)) result_.insert(result_.end(), words, words + (words[0] >> 16));
     }
@@ -128,7 +128,8 @@ class Widener {
 
 std::vector<uint32_t> spirv_of(const Shader& shader, bool half) {
   std::vector<uint32_t> module(shader.words);
-  unpack_words(shader.packed, module.data(), module.size());
+  std::make_unique<ShaderCoder<false>>(shader.packed, nullptr, 0)
+      ->walk(module.data(), module.size());
   return half ? module : Widener(std::move(module)).widen();
 }
 
