@@ -69,6 +69,9 @@ function(twite_add_shaders target)
       COMMENT "Compiling the shader ${name}"
       VERBATIM)
     target_sources(${target} PRIVATE ${stem}.cpp ${stem}.words)
-    set_source_files_properties(${stem}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    # Clang's default is enough to pack a shader of about 12,000 words.
+    set_source_files_properties(
+      ${stem}.cpp PROPERTIES COMPILE_OPTIONS
+                             $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fconstexpr-steps=8000000>)
   endforeach()
 endfunction()

@@ -102,6 +102,7 @@ jobs:
       - name: Build
         run: |
           cmake --preset release -DTWITE_REQUIRE_DEPENDENCIES=ON -DTWITE_BUILD_TESTS=ON \
+            -DTWITE_VULKAN=OFF \
             -DTWITE_JNI=ON -DTWITE_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$(command -v python)"
           cmake --build --preset release
       - run: build/release/bin/twite doctor
