@@ -17,7 +17,7 @@ Tensor any_mask(Random& random, Dims shape) {
 
 }  // namespace
 
-TEST_P(Cpu, AttentionOfAnyShapeAndOrder) {
+TEST_P(Operators, AttentionOfAnyShapeAndOrder) {
   for (int i = 0; i < 60; ++i) {
     const int64_t batch = random_.integer(1, 2);
     const int64_t key_heads = random_.integer(1, 2);
@@ -45,7 +45,7 @@ TEST_P(Cpu, AttentionOfAnyShapeAndOrder) {
   }
 }
 
-TEST_P(Cpu, AttentionLargeEnoughToShare) {
+TEST_P(Operators, AttentionLargeEnoughToShare) {
   const Dims shape{1, 3, 70, 16};
   check(op::Attention{.scale = 4, .causal = Size(0)},
         {random_.floats(shape), random_.floats(shape), random_.floats(shape),
@@ -53,7 +53,7 @@ TEST_P(Cpu, AttentionLargeEnoughToShare) {
         within(1e-5));
 }
 
-TEST_P(Cpu, RotaryOfAnyShape) {
+TEST_P(Operators, RotaryOfAnyShape) {
   for (int i = 0; i < 24; ++i) {
     const Dims shape{random_.integer(1, 3), random_.integer(1, 5), 2 * awkward(40)};
     const Dims angles{i % 3 == 0 ? shape[0] : 1, i % 4 == 0 ? 1 : shape[1], shape[2]};

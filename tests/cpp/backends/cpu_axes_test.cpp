@@ -26,7 +26,7 @@ Tensor through_float64(const Op& op, const Tensor& x) {
 
 }  // namespace
 
-TEST_P(Cpu, ReduceOverAnyAxes) {
+TEST_P(Operators, ReduceOverAnyAxes) {
   for (int i = 0; i < 150; ++i) {
     const auto reduction = static_cast<Reduction>(i % 5);
     const Dims shape = awkward_shape(random_.pick({1, 2, 3, 4, 5}), i % 7 == 0 ? 300 : 70);
@@ -43,7 +43,7 @@ TEST_P(Cpu, ReduceOverAnyAxes) {
   }
 }
 
-TEST_P(Cpu, ArgReduceWithTiesAndNan) {
+TEST_P(Operators, ArgReduceWithTiesAndNan) {
   for (int i = 0; i < 48; ++i) {
     const Dims shape{random_.integer(1, 3), awkward(40), i % 3 == 0 ? 1 : awkward(150)};
     const Tensor x = random_.floats(shape, -3, 3);
@@ -55,7 +55,7 @@ TEST_P(Cpu, ArgReduceWithTiesAndNan) {
   }
 }
 
-TEST_P(Cpu, TopKWithTiesAndNan) {
+TEST_P(Operators, TopKWithTiesAndNan) {
   for (int i = 0; i < 16; ++i) {
     const Dims shape{random_.integer(1, 5), awkward(300)};
     const Tensor x = random_.floats(shape, -20, 20);
@@ -68,7 +68,7 @@ TEST_P(Cpu, TopKWithTiesAndNan) {
   }
 }
 
-TEST_P(Cpu, ReduceOverNothing) {
+TEST_P(Operators, ReduceOverNothing) {
   for (int i = 0; i < 5; ++i) {
     for (const int axis : {0, 1}) {
       check(op::Reduce{static_cast<Reduction>(i), {axis}},
@@ -77,7 +77,7 @@ TEST_P(Cpu, ReduceOverNothing) {
   }
 }
 
-TEST_P(Cpu, ReduceKeepsNan) {
+TEST_P(Operators, ReduceKeepsNan) {
   for (int i = 0; i < 5; ++i) {
     for (const int axis : {0, 1}) {
       const Tensor x = random_.floats({37, 37}, 0.9, 1.1);
@@ -87,7 +87,7 @@ TEST_P(Cpu, ReduceKeepsNan) {
   }
 }
 
-TEST_P(Cpu, ReduceLargeEnoughToShare) {
+TEST_P(Operators, ReduceLargeEnoughToShare) {
   const Tensor x = random_.floats({2, 47, 53, 35}, 0, 1);
   for (const Dims& axes :
        {Dims{1, 2}, Dims{3}, Dims{0}, Dims{0, 2}, Dims{0, 1, 2}, Dims{0, 1, 2, 3}}) {
@@ -96,7 +96,7 @@ TEST_P(Cpu, ReduceLargeEnoughToShare) {
   check(op::Reduce{Reduction::kMax, {1, 2}}, {x}, identical);
 }
 
-TEST_P(Cpu, SoftmaxAlongAnyAxis) {
+TEST_P(Operators, SoftmaxAlongAnyAxis) {
   for (int i = 0; i < 70; ++i) {
     const Dims shape = i < 2 ? Dims{70, 1001} : awkward_shape(1 + i % 4, i % 5 == 0 ? 1100 : 70);
     const op::Softmax op{static_cast<int>(i < 2 ? i : random_.integer(0, shape.size() - 1)),
@@ -108,7 +108,7 @@ TEST_P(Cpu, SoftmaxAlongAnyAxis) {
   }
 }
 
-TEST_P(Cpu, SoftmaxOfMaskedRows) {
+TEST_P(Operators, SoftmaxOfMaskedRows) {
   const Tensor x = floats(
       {4, 3}, {1, -kInfinity, 2, -1e30, 0, -1e30, -kInfinity, -kInfinity, -kInfinity, 1, kNan, 2});
   for (const bool log : {false, true}) {
@@ -116,7 +116,7 @@ TEST_P(Cpu, SoftmaxOfMaskedRows) {
   }
 }
 
-TEST_P(Cpu, NormalizeOverAnyAxes) {
+TEST_P(Operators, NormalizeOverAnyAxes) {
   for (int i = 0; i < 70; ++i) {
     const Dims shape = awkward_shape(1 + i % 5, i % 7 == 0 ? 800 : 70);
     // The epsilon keeps two nearly equal elements from magnifying their mean's rounding.
@@ -126,7 +126,7 @@ TEST_P(Cpu, NormalizeOverAnyAxes) {
   }
 }
 
-TEST_P(Cpu, NormalizeLargeEnoughToShare) {
+TEST_P(Operators, NormalizeLargeEnoughToShare) {
   const Tensor x = random_.floats({2, 1201, 4, 9}, -1, 2);
   for (const Dims& axes : {Dims{2, 3}, Dims{1}, Dims{1, 3}, Dims{1, 2, 3}}) {
     const op::Normalize op{axes, 1e-5F};
@@ -135,7 +135,7 @@ TEST_P(Cpu, NormalizeLargeEnoughToShare) {
 }
 
 // A variance taken as the mean square less the squared mean would have no correct digit here.
-TEST_P(Cpu, NormalizeWithALargeMeanAndASmallVariance) {
+TEST_P(Operators, NormalizeWithALargeMeanAndASmallVariance) {
   constexpr double kSpread = 0.1;
   constexpr double kLastPlace = 0x1p-14;  // Of 1000, and so of the mean.
   for (const Dims& shape : {Dims{3, 777}, Dims{2000, 19}}) {

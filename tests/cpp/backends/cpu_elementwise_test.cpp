@@ -108,7 +108,7 @@ std::vector<Fn> functions_of_floats() {
 
 }  // namespace
 
-TEST_P(Cpu, MapOverWideRanges) {
+TEST_P(Operators, MapOverWideRanges) {
   for (const UnaryFn fn : functions_of_floats<UnaryFn>()) {
     for (const Tensor& x :
          {random_.floats({1001}, -1, 1), random_.floats({1002}, -10, 10),
@@ -118,7 +118,7 @@ TEST_P(Cpu, MapOverWideRanges) {
   }
 }
 
-TEST_P(Cpu, MapOfSpecialValues) {
+TEST_P(Operators, MapOfSpecialValues) {
   const Tensor x = as_vector(special_values());
   for (const UnaryFn fn : functions_of_floats<UnaryFn>()) {
     check(op::Map{with_usual_parameters(fn)}, {x}, accuracy_of(fn));
@@ -132,7 +132,7 @@ TEST_P(Cpu, MapOfSpecialValues) {
   check(op::Map{{UnaryFn::kLeakyRelu, -1}}, {x}, each_within(0, 0));
 }
 
-TEST_P(Cpu, MapOfEveryLength) {
+TEST_P(Operators, MapOfEveryLength) {
   for (int64_t count = 0; count <= 70; ++count) {
     const UnaryFn fn = random_.pick({UnaryFn::kClamp, UnaryFn::kSigmoid, UnaryFn::kExp});
     check(op::Map{with_usual_parameters(fn)}, {random_.floats({count}, -8, 8)}, accuracy_of(fn));
@@ -140,7 +140,7 @@ TEST_P(Cpu, MapOfEveryLength) {
   check(op::Map{{UnaryFn::kTanh}}, {random_.floats({3, 50021})}, accuracy_of(UnaryFn::kTanh));
 }
 
-TEST_P(Cpu, BinaryOfSpecialValues) {
+TEST_P(Operators, BinaryOfSpecialValues) {
   const std::vector<double> values{kNan, 0,    -0.0, 1,      -1,   0.5,       -2,
                                    3,    -7.5, 1e15, -1e-15, 3e37, kInfinity, -kInfinity};
   const auto count = std::ssize(values);
@@ -150,7 +150,7 @@ TEST_P(Cpu, BinaryOfSpecialValues) {
   }
 }
 
-TEST_P(Cpu, PowerOfAConstant) {
+TEST_P(Operators, PowerOfAConstant) {
   const Tensor x = as_vector(special_values());
   for (const double exponent : {0.0, 1.0, 2.0, 3.0, 0.5, -1.0, -0.5, 1.7}) {
     check(op::Binary{BinaryFn::kPow}, {x, {floats({1}, {exponent}), true}},
@@ -158,7 +158,7 @@ TEST_P(Cpu, PowerOfAConstant) {
   }
 }
 
-TEST_P(Cpu, BinaryWithEveryBroadcast) {
+TEST_P(Operators, BinaryWithEveryBroadcast) {
   const Dims shape{3, 2, 19};
   const auto masked = [&](int mask) {
     return random_.floats(
@@ -169,7 +169,7 @@ TEST_P(Cpu, BinaryWithEveryBroadcast) {
   }
 }
 
-TEST_P(Cpu, BinaryOfAnyShape) {
+TEST_P(Operators, BinaryOfAnyShape) {
   for (const BinaryFn fn : functions_of_floats<BinaryFn>()) {
     for (int rank = 0; rank < 6; ++rank) {
       const Dims shape = awkward_shape(rank);
@@ -181,7 +181,7 @@ TEST_P(Cpu, BinaryOfAnyShape) {
   }
 }
 
-TEST_P(Cpu, BinaryLargeEnoughToShare) {
+TEST_P(Operators, BinaryLargeEnoughToShare) {
   const Tensor x = random_.floats({2, 53, 37, 35});
   for (const Dims& other :
        {x.shape(), Dims{1, 1, 1, 35}, Dims{2, 1, 1, 35}, Dims{2, 53, 37, 1}, Dims{1, 1, 1, 1}}) {
@@ -191,7 +191,7 @@ TEST_P(Cpu, BinaryLargeEnoughToShare) {
         identical);
 }
 
-TEST_P(Cpu, BinaryOfOtherTypes) {
+TEST_P(Operators, BinaryOfOtherTypes) {
   for (const DType dtype : {DType::kU8, DType::kI32, DType::kI64, DType::kF16, DType::kF64}) {
     for (const BinaryFn fn : {BinaryFn::kAdd, BinaryFn::kMax, BinaryFn::kLess}) {
       check(op::Binary{fn},
@@ -201,7 +201,7 @@ TEST_P(Cpu, BinaryOfOtherTypes) {
   }
 }
 
-TEST_P(Cpu, ComparisonsAndLogicOfAnyShape) {
+TEST_P(Operators, ComparisonsAndLogicOfAnyShape) {
   using enum BinaryFn;
   for (int i = 0; i < 80; ++i) {
     const DType dtype = random_.pick({DType::kF32, DType::kI32, DType::kI64, DType::kBool});
@@ -216,7 +216,7 @@ TEST_P(Cpu, ComparisonsAndLogicOfAnyShape) {
   }
 }
 
-TEST_P(Cpu, SelectOfAnyShape) {
+TEST_P(Operators, SelectOfAnyShape) {
   for (int i = 0; i < 40; ++i) {
     const Dims shape = i == 0 ? Dims{301, 333} : awkward_shape(i % 5);
     const Tensor a = any_elements(broadcast_from(random_, shape));
@@ -227,7 +227,7 @@ TEST_P(Cpu, SelectOfAnyShape) {
   }
 }
 
-TEST_P(Cpu, ChainOfAnyShape) {
+TEST_P(Operators, ChainOfAnyShape) {
   for (int i = 0; i < 80; ++i) {
     const Dims shape = i < 3 ? Dims{29, 41, 50} : awkward_shape(i % 5, i % 4 == 0 ? 1500 : 70);
     const int count = i < 3 ? 1 + i : random_.pick({1, 2, 3, 4, op::Chain::kMaxOperands});
@@ -241,7 +241,7 @@ TEST_P(Cpu, ChainOfAnyShape) {
   }
 }
 
-TEST_P(Cpu, ChainWithEveryFunction) {
+TEST_P(Operators, ChainWithEveryFunction) {
   const Tensor a = random_.floats({5, 21}, 0.1, 0.9);
   const Tensor b = random_.floats({1, 21}, 0.1, 0.9);
   for (const UnaryFn fn : functions_of_floats<UnaryFn>()) {
@@ -255,7 +255,7 @@ TEST_P(Cpu, ChainWithEveryFunction) {
   }
 }
 
-TEST_P(Cpu, CastBetweenAllTypes) {
+TEST_P(Operators, CastBetweenAllTypes) {
   for (int from = 1; from < kDTypeCount; ++from) {
     for (int to = 1; to < kDTypeCount; ++to) {
       const int64_t count = awkward(70);
@@ -265,7 +265,7 @@ TEST_P(Cpu, CastBetweenAllTypes) {
   }
 }
 
-TEST_P(Cpu, CastOfSpecialValuesAndLargeTensors) {
+TEST_P(Operators, CastOfSpecialValuesAndLargeTensors) {
   for (const DType to :
        {DType::kF16, DType::kF64, DType::kU8, DType::kI32, DType::kI64, DType::kBool}) {
     check(op::Cast{to}, {as_vector(special_values())}, identical);

@@ -1,6 +1,7 @@
 // The cpu backend against the reference backend. Each test runs for every tier in the build that
 // has kernels of its own for it, and is skipped, with the tier's name, where the processor lacks
-// it.
+// it. The suites `Operators` and `IntegerOperators` hold the vulkan backend to the same cases, where
+// vulkan_stride() asks for that.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -33,9 +34,24 @@ struct Case {
   Comparison agrees;
 };
 
-class Cpu : public testing::TestWithParam<Isa> {
+// A tier of the cpu backend, or with none the vulkan backend.
+struct Target {
+  Target() = default;
+  Target(Isa isa) : tier(isa) {}
+  operator Isa() const { return tier.value(); }
+
+  std::optional<Isa> tier;
+};
+void PrintTo(const Target& target, std::ostream* out);
+
+std::vector<Target> cpu_only(std::span<const Isa> tiers);
+std::vector<Target> and_vulkan(std::span<const Isa> tiers);
+
+class Cpu : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;
+
+  static const Backend& backend();
 
   // On 1, 2, 3 and 5 threads, `op` must give the same bits, and agree with the reference.
   void check(const Op& op, const std::vector<Operand>& operands, const Comparison& agrees);
@@ -48,18 +64,26 @@ class Cpu : public testing::TestWithParam<Isa> {
   int64_t awkward(int64_t most);
   // A shape of short axes, of which one is awkward, and now and then one is empty.
   Dims awkward_shape(int rank, int64_t most = 70);
-  // Any bits, of elements of 1, 2, 4 or 8 bytes.
+  // Any bits that the backend holds, of elements of 1, 2, 4 or 8 bytes.
   Tensor any_elements(const Dims& shape);
 
   Random random_{20};
 
  private:
+  // Absent if the device rightly leaves the case to the CPU.
+  static std::optional<Tensor> run_on_device(const Program& program, const Tensor& expected);
+  bool skips_next();
+
+  int offered_ = 0;
   int cases_ = 0;
   int failures_ = 0;
 };
 
 // For the quantized kernels, which have more tiers.
 class CpuInteger : public Cpu {};
+
+class Operators : public Cpu {};
+class IntegerOperators : public Cpu {};
 
 // Its result's shape.
 Dims shape_of(const Op& op, const std::vector<Operand>& operands);

@@ -87,11 +87,15 @@ std::string kernel_name(const Graph& graph, Isa isa) {
   return cpu.compile(graph, graph.nodes[0], {weights, team})->name();
 }
 
-class CpuBytes : public Cpu {
+class ByteOperators : public Cpu {
  protected:
   // The kernel's name must have `word` in it, and its integers must be those of the narrowest tier.
   void check_kernel(const std::string& word, const Op& op, const std::vector<Operand>& operands,
                     const Comparison& agrees = nearly_the_same_integers) {
+    if (!GetParam().tier) {
+      check(op, operands, agrees);
+      return;
+    }
     const Program program = one_node(op, operands);
     if (program.graph.nodes.empty()) return;
     const std::string name = kernel_name(program.graph, GetParam());
@@ -135,10 +139,10 @@ class CpuBytes : public Cpu {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, CpuBytes, testing::ValuesIn(built_isas().begin(), built_isas().end()),
+INSTANTIATE_TEST_SUITE_P(, ByteOperators, testing::ValuesIn(and_vulkan(built_isas())),
                          testing::PrintToStringParamName());
 
-TEST_P(CpuBytes, DepthwiseTakesAnyWindow) {
+TEST_P(ByteOperators, DepthwiseTakesAnyWindow) {
   for (int i = 0; i < 40; ++i) {
     const Window window = any_window(random_, random_.pick({1, 2, 2}));
     const int64_t multiplier = random_.pick({1, 1, 1, 2, 9});
@@ -147,7 +151,7 @@ TEST_P(CpuBytes, DepthwiseTakesAnyWindow) {
   }
 }
 
-TEST_P(CpuBytes, Depthwise3x3TakesAnyChannels) {
+TEST_P(ByteOperators, Depthwise3x3TakesAnyChannels) {
   for (const int64_t channels : {3, 8, 16, 24, 32, 40, 67, 144}) {
     for (const int64_t stride : {1, 1, 2}) {
       const Window window = square(3, stride);
@@ -156,7 +160,7 @@ TEST_P(CpuBytes, Depthwise3x3TakesAnyChannels) {
   }
 }
 
-TEST_P(CpuBytes, DepthwiseCutsLargeImagesIntoTiles) {
+TEST_P(ByteOperators, DepthwiseCutsLargeImagesIntoTiles) {
   check_depthwise(square(3, 1), {1, 35, 90}, 8, 1);
   check_depthwise(square(3, 1), {1, 17, 9}, 200, 1);
   check_depthwise(square(3, 2), {1, 19, 37}, 72, 1);
@@ -167,7 +171,7 @@ TEST_P(CpuBytes, DepthwiseCutsLargeImagesIntoTiles) {
   check_depthwise(dilated, {1, 5, 6}, 16, 1);
 }
 
-TEST_P(CpuBytes, DepthwiseSumsTheLargestProductsExactly) {
+TEST_P(ByteOperators, DepthwiseSumsTheLargestProductsExactly) {
   for (const int64_t zero : {0, 255}) {
     const auto grid = [](double scale, int64_t zero_point, std::vector<Operand>& operands) {
       operands.emplace_back(floats({1, 1, 1, 1}, {scale}), true);
@@ -188,7 +192,7 @@ TEST_P(CpuBytes, DepthwiseSumsTheLargestProductsExactly) {
   }
 }
 
-TEST_P(CpuBytes, TwoOperandsBroadcast) {
+TEST_P(ByteOperators, TwoOperandsBroadcast) {
   const std::pair<BinaryFn, const char*> kinds[] = {
       {BinaryFn::kAdd, "elementwise"}, {BinaryFn::kSub, "elementwise"},
       {BinaryFn::kMul, "elementwise"}, {BinaryFn::kPrelu, "elementwise"},
@@ -208,7 +212,7 @@ TEST_P(CpuBytes, TwoOperandsBroadcast) {
   }
 }
 
-TEST_P(CpuBytes, AFunctionOfOneOperandIsAnExactTable) {
+TEST_P(ByteOperators, AFunctionOfOneOperandIsAnExactTable) {
   for (const UnaryFn fn : {UnaryFn::kIdentity, UnaryFn::kSigmoid, UnaryFn::kLog, UnaryFn::kGelu}) {
     ByteNode node(random_);
     node.op.inner = op::Chain{{{BinaryFn::kMul, 0, 1}, {Unary{fn}, 2}}};
@@ -227,7 +231,7 @@ TEST_P(CpuBytes, AFunctionOfOneOperandIsAnExactTable) {
                identical);
 }
 
-TEST_P(CpuBytes, Pools) {
+TEST_P(ByteOperators, Pools) {
   using Kind = op::Pool::Kind;
   for (int i = 0; i < 32; ++i) {
     op::Pool pool{random_.pick({Kind::kMax, Kind::kSum, Kind::kMean, Kind::kMeanWithPadding}),
@@ -243,7 +247,7 @@ TEST_P(CpuBytes, Pools) {
   }
 }
 
-TEST_P(CpuBytes, Reductions) {
+TEST_P(ByteOperators, Reductions) {
   for (const Reduction reduction :
        {Reduction::kSum, Reduction::kMean, Reduction::kMin, Reduction::kMax}) {
     for (const Dims& shape :
@@ -259,7 +263,7 @@ TEST_P(CpuBytes, Reductions) {
   }
 }
 
-TEST_P(CpuBytes, SoftmaxAndSearch) {
+TEST_P(ByteOperators, SoftmaxAndSearch) {
   for (int i = 0; i < 12; ++i) {
     const Dims shape{2, awkward(100), random_.pick({1, 1, 3})};
     const bool log = i % 3 == 0;
@@ -271,7 +275,7 @@ TEST_P(CpuBytes, SoftmaxAndSearch) {
   }
 }
 
-TEST_P(CpuBytes, Resizes) {
+TEST_P(ByteOperators, Resizes) {
   using Coordinates = op::Resize::Coordinates;
   for (int i = 0; i < 12; ++i) {
     op::Resize resize{{{1, random_.integer(1, 9)}}};
@@ -286,7 +290,7 @@ TEST_P(CpuBytes, Resizes) {
   }
 }
 
-TEST_P(CpuBytes, ConversionsAreExact) {
+TEST_P(ByteOperators, ConversionsAreExact) {
   for (const DType dtype : {DType::kI8, DType::kU8, DType::kI16, DType::kU16}) {
     for (const Dims& entries : {Dims{1, 1, 1}, Dims{2, 3, 1}, Dims{1, 1, 77}, Dims{1, 3, 1}}) {
       const Dims shape{2, 3, 77};

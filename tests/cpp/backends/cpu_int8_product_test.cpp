@@ -131,7 +131,7 @@ ByteProduct byte_conv(const Window& window, Dims x, int64_t inputs, int64_t outp
   return {op::Conv{window, groups}, x, weights};
 }
 
-TEST_P(CpuInteger, MatMulsOfBytes) {
+TEST_P(IntegerOperators, MatMulsOfBytes) {
   ByteProducts products(random_);
   for (int i = 0; i < 40; ++i) {
     const int64_t depth = i == 0 ? 0 : awkward(70);
@@ -143,7 +143,7 @@ TEST_P(CpuInteger, MatMulsOfBytes) {
   }
 }
 
-TEST_P(CpuInteger, MatMulsOfTwoTensorsOfBytes) {
+TEST_P(IntegerOperators, MatMulsOfTwoTensorsOfBytes) {
   ByteProducts products(random_);
   for (int i = 0; i < 40; ++i) {
     const int64_t rows = i == 1 ? 401 : awkward(i % 4 == 0 ? 60 : 12);
@@ -165,7 +165,7 @@ TEST_P(CpuInteger, MatMulsOfTwoTensorsOfBytes) {
   }
 }
 
-TEST_P(CpuInteger, ConvolutionsOfBytes) {
+TEST_P(IntegerOperators, ConvolutionsOfBytes) {
   ByteProducts products(random_);
   for (int i = 0; i < 50; ++i) {
     const int rank = random_.pick({1, 2, 2, 2, 3});
@@ -177,7 +177,7 @@ TEST_P(CpuInteger, ConvolutionsOfBytes) {
   }
 }
 
-TEST_P(CpuInteger, TransposedConvolutionsOfBytes) {
+TEST_P(IntegerOperators, TransposedConvolutionsOfBytes) {
   ByteProducts products(random_);
   for (int i = 0; i < 25; ++i) {
     const int rank = random_.pick({1, 2, 2});
@@ -198,7 +198,7 @@ TEST_P(CpuInteger, TransposedConvolutionsOfBytes) {
 
 // Several blocks down and across, windows far apart, deep panels, and threads that share the
 // panels.
-TEST_P(CpuInteger, ProductsOfBytesInManyBlocks) {
+TEST_P(IntegerOperators, ProductsOfBytesInManyBlocks) {
   ByteProducts products(random_);
   Window sparse = square(3, 1);
   sparse.dilation = {40, 40};
@@ -213,7 +213,7 @@ TEST_P(CpuInteger, ProductsOfBytesInManyBlocks) {
   }
 }
 
-TEST_P(CpuInteger, ProductsOfBytesNeverSaturate) {
+TEST_P(IntegerOperators, ProductsOfBytesNeverSaturate) {
   ByteProducts products(random_);
   for (int i = 0; i < 8; ++i) {
     check(products.make({.inner = op::MatMul{},
@@ -228,7 +228,7 @@ TEST_P(CpuInteger, ProductsOfBytesNeverSaturate) {
 
 // A channel that training has left dead has tiny weights, and a bias of more steps than a sum
 // holds.
-TEST_P(CpuInteger, AProductOfBytesKeepsABiasThatDwarfsItsSums) {
+TEST_P(IntegerOperators, AProductOfBytesKeepsABiasThatDwarfsItsSums) {
   const auto constant = [](Tensor x) { return Operand(std::move(x), true); };
   const Operand no_zero = constant(ints({1, 1}, {0}, DType::kI8));
   const Operand one = constant(floats({1, 1}, {1}));

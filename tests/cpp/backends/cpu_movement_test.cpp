@@ -1,4 +1,3 @@
-#include "backends/cpu/cpu.h"
 #include "backends/cpu_fixture.h"
 #include "support/failure.h"
 
@@ -20,7 +19,7 @@ Resize::Axis any_resized_axis(Random& random, int axis, int64_t size) {
 
 }  // namespace
 
-TEST_P(Cpu, TransposeInAnyOrder) {
+TEST_P(Operators, TransposeInAnyOrder) {
   for (int i = 0; i < 80; ++i) {
     Dims shape = awkward_shape(2 + i % 5, 40);
     if (shape.size() < 5) shape[random_.integer(0, shape.size() - 1)] = awkward(40);
@@ -29,7 +28,7 @@ TEST_P(Cpu, TransposeInAnyOrder) {
   }
 }
 
-TEST_P(Cpu, TransposeOfImages) {
+TEST_P(Operators, TransposeOfImages) {
   for (const int64_t channels : {1, 2, 3, 4, 5, 8, 19, 67}) {
     check(op::Transpose{{0, 2, 3, 1}}, {random_.floats({2, channels, 13, 11})}, identical);
     check(op::Transpose{{0, 3, 1, 2}}, {random_.floats({2, 13, 11, channels})}, identical);
@@ -40,7 +39,7 @@ TEST_P(Cpu, TransposeOfImages) {
   check(op::Transpose{{1, 0}}, {any_elements({333, 401})}, identical);
 }
 
-TEST_P(Cpu, TransposeOfBytes) {
+TEST_P(Operators, TransposeOfBytes) {
   for (const int64_t channels : {3, 8, 19, 67}) {
     const Tensor x = random_.tensor(DType::kI8, {2, 143, channels}, -128, 127);
     check(op::Transpose{{0, 2, 1}}, {x}, identical);
@@ -48,7 +47,7 @@ TEST_P(Cpu, TransposeOfBytes) {
   }
 }
 
-TEST_P(Cpu, PadOfChannels) {
+TEST_P(Operators, PadOfChannels) {
   for (const int64_t channels : {1, 3, 6, 12, 24, 50}) {
     check(op::Pad{op::Pad::Mode::kConstant, {0, 1}, {0, 8}},
           {random_.tensor(DType::kU8, {150, channels}, 0, 255), ints({}, {7}, DType::kU8)},
@@ -56,7 +55,7 @@ TEST_P(Cpu, PadOfChannels) {
   }
 }
 
-TEST_P(Cpu, SliceWithAnySteps) {
+TEST_P(Operators, SliceWithAnySteps) {
   for (int i = 0; i < 80; ++i) {
     const Tensor x = any_elements(awkward_shape(1 + i % 5));
     op::Slice slice;
@@ -76,7 +75,7 @@ TEST_P(Cpu, SliceWithAnySteps) {
   check(op::Slice{{1, 2}, {INT64_MAX, 1}, {1, 3}}, {random_.floats({3, 5})}, identical);
 }
 
-TEST_P(Cpu, BroadcastAlongAnyAxes) {
+TEST_P(Operators, BroadcastAlongAnyAxes) {
   for (int i = 0; i < 50; ++i) {
     const Dims shape = i < 3 ? Dims{41, 53, 67} : awkward_shape(1 + i % 5);
     Dims source = shape;
@@ -85,7 +84,7 @@ TEST_P(Cpu, BroadcastAlongAnyAxes) {
   }
 }
 
-TEST_P(Cpu, ConcatAlongAnyAxis) {
+TEST_P(Operators, ConcatAlongAnyAxis) {
   for (int i = 0; i < 60; ++i) {
     Dims shape = awkward_shape(1 + i % 4, 20);
     const auto axis = static_cast<int>(random_.integer(0, shape.size() - 1));
@@ -101,7 +100,7 @@ TEST_P(Cpu, ConcatAlongAnyAxis) {
   check(op::Concat{0}, {random_.floats({1000, 70}), random_.floats({901, 70})}, identical);
 }
 
-TEST_P(Cpu, PadInEveryMode) {
+TEST_P(Operators, PadInEveryMode) {
   for (int i = 0; i < 100; ++i) {
     const bool large = i < 4;
     const Tensor x = any_elements(large ? Dims{1, 61, 59, 24} : awkward_shape(1 + i / 4 % 4, 35));
@@ -118,7 +117,7 @@ TEST_P(Cpu, PadInEveryMode) {
   }
 }
 
-TEST_P(Cpu, GatherAlongAnyAxis) {
+TEST_P(Operators, GatherAlongAnyAxis) {
   for (int i = 0; i < 70; ++i) {
     Dims shape = awkward_shape(1 + i % 4);
     const op::Gather gather{static_cast<int>(random_.integer(0, shape.size() - 1)), i % 3 == 0};
@@ -137,7 +136,7 @@ TEST_P(Cpu, GatherAlongAnyAxis) {
         identical);
 }
 
-TEST_P(Cpu, GatherAndScatterOfElementsInACorner) {
+TEST_P(Operators, GatherAndScatterOfElementsInACorner) {
   const Tensor x = random_.floats({9, 70, 80});
   for (int axis = 0; axis < 3; ++axis) {
     const Tensor picks = random_.tensor(DType::kI64, {7, 61, 53}, -9, 8);
@@ -148,7 +147,7 @@ TEST_P(Cpu, GatherAndScatterOfElementsInACorner) {
 }
 
 // Both backends round each sum, and add in the same order.
-TEST_P(Cpu, ScatterAddsAlongAnyAxis) {
+TEST_P(Operators, ScatterAddsAlongAnyAxis) {
   for (int i = 0; i < 50; ++i) {
     Dims shape = awkward_shape(1 + i % 4);
     const op::Gather gather{static_cast<int>(random_.integer(0, shape.size() - 1)), i % 3 == 0};
@@ -165,13 +164,14 @@ TEST_P(Cpu, ScatterAddsAlongAnyAxis) {
   }
 }
 
-TEST_P(Cpu, ScatterRefusesABadIndex) {
+TEST_P(Operators, ScatterRefusesABadIndex) {
   for (const int64_t index : {int64_t{3}, int64_t{-4}, INT64_MIN}) {
+    if (!GetParam().tier && index < INT32_MIN) continue;  // The device leaves that to the CPU.
     const Program program =
         one_node(op::Scatter{0, true, op::Scatter::Combine::kAdd},
                  {random_.floats({3}), ints({2}, {0, index}), random_.floats({2})});
     expect_failure(Code::kInvalidInput, str(index),
-                   [&] { interpret(program.graph, program.inputs, cpu_backend(GetParam()), 2); });
+                   [&] { interpret(program.graph, program.inputs, backend(), 2); });
   }
 }
 
@@ -181,16 +181,17 @@ TEST_P(Cpu, RandomHasTheReferenceBits) {
   }
 }
 
-TEST_P(Cpu, GatherRefusesABadIndex) {
+TEST_P(Operators, GatherRefusesABadIndex) {
   for (const int64_t index : {int64_t{3}, int64_t{-4}, INT64_MIN, int64_t{1} << 32}) {
+    if (!GetParam().tier && !std::in_range<int32_t>(index)) continue;
     const Program program =
         one_node(op::Gather{0}, {random_.floats({3, 5}), ints({2}, {0, index})});
     expect_failure(Code::kInvalidInput, str(index),
-                   [&] { interpret(program.graph, program.inputs, cpu_backend(GetParam()), 2); });
+                   [&] { interpret(program.graph, program.inputs, backend(), 2); });
   }
 }
 
-TEST_P(Cpu, ResizeInEveryMode) {
+TEST_P(Operators, ResizeInEveryMode) {
   for (int i = 0; i < 126; ++i) {
     const Dims shape = i % 2 == 0 ? Dims{random_.integer(1, 2), awkward(7), awkward(7), awkward(35)}
                                   : random_.shape(random_.pick({1, 2, 3, 4}), 1, 6);
@@ -214,7 +215,7 @@ TEST_P(Cpu, ResizeInEveryMode) {
   }
 }
 
-TEST_P(Cpu, ResizeLargeEnoughToShare) {
+TEST_P(Operators, ResizeLargeEnoughToShare) {
   for (const auto filter : {Resize::Filter::kNearest, Resize::Filter::kLinear}) {
     check(Resize{{{1, 46}, {2, 50}}, filter}, {random_.floats({1, 23, 25, 35})}, within(1e-6));
     check(Resize{{{2, 130}, {3, 131}}, filter}, {random_.floats({1, 5, 33, 31})}, within(1e-6));

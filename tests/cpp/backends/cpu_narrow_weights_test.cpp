@@ -20,7 +20,7 @@ struct NarrowCase {
   Epilogue epilogue;
 };
 
-class CpuNarrow : public CpuInteger {
+class NarrowOperators : public CpuInteger {
  protected:
   Tensor integers(DType dtype, const Dims& shape) {
     const double count = std::ldexp(1, dtype_bits(dtype));
@@ -61,10 +61,10 @@ class CpuNarrow : public CpuInteger {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, CpuNarrow, testing::ValuesIn(built_isas().begin(), built_isas().end()),
+INSTANTIATE_TEST_SUITE_P(, NarrowOperators, testing::ValuesIn(and_vulkan(built_isas())),
                          testing::PrintToStringParamName());
 
-TEST_P(CpuNarrow, MatMulTakesEveryFormOfWeights) {
+TEST_P(NarrowOperators, MatMulTakesEveryFormOfWeights) {
   for (int i = 0; i < 80; ++i) {
     const int64_t depth = awkward(140);
     const auto activation = random_.pick<Unary>({{}, {UnaryFn::kClamp, -1, 2}, {UnaryFn::kTanh}});
@@ -80,7 +80,7 @@ TEST_P(CpuNarrow, MatMulTakesEveryFormOfWeights) {
   }
 }
 
-TEST_P(CpuNarrow, LargeMatricesAreCutUp) {
+TEST_P(NarrowOperators, LargeMatricesAreCutUp) {
   const Epilogue all{true, true, {UnaryFn::kClamp, -5, 5}};
   check(make({.rows = 9, .depth = 1301, .block = 600, .transposed = true, .epilogue = all}));
   check(make({.dtype = DType::kI8, .depth = 1301, .block = 1301, .epilogue = all}));
@@ -90,7 +90,7 @@ TEST_P(CpuNarrow, LargeMatricesAreCutUp) {
   }
 }
 
-TEST_P(CpuNarrow, ScalesMayBeSharedByBlocksOfColumns) {
+TEST_P(NarrowOperators, ScalesMayBeSharedByBlocksOfColumns) {
   Case each = make({.columns = 7});
   std::get<op::Quantized>(each.op).operands[1] = op::Dequantize{1, 3};
   each.operands[2].tensor = random_.floats({1, 3});
@@ -99,7 +99,7 @@ TEST_P(CpuNarrow, ScalesMayBeSharedByBlocksOfColumns) {
 }
 
 // The largest weights meet digits of -128 and of 127, and the sum is known exactly.
-TEST_P(CpuNarrow, SumsDoNotOverflow) {
+TEST_P(NarrowOperators, SumsDoNotOverflow) {
   for (const DType dtype : {DType::kU4, DType::kU8}) {
     for (const double x : {-0x3F8080, 0x3F7F7F, 0x3FFFFF}) {
       const double weight = dtype == DType::kU4 ? 15 : 255;
@@ -114,7 +114,7 @@ TEST_P(CpuNarrow, SumsDoNotOverflow) {
 }
 
 // Activations of 16 bits would be off by ten times as much.
-TEST_P(CpuNarrow, ARowKeepsItsPrecisionAtAnyMagnitude) {
+TEST_P(NarrowOperators, ARowKeepsItsPrecisionAtAnyMagnitude) {
   for (const double magnitude : {1e-20, 1.0, 1e30}) {
     Case each = make({.columns = 64});
     each.operands[0].tensor = random_.floats({1, 1, 64}, -magnitude, magnitude);
@@ -123,13 +123,14 @@ TEST_P(CpuNarrow, ARowKeepsItsPrecisionAtAnyMagnitude) {
   }
 }
 
-TEST_P(CpuNarrow, ANanSpoilsOnlyItsOwnRow) {
+TEST_P(NarrowOperators, ANanSpoilsOnlyItsOwnRow) {
   Case each = make({.rows = 2});
   each.operands[0].tensor.as<float>()[40] = std::nanf("");
   check(each);
 }
 
-TEST_P(CpuNarrow, MatMulWeightsStayNarrow) {
+TEST_P(NarrowOperators, MatMulWeightsStayNarrow) {
+  if (!GetParam().tier) GTEST_SKIP() << "it is about the cpu backend's packing";
   constexpr uint64_t kWeights = uint64_t{256} * 64;
   const auto [name, bytes] = compiled(make({.depth = 256, .columns = 64, .shared_zero = true}));
   EXPECT_TRUE(name.starts_with("matmul uint4 weights ")) << name;
@@ -138,7 +139,7 @@ TEST_P(CpuNarrow, MatMulWeightsStayNarrow) {
   EXPECT_TRUE(other.ends_with(", weights as float32")) << other;
 }
 
-TEST_P(CpuNarrow, ConvolutionsTakeQuantizedWeightsAndBias) {
+TEST_P(NarrowOperators, ConvolutionsTakeQuantizedWeightsAndBias) {
   const Window window{{3}, {2}, {1}, {1}, {1}};
   const Epilogue all{true, false, {UnaryFn::kClamp, 0, 6}};
   const auto check_with = [&](const auto& inner, DType dtype, const Dims& weights) {

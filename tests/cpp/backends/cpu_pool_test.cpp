@@ -3,7 +3,7 @@
 
 namespace twite::test {
 
-TEST_P(Cpu, PoolOfAnyWindow) {
+TEST_P(Operators, PoolOfAnyWindow) {
   using Kind = op::Pool::Kind;
   for (const Kind kind :
        {Kind::kMax, Kind::kSum, Kind::kMean, Kind::kMeanWithPadding, Kind::kArgMax}) {
@@ -21,7 +21,7 @@ TEST_P(Cpu, PoolOfAnyWindow) {
   }
 }
 
-TEST_P(Cpu, PoolOverAWholeImage) {
+TEST_P(Operators, PoolOverAWholeImage) {
   using Kind = op::Pool::Kind;
   for (const Kind kind : {Kind::kMax, Kind::kSum, Kind::kMean, Kind::kMeanWithPadding}) {
     // Padding at the end, which the one window does not reach.
@@ -31,7 +31,7 @@ TEST_P(Cpu, PoolOverAWholeImage) {
   }
 }
 
-TEST_P(Cpu, PoolLargeEnoughToShare) {
+TEST_P(Operators, PoolLargeEnoughToShare) {
   using Kind = op::Pool::Kind;
   const Window whole{{13, 13}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
   check(op::Pool{Kind::kMax, square(3, 2)}, {random_.floats({1, 55, 57, 67})}, identical);

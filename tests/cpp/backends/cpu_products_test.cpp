@@ -72,22 +72,22 @@ Case conv_transpose(Random& random, const Window& window, const Dims& image, int
 
 }  // namespace
 
-TEST_P(Cpu, MatMulWithTails) {
+TEST_P(Operators, MatMulWithTails) {
   for (int i = 0; i < 80; ++i) {
     const Dims sizes{awkward(33), awkward(50), awkward(130)};
     check(matmul(random_, {}, {}, sizes[0], sizes[1], sizes[2]));
   }
 }
 
-TEST_P(Cpu, MatMulOfEveryTileHeight) {
+TEST_P(Operators, MatMulOfEveryTileHeight) {
   for (int64_t m = 1; m <= 30; ++m) check(matmul(random_, {}, {}, m, 9, 67));
 }
 
-TEST_P(Cpu, MatMulOfEveryTailWidth) {
+TEST_P(Operators, MatMulOfEveryTailWidth) {
   for (int64_t n = 1; n <= 66; ++n) check(matmul(random_, {}, {}, 15, 5, n));
 }
 
-TEST_P(Cpu, MatMulOfOneRow) {
+TEST_P(Operators, MatMulOfOneRow) {
   for (int i = 0; i < 20; ++i) {
     const Dims sizes{awkward(300), awkward(300)};
     check(matmul(random_, {}, {}, 1, sizes[0], sizes[1]));
@@ -95,7 +95,7 @@ TEST_P(Cpu, MatMulOfOneRow) {
   check(matmul(random_, {}, {}, 1, 1100, 500));
 }
 
-TEST_P(Cpu, MatMulWithBatches) {
+TEST_P(Operators, MatMulWithBatches) {
   for (int i = 0; i < 40; ++i) {
     Dims a = random_.shape(random_.pick({1, 2, 3}), 1, 3);
     Dims b = a;
@@ -108,7 +108,7 @@ TEST_P(Cpu, MatMulWithBatches) {
   }
 }
 
-TEST_P(Cpu, MatMulOfNothing) {
+TEST_P(Operators, MatMulOfNothing) {
   for (int i = 0; i < 8; ++i) check(matmul(random_, {}, {}, 1 + 3 * i, 0, 19));
   check(matmul(random_, {2}, {2}, 3, 0, 5));
   check(matmul(random_, {}, {}, 0, 4, 5));
@@ -116,14 +116,14 @@ TEST_P(Cpu, MatMulOfNothing) {
   check(matmul(random_, {0}, {1}, 4, 5, 6));
 }
 
-TEST_P(Cpu, MatMulOfLongRows) {
+TEST_P(Operators, MatMulOfLongRows) {
   for (const int64_t k : {255, 257, 513, 1024, 1025, 1500, 2049, 4100}) {
     const Dims sizes{awkward(15), awkward(70)};
     check(matmul(random_, {}, {}, sizes[0], k, sizes[1]));
   }
 }
 
-TEST_P(Cpu, MatMulLargeEnoughToShare) {
+TEST_P(Operators, MatMulLargeEnoughToShare) {
   check(matmul(random_, {}, {}, 131, 130, 197));
   check(matmul(random_, {}, {}, 2003, 33, 35));
   check(matmul(random_, {}, {}, 7, 300, 1001));
@@ -131,7 +131,7 @@ TEST_P(Cpu, MatMulLargeEnoughToShare) {
   check(matmul(random_, {6}, {6}, 50, 64, 81));
 }
 
-TEST_P(Cpu, ConvOfOnePixel) {
+TEST_P(Operators, ConvOfOnePixel) {
   for (int i = 0; i < 30; ++i) {
     Window window = square(1, random_.pick({1, 1, 2, 3}));
     if (random_.chance(0.2)) window.pad_begin[1] = window.pad_end[0] = 1;
@@ -141,7 +141,7 @@ TEST_P(Cpu, ConvOfOnePixel) {
   }
 }
 
-TEST_P(Cpu, ConvOfCommonWindows) {
+TEST_P(Operators, ConvOfCommonWindows) {
   for (int i = 0; i < 40; ++i) {
     const int64_t kernel = random_.pick({3, 3, 3, 5});
     const Window window = square(kernel, random_.pick({1, 1, 2}));
@@ -151,7 +151,7 @@ TEST_P(Cpu, ConvOfCommonWindows) {
   }
 }
 
-TEST_P(Cpu, ConvOfAnyWindow) {
+TEST_P(Operators, ConvOfAnyWindow) {
   for (int i = 0; i < 90; ++i) {
     const int rank = 1 + i % 3;
     const Window window = any_window(random_, rank);
@@ -161,7 +161,7 @@ TEST_P(Cpu, ConvOfAnyWindow) {
   }
 }
 
-TEST_P(Cpu, ConvLeavesOutRowsOfPadding) {
+TEST_P(Operators, ConvLeavesOutRowsOfPadding) {
   check(conv(random_, square(3, 1), {5, 3, 9}, 14, 20));
   check(conv(random_, {{7, 1}, {1, 1}, {1, 1}, {3, 0}, {3, 0}}, {2, 9, 11}, 13, 17));
   // Some windows are nothing but padding, and others have it at both ends.
@@ -169,7 +169,7 @@ TEST_P(Cpu, ConvLeavesOutRowsOfPadding) {
   check(conv(random_, square(3, 1), {1, 4, 8}, 130, 5));
 }
 
-TEST_P(Cpu, ConvInGroups) {
+TEST_P(Operators, ConvInGroups) {
   for (int i = 0; i < 40; ++i) {
     const Window window = i % 2 == 0 ? any_window(random_, random_.pick({1, 2}))
                                      : square(random_.pick({1, 3}), 1 + i % 3 / 2);
@@ -179,7 +179,7 @@ TEST_P(Cpu, ConvInGroups) {
   }
 }
 
-TEST_P(Cpu, ConvDepthwiseOfCommonWindows) {
+TEST_P(Operators, ConvDepthwiseOfCommonWindows) {
   for (const int64_t kernel : {3, 5, 7}) {
     for (int i = 0; i < 24; ++i) {
       Window window = square(kernel, 1 + i % 2);
@@ -191,7 +191,7 @@ TEST_P(Cpu, ConvDepthwiseOfCommonWindows) {
   }
 }
 
-TEST_P(Cpu, ConvDepthwiseOfAnyWindowAndMultiplier) {
+TEST_P(Operators, ConvDepthwiseOfAnyWindowAndMultiplier) {
   for (int i = 0; i < 60; ++i) {
     const int rank = random_.pick({1, 2, 2, 2, 3});
     const Window window = any_window(random_, rank);
@@ -201,7 +201,7 @@ TEST_P(Cpu, ConvDepthwiseOfAnyWindowAndMultiplier) {
   }
 }
 
-TEST_P(Cpu, ConvOfAPhoto) {
+TEST_P(Operators, ConvOfAPhoto) {
   check(conv(random_, square(3, 2), {1, 61, 67}, 3, 32));
   check(conv(random_, square(7, 2), {1, 30, 33}, 3, 64));
   check(conv(random_, square(3, 1), {2, 17, 23}, 3, 24));
@@ -210,7 +210,7 @@ TEST_P(Cpu, ConvOfAPhoto) {
   check(conv(random_, {{4, 4}, {4, 4}, {1, 1}, {0, 0}, {0, 0}}, {1, 24, 30}, 3, 40));
 }
 
-TEST_P(Cpu, ConvOfManyChannelsOnATinyMap) {
+TEST_P(Operators, ConvOfManyChannelsOnATinyMap) {
   check(conv(random_, square(3, 1), {1, 3, 3}, 600, 70));
   check(conv(random_, square(3, 2), {1, 4, 5}, 130, 257));
   check(conv(random_, square(3, 1), {1, 1, 1}, 300, 65));
@@ -221,7 +221,7 @@ TEST_P(Cpu, ConvOfManyChannelsOnATinyMap) {
   check(conv(random_, square(7, 1), {1, 2, 2}, 1, 1, 577));
 }
 
-TEST_P(Cpu, ConvLargeEnoughToShare) {
+TEST_P(Operators, ConvLargeEnoughToShare) {
   check(conv(random_, square(3, 1), {1, 23, 29}, 17, 40));
   check(conv(random_, square(3, 1), {1, 14, 15}, 64, 64));
   check(conv(random_, square(1, 1), {2, 28, 27}, 24, 70));
@@ -232,7 +232,7 @@ TEST_P(Cpu, ConvLargeEnoughToShare) {
   check(conv(random_, square(3, 1, 3), {1, 7, 8, 9}, 7, 20));
 }
 
-TEST_P(Cpu, ConvOfNothing) {
+TEST_P(Operators, ConvOfNothing) {
   check(conv(random_, square(3, 1), {0, 4, 4}, 3, 5));
   check(conv(random_, square(3, 1), {1, 4, 4}, 3, 0));
   for (int i = 0; i < 4; ++i) {
@@ -241,7 +241,7 @@ TEST_P(Cpu, ConvOfNothing) {
   }
 }
 
-TEST_P(Cpu, ConvTransposeOfAnyWindow) {
+TEST_P(Operators, ConvTransposeOfAnyWindow) {
   for (int i = 0; i < 70; ++i) {
     const int rank = random_.pick({1, 2, 2, 2, 3});
     Window window = any_window(random_, rank);
@@ -260,7 +260,7 @@ TEST_P(Cpu, ConvTransposeOfAnyWindow) {
   }
 }
 
-TEST_P(Cpu, ConvTransposeThatUpsamples) {
+TEST_P(Operators, ConvTransposeThatUpsamples) {
   const Window doubling{{2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}};
   check(conv_transpose(random_, doubling, {1, 17, 19}, 40, 33));
   check(conv_transpose(random_, doubling, {1, 2, 2}, 600, 20));
@@ -269,7 +269,7 @@ TEST_P(Cpu, ConvTransposeThatUpsamples) {
   check(conv_transpose(random_, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {0, 0}}, {1, 14, 13}, 32, 16));
 }
 
-TEST_P(Cpu, ProductsOfOtherTypes) {
+TEST_P(Operators, ProductsOfOtherTypes) {
   for (const DType dtype : {DType::kF16, DType::kF64, DType::kI32}) {
     check(op::MatMul{},
           {random_.tensor(dtype, {5, 7}, -9, 9), {random_.tensor(dtype, {7, 3}, -9, 9), true}},

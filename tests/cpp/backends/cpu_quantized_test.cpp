@@ -4,7 +4,7 @@ namespace twite::test {
 namespace {
 
 // The values are those of the ONNX specification's example for QuantizeLinear.
-TEST_P(CpuInteger, QuantizingRoundsToEvenAndSaturates) {
+TEST_P(IntegerOperators, QuantizingRoundsToEvenAndSaturates) {
   check(op::Quantize{},
         {floats({6}, {0, 2, 3, 1000, -254, -1000}),
          {floats({1}, {2}), true},
