@@ -51,7 +51,8 @@ INSTANTIATE_TEST_SUITE_P(, Operators, testing::ValuesIn(and_vulkan(base_tiers())
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, IntegerOperators, testing::ValuesIn(and_vulkan(built_isas())),
                          testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(, Cpu, testing::ValuesIn(cpu_only(base_tiers())), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Cpu, testing::ValuesIn(cpu_only(base_tiers())),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, CpuInteger, testing::ValuesIn(cpu_only(built_isas())),
                          testing::PrintToStringParamName());
 
@@ -81,10 +82,12 @@ std::optional<Tensor> Cpu::run_on_device(const Program& program, const Tensor& e
   try {
     result = interpret(program.graph, program.inputs, backend())[0];
   } catch (const DeviceFault& fault) {
-    EXPECT_TRUE(has_wide_integers(expected) || std::ranges::any_of(program.inputs, has_wide_integers))
+    EXPECT_TRUE(has_wide_integers(expected) ||
+                std::ranges::any_of(program.inputs, has_wide_integers))
         << fault.reason;
   }
-  for (const std::string& reason : on_vulkan().take_refusals()) EXPECT_PRED1(is_known_refusal, reason);
+  for (const std::string& reason : on_vulkan().take_refusals())
+    EXPECT_PRED1(is_known_refusal, reason);
   return result;
 }
 
@@ -105,7 +108,9 @@ void Cpu::check(const Op& op, const std::vector<Operand>& operands, const Compar
   const Program program = one_node(op, operands);
   SCOPED_TRACE(str("case ", cases_++, ":\n", to_text(program.graph)));
   const Backend& cpu = backend();
-  const std::optional<Tensor> alone = GetParam().tier ? interpret(program.graph, program.inputs, cpu, 1)[0] : run_on_device(program, expected);
+  const std::optional<Tensor> alone = GetParam().tier
+                                          ? interpret(program.graph, program.inputs, cpu, 1)[0]
+                                          : run_on_device(program, expected);
   if (!alone) return;
   const testing::AssertionResult agreement = agrees(*alone, expected);
   EXPECT_TRUE(agreement);

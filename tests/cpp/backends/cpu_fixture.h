@@ -1,7 +1,7 @@
 // The cpu backend against the reference backend. Each test runs for every tier in the build that
 // has kernels of its own for it, and is skipped, with the tier's name, where the processor lacks
-// it. The suites `Operators` and `IntegerOperators` hold the vulkan backend to the same cases, where
-// vulkan_stride() asks for that.
+// it. The suites `Operators` and `IntegerOperators` hold the vulkan backend to the same cases,
+// where vulkan_stride() asks for that.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -45,8 +45,8 @@ TEST_P(Rarer, EveryFunctionOfIntegers) {
       const auto fn = static_cast<BinaryFn>(i);
       if (row_of(fn).on_ints == nullptr) continue;
       const bool negative = is_signed(dtype) && fn != BinaryFn::kPow;
-      check(op::Binary{fn}, {a, ints({1, 5}, {1, 2, negative ? -1 : 4, negative ? -7 : 1, 3}, dtype)},
-            identical);
+      check(op::Binary{fn},
+            {a, ints({1, 5}, {1, 2, negative ? -1 : 4, negative ? -7 : 1, 3}, dtype)}, identical);
     }
   }
 }
@@ -72,7 +72,8 @@ TEST_P(Rarer, IntegersAtTheEdgeOf32Bits) {
 }
 
 TEST_P(Rarer, DividingAnIntegerByZeroFails) {
-  const Program program = one_node(op::Binary{BinaryFn::kDiv}, {ints({2}, {1, 2}), ints({2}, {1, 0})});
+  const Program program =
+      one_node(op::Binary{BinaryFn::kDiv}, {ints({2}, {1, 2}), ints({2}, {1, 0})});
   expect_failure(Code::kInvalidInput, "integer division by zero",
                  [&] { interpret(program.graph, program.inputs, backend()); });
 }
@@ -154,7 +155,8 @@ TEST_P(Rarer, NonMaxSuppression) {
   for (const int64_t boxes : {0, 1, 64, 65, 300}) {
     for (const int64_t most : {0, 5, 1000}) {
       check_all_results(op::NonMaxSuppression{},
-                        {random_.floats({2, boxes, 4}), random_.floats({2, 3, boxes}),
+                        {random_.floats({2, boxes, 4}),
+                         random_.floats({2, 3, boxes}),
                          {ints({}, {most}), true},
                          {floats({}, {random_.real(0, 0.7)}), most == 5},
                          {floats({}, {random_.pick({-double{kInfinity}, 0.3})}), true}});

@@ -36,7 +36,8 @@ TEST(VulkanOperators, RandomGraphsAgreeWithTheOriginalsOnReference) {
     const bool symbolic = i % 2 == 1;
     const Graph graph = random_graph(random, 2 + (5 * i) % 11, symbolic);
     SCOPED_TRACE(str("seed ", i, ":\n", to_text(optimized(graph))));
-    const Model model({"the graph", std::make_unique<FinishedGraph>(graph),
+    const Model model({"the graph",
+                       std::make_unique<FinishedGraph>(graph),
                        {.threads = 1, .backend = BackendKind::kVulkan, .strict = true}});
     for (int run = 0; run < (symbolic ? 2 : 1); ++run) {
       const std::vector<Tensor> inputs = any_inputs(random, graph, random.shape(3, 1, 5));
@@ -49,7 +50,8 @@ TEST(VulkanOperators, RandomGraphsAgreeWithTheOriginalsOnReference) {
       const std::vector<Tensor> expected = interpret(graph, inputs);
       ASSERT_EQ(results.entries().size(), expected.size());
       for (size_t k = 0; k < expected.size(); ++k) {
-        EXPECT_TRUE(near_each(copy_of(results.entries()[k].tensor), expected[k], kTolerance, kTolerance))
+        EXPECT_TRUE(
+            near_each(copy_of(results.entries()[k].tensor), expected[k], kTolerance, kTolerance))
             << "output " << k;
       }
     }

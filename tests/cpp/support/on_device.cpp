@@ -52,7 +52,8 @@ OnDevice::OnDevice(std::string_view driver, Precision precision) {
   const DeviceOptions options{precision, {}, kPatienceNs};
   const Cancellation never;
   for (const Driver& each : built_drivers()) {
-    if (each.name == driver) accelerator_ = each.open(each.devices(options, never)[0], options, never);
+    if (each.name == driver)
+      accelerator_ = each.open(each.devices(options, never)[0], options, never);
   }
   if (!accelerator_) throw DeviceFault{str("this build has no ", driver)};
 }
