@@ -3,6 +3,13 @@
 
 option(TWITE_VULKAN "Build the vulkan backend" ON)
 
+function(twite_leave_out_vulkan reason)
+  if(SKBUILD)  # `pip install .` insists on the Python package, but must not need more for it.
+    set(TWITE_REQUIRE_DEPENDENCIES OFF)
+  endif()
+  twite_leave_out("the vulkan backend" "${reason}")
+endfunction()
+
 set(twite_vulkan_folder ${PROJECT_SOURCE_DIR}/src/backends/vulkan)
 set(twite_has_vulkan OFF)
 if(TWITE_VULKAN)
@@ -22,9 +29,9 @@ if(TWITE_VULKAN)
     endif()
   endif()
   if(NOT twite_vulkan_include)
-    twite_leave_out("the vulkan backend" "Vulkan's headers were not found")
+    twite_leave_out_vulkan("Vulkan's headers were not found")
   elseif(NOT TWITE_GLSLC)
-    twite_leave_out("the vulkan backend" "the shader compiler glslc was not found")
+    twite_leave_out_vulkan("the shader compiler glslc was not found")
   else()
     set(twite_has_vulkan ON)
   endif()
