@@ -14,8 +14,8 @@ layout(push_constant) uniform Push { ORIGIN; BROADCASTING; uint firsts[8]; };
 CONSTANT(3, bool, kGivesBool, false)
 CONSTANT(4, int, kOperandCount, 1)
 CONSTANT(5, int, kLinkCount, 1)
-// Lets the driver drop most of the code before it unrolls the links, and so compile far sooner.
-CONSTANT(6, bool, kLengthy, true)
+// Lets the driver drop most of the code before it unrolls the links, which it otherwise may not do.
+CONSTANT(6, uint, kFamilies, 0)
 
 // An operand is its mask, its index in `firsts` << 12, and whether it is a constant << 16.
 #define OPERAND(i) CONSTANT(7 + i, uint, kOperand##i, 0)
@@ -51,8 +51,8 @@ void main() {
   [[unroll]] for (int k = 0; k < kLinkCount; ++k) {
     const uint link = links[k];
     const vec4 a = registers[link >> 8 & 31];
-    last = link >> 24 != 0 ? binary(link & 0xFF, a, registers[link >> 16 & 31], kLengthy)
-                           : unary(link & 0xFF, a, alphas[k], betas[k], kLengthy);
+    last = link >> 24 != 0 ? binary(link & 0xFF, a, registers[link >> 16 & 31], kFamilies)
+                           : unary(link & 0xFF, a, alphas[k], betas[k], kFamilies);
     registers[kOperandCount + k] = last;
   }
   const uvec4 bits = kGivesBool ? uvec4(last) : floatBitsToUint(last);

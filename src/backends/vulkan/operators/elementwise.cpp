@@ -24,13 +24,20 @@ struct Inputs {
   size_t count;
 };
 
-bool is_lengthy(const Link& link) {
+// The bit of functions.glsl's `families` that a link needs, or none.
+uint32_t family_of(const Link& link) {
+  using enum UnaryFn;
+  using enum BinaryFn;
   if (const Unary* unary = std::get_if<Unary>(&link.fn)) {
-    return unary->fn >= UnaryFn::kExp && unary->fn <= UnaryFn::kSoftplus &&
-           !is_activation(unary->fn);
+    const UnaryFn fn = unary->fn;
+    if (fn < kExp || fn > kSoftplus || is_activation(fn)) return 0;
+    if (fn <= kExpm1 || fn == kSinh || fn == kCosh) return 1;
+    if (fn < kSin || fn > kAtan) return 2;
+    return fn <= kTan ? 4 : 8;
   }
   const BinaryFn fn = *std::get_if<BinaryFn>(&link.fn);
-  return (fn >= BinaryFn::kMod && fn <= BinaryFn::kPow) || fn == BinaryFn::kAtan2;
+  if (fn == kMod || fn == kRem) return 16;
+  return fn == kAtan2 ? 8 : fn == kPow ? 32 : 0;
 }
 
 void evaluate_integers(Recorder& recorder, const Link& link, std::span<const Operand> operands) {
@@ -83,8 +90,9 @@ void evaluate(Recorder& recorder, std::span<const Link> links, std::span<const O
       dispatch.read_all(slots);
     }
   }
-  dispatch.constants({y.dtype == DType::kBool, operands.size(), links.size(),
-                      std::ranges::any_of(links, is_lengthy)});
+  uint32_t families = 0;
+  for (const Link& link : links) families |= family_of(link);
+  dispatch.constants({y.dtype == DType::kBool, operands.size(), links.size(), families});
   for (const uint32_t code : codes) dispatch.constants({code});
   for (const Link& link : links) {
     const int registers = link.a << 8 | link.b << 16;

@@ -142,8 +142,11 @@ vec4 power(vec4 a, vec4 b) {
   return mix(mix(vec4(kNan), y, equal(floor(b), b)), y, any_power);
 }
 
-// Without `lengthy`, the functions of is_lengthy() in elementwise.cpp are left out.
-vec4 unary(uint fn, vec4 x, float alpha, float beta, bool lengthy) {
+// The lengthy functions. Each is left out unless its bit is in `families`.
+const uint kExponentials = 1, kLogarithms = 2, kCircular = 4, kAngles = 8, kRemainders = 16,
+           kPowers = 32;
+
+vec4 unary(uint fn, vec4 x, float alpha, float beta, uint families) {
   const vec4 size = abs(x);
   vec4 y = x;
   switch (fn) {
@@ -169,7 +172,7 @@ vec4 unary(uint fn, vec4 x, float alpha, float beta, bool lengthy) {
     case kExpm1:
     case kSinh:
     case kCosh: {
-      if (!lengthy) break;
+      if ((families & kExponentials) == 0) break;
       // Two halves reach infinity, and the largest floats, which one exponential does not.
       const vec4 root = exp_less(min((fn > kExpm1 ? size : x) * 0.5, 88.0), 0);
       if (fn == kExp) {
@@ -188,7 +191,7 @@ vec4 unary(uint fn, vec4 x, float alpha, float beta, bool lengthy) {
     case kAcosh:
     case kAtanh:
     case kSoftplus: {
-      if (!lengthy) break;
+      if ((families & kLogarithms) == 0) break;
       // From here on, the inverse hyperbolic functions are log(2 x), and a square could overflow.
       const bvec4 large = greaterThan(size, vec4(1e9));
       vec4 t = x;
@@ -217,14 +220,14 @@ vec4 unary(uint fn, vec4 x, float alpha, float beta, bool lengthy) {
     case kSin:
     case kCos:
     case kTan:
-      if (!lengthy) break;
+      if ((families & kCircular) == 0) break;
       for (int lane = 0; lane < 4; ++lane) y[lane] = circular(fn, x[lane]);
       y = mix(y, vec4(kNan), is_infinite(x));
       break;
     case kAsin:
     case kAcos:
     case kAtan: {
-      if (!lengthy) break;
+      if ((families & kAngles) == 0) break;
       const vec4 other = fn == kAtan ? vec4(1) : sqrt((1 - x) * (1 + x));
       y = angle(fn == kAcos ? other : x, fn == kAcos ? x : other);
       if (fn != kAtan) y = mix(y, vec4(kNan), greaterThan(size, vec4(1)));
@@ -243,7 +246,7 @@ vec4 unary(uint fn, vec4 x, float alpha, float beta, bool lengthy) {
 }
 
 // A comparison gives 0 or 1.
-vec4 binary(uint fn, vec4 a, vec4 b, bool lengthy) {
+vec4 binary(uint fn, vec4 a, vec4 b, uint families) {
   vec4 y = a;
   switch (fn) {
     case kAdd:
@@ -260,11 +263,11 @@ vec4 binary(uint fn, vec4 a, vec4 b, bool lengthy) {
       return mix(a, vec4(0), equal(floatBitsToUint(b) << 1, uvec4(0)));
     case kMod:
     case kRem:
-      if (!lengthy) break;
+      if ((families & kRemainders) == 0) break;
       for (int lane = 0; lane < 4; ++lane) y[lane] = remainder(a[lane], b[lane], fn == kMod);
       break;
     case kPow:
-      if (!lengthy) break;
+      if ((families & kPowers) == 0) break;
       y = power(a, b);
       break;
     case kMin:
@@ -274,7 +277,7 @@ vec4 binary(uint fn, vec4 a, vec4 b, bool lengthy) {
       y = max(a, b);
       break;
     case kAtan2:
-      if (!lengthy) break;
+      if ((families & kAngles) == 0) break;
       y = angle(a, b);
       break;
     case kEqual:
