@@ -27,7 +27,6 @@ struct Inputs {
 // The bit of functions.glsl's `families` that a link needs, or none.
 uint32_t family_of(const Link& link) {
   using enum UnaryFn;
-  using enum BinaryFn;
   if (const Unary* unary = std::get_if<Unary>(&link.fn)) {
     const UnaryFn fn = unary->fn;
     if (fn < kExp || fn > kSoftplus || is_activation(fn)) return 0;
@@ -36,8 +35,8 @@ uint32_t family_of(const Link& link) {
     return fn <= kTan ? 4 : 8;
   }
   const BinaryFn fn = *std::get_if<BinaryFn>(&link.fn);
-  if (fn == kMod || fn == kRem) return 16;
-  return fn == kAtan2 ? 8 : fn == kPow ? 32 : 0;
+  if (fn == BinaryFn::kMod || fn == BinaryFn::kRem) return 16;
+  return fn == BinaryFn::kAtan2 ? 8 : fn == BinaryFn::kPow ? 32 : 0;
 }
 
 void evaluate_integers(Recorder& recorder, const Link& link, std::span<const Operand> operands) {
