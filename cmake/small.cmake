@@ -16,7 +16,7 @@ set(twite_cold_paths
     "formats/(data_files|model_file|recognize|spec_notes|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized|regions|tracking)"
     "rl/(files|given_model|models|options)"
-    "runtime/(audition|backend_choice|options|partition|program|report|sample)"
+    "runtime/(audition|backend_choice|options|partition|program|report|sample|steering)"
     "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
     "train/(checkpoint|example_axes|layers|lifting|loss|network/|options|patterns|plan_file)"
     "train/(quantized_parts|subject)")

@@ -9,6 +9,7 @@
 #include "backends/accelerator.h"
 #include "base/cancel.h"
 #include "base/os.h"
+#include "base/process.h"
 
 namespace twite {
 
@@ -22,12 +23,15 @@ struct DriverThread::Worker {
       std::shared_ptr<DriverJob> current = std::move(self.job);
       lock.unlock();
       std::exception_ptr thrown;
-      try {
-        current->run();
-      } catch (...) {
-        thrown = std::current_exception();
+      {
+        const process::Work work;
+        try {
+          current->run();
+        } catch (...) {
+          thrown = std::current_exception();
+        }
+        current.reset();
       }
-      current.reset();
       lock.lock();
       self.error = std::move(thrown);
       self.busy = false;
@@ -81,6 +85,7 @@ DriverThread::~DriverThread() {
 }
 
 void DriverThread::abandon() {
+  process::guard_exit();
   worker_->dismiss();
   Worker::leave_behind(worker_.release());
 }

@@ -19,6 +19,8 @@ namespace {
 // version points into it, so that no linker drops it.
 constexpr char kStamp[] = "@(#)Twite library " TWITE_VERSION;
 
+constexpr const char* kMemoryCure = "close some models, or raise the memory limit";
+
 // Notes the tier and its cap. If there is no tier to use, says why, but not in the words of
 // default_isa(), which repeat what the environment holds.
 std::optional<Verdict> find_tier(Findings& findings) {
@@ -55,7 +57,7 @@ Verdict try_backend(BackendKind backend, const std::optional<Verdict>& no_tier) 
     if (reason.empty()) return {};
   } catch (const Failure& failure) {
     reason = failure.what();
-    if (failure.code() == Code::kOutOfMemory) cure = "close some models, or raise the memory limit";
+    if (failure.code() == Code::kOutOfMemory) cure = kMemoryCure;
   }
   return {.health = Health::kFails, .reason = reason, .cure = cure};
 }
@@ -79,6 +81,7 @@ Verdict try_device(const Driver& driver, const DeviceInfo& device, const DeviceO
     verdict.cure = fault.cure;
   } catch (const Failure& failure) {
     verdict.reason = failure.what();
+    if (failure.code() == Code::kOutOfMemory) verdict.cure = kMemoryCure;
   } catch (const BadData& bad) {
     verdict.reason = bad.reason;
   }

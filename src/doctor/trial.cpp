@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
 #include "graph/make.h"
 #include "runtime/model.h"
@@ -129,7 +130,8 @@ std::optional<std::string> compare_with_reference(const Offload& offload) {
     };
     VariantPtr offloaded;
     try {
-      offloaded = compile({&reference_backend(), true, offload});
+      // No kernel of this backend runs, but it says which composites stay whole.
+      offloaded = compile({&cpu_backend(built_isas().front()), true, offload});
     } catch (const Failure& failure) {
       if (failure.code() != Code::kUnsupported) throw;
       continue;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <cstdlib>
 #include <thread>
 
 #include "base/cache_files.h"
@@ -24,22 +23,6 @@ constexpr char kRejected = 'R';
 // A digit counts the trials that failed or never ended: their driver may have ended the process.
 constexpr char kMostFailures = '3';
 
-void nap() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
-
-// A driver's static objects are destroyed when the process exits, so no thread may be in it then.
-struct Exit {
-  static inline CancelToken token;
-  static inline std::atomic<int> judges{0};
-
-  // A handler runs before those that came earlier, so this is called once the drivers are open.
-  static void watch() {
-    [[maybe_unused]] static const int kStatus = std::atexit([] {
-      token.cancel();
-      for (int naps = 0; judges > 0 && naps < 1000; ++naps) nap();
-    });
-  }
-};
-
 std::string in_ms(int64_t nanoseconds) {
   return str(std::round(static_cast<double>(nanoseconds) * 1e-4) / 100, " ms");
 }
@@ -56,8 +39,8 @@ class Audition::Judge {
       : audition_(audition),
         recipe_(audition.recipe_),
         sample_(sample),
-        wishes_(device_options(recipe_.options)),
-        cancellation_{&Exit::token, &audition.closing_},
+        wishes_(audition.wishes_),
+        cancellation_{&process::exiting, &audition.closing_},
         model_key_(model_key()) {}
 
   std::unique_ptr<Variants> winner;
@@ -67,7 +50,7 @@ class Audition::Judge {
     for (const Driver& driver : recipe_.options.drivers) {
       try {
         const std::vector<DeviceInfo> devices = driver.devices(wishes_, cancellation_);
-        Exit::watch();
+        process::guard_exit();
         for (const DeviceInfo& device : devices) {
           findings.push_back(str(driver.name, " on ", device, ' ', consider(driver, device)));
         }
@@ -93,6 +76,18 @@ class Audition::Judge {
     const Constant& last = *weights.back().constant;
     last.read(0, std::min(kElements, last.count()), elements.data());
     return hash_bytes(key, elements.data(), sizeof(elements));
+  }
+
+  // A variant is found by the file's shapes, and the sample holds a state as it is stored.
+  std::vector<TensorView> as_declared() const {
+    std::vector<TensorView> inputs = sample_.inputs;
+    for (size_t i = 0; i < recipe_.carries.size(); ++i) {
+      Dims& shape = inputs[recipe_.carries[i].input].shape;
+      for (int axis = 0; axis < audition_.on_cpu_->outer_axes[i]; ++axis) {
+        std::swap(shape[axis], shape[axis + 1]);
+      }
+    }
+    return inputs;
   }
 
   // Gives the words for what it found.
@@ -130,8 +125,11 @@ class Audition::Judge {
     auto variants = std::make_unique<Variants>(recipe_, choice);
     const int threads = audition_.threads_;
     variants->prepare(threads, cancellation_);
-    const VariantPtr variant =
-        variants->find(sample_.inputs, sample_.known, threads, cancellation_);
+    const VariantPtr variant = variants->find(as_declared(), sample_.known, threads, cancellation_);
+    process::guard_exit();
+    if (variant->outer_axes != audition_.on_cpu_->outer_axes) {
+      return str(kRejected, "stores the state otherwise, and so cannot be compared");
+    }
     if (variants->placement_of(variant.get()).count_on(driver.name) == 0) {
       return str(kRejected, "takes none of the model");
     }
@@ -149,6 +147,7 @@ class Audition::Judge {
         return str(kRejected, "gives wrong numbers: ", *difference);
       }
     }
+    audition_.sample_was_finite_ = on_cpu.is_finite();
     cpu_ns = std::min(cpu_ns, audition_.best_call_ns_.load());
     const std::string times = str("takes ", in_ms(device_ns), " against the cpu's ", in_ms(cpu_ns));
     const bool faster = static_cast<double>(device_ns) * kLeastGain < static_cast<double>(cpu_ns);
@@ -163,14 +162,17 @@ class Audition::Judge {
   Audition& audition_;
   const Recipe& recipe_;
   const Sample& sample_;
-  const DeviceOptions wishes_;
+  const DeviceOptions& wishes_;
   const Cancellation cancellation_;
   const uint64_t model_key_;
   int64_t winner_ns_ = INT64_MAX;
 };
 
 Audition::Audition(const Recipe& recipe, const CancelToken& closing, Conclude conclude)
-    : recipe_(recipe), closing_(closing), conclude_(std::move(conclude)) {}
+    : recipe_(recipe),
+      closing_(closing),
+      conclude_(std::move(conclude)),
+      wishes_(device_options(recipe.options)) {}
 
 bool Audition::take_sample(std::span<const TensorView> inputs, const VariantPtr& variant) noexcept {
   Phase waiting = Phase::kWaiting;
@@ -195,14 +197,15 @@ void Audition::withdraw() noexcept {
 
 void Audition::begin(int threads) noexcept {
   threads_ = threads;
-  ++Exit::judges;
+  work_.emplace();
+  process::guard_exit();
   try {
     thread_ = os::Thread::start(judge, this);
   } catch (const std::bad_alloc&) {
     thread_.reset();
   }
   if (!thread_) {  // A later call tries again.
-    --Exit::judges;
+    work_.reset();
     withdraw();
     return;
   }
@@ -226,10 +229,17 @@ void Audition::watch(std::span<const TensorView> inputs, const VariantPtr& varia
   if (std::ranges::equal(inputs, shapes_, {}, &TensorView::shape)) best_call_ns_ = time;
 }
 
+bool Audition::disown() {
+  if (phase_ == Phase::kWaiting) return false;
+  // Joining it might never end.
+  [[maybe_unused]] const os::Thread* parents = thread_.release();
+  return phase_.exchange(Phase::kOver) != Phase::kOver;
+}
+
 void Audition::await(const Cancellation& cancellation) const {
   for (Phase phase = phase_; phase == Phase::kSampling || phase == Phase::kTrying; phase = phase_) {
     cancellation.poll();
-    nap();
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }
 
@@ -254,12 +264,14 @@ void* Audition::judge(void* self) {
   } catch (const BadData& bad) {
     give_up(bad.reason.c_str());
   } catch (const std::exception& error) {
-    if (!audition.closing_.cancelled() && !Exit::token.cancelled()) give_up(error.what());
+    if (!audition.closing_.cancelled() && !process::exiting.cancelled()) give_up(error.what());
+  } catch (...) {
+    give_up("a driver threw an exception of its own");
   }
   audition.sample_.reset();
   audition.on_cpu_.reset();
+  audition.work_.reset();
   audition.phase_ = Phase::kOver;
-  --Exit::judges;
   return nullptr;
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/os.h"
+#include "base/process.h"
 #include "runtime/sample.h"
 
 namespace twite {
@@ -29,6 +30,12 @@ class Audition {
 
   void await(const Cancellation& cancellation) const;
 
+  // Once it has adopted a device: whether the results that it judged by had no NaN or infinity.
+  bool sample_was_finite() const { return sample_was_finite_; }
+
+  // In the child of a fork, which lacks the thread. Gives whether that had work left.
+  bool disown();
+
  private:
   enum class Phase : uint8_t { kWaiting, kSampling, kTrying, kOver };
   class Judge;
@@ -41,12 +48,15 @@ class Audition {
   const Recipe& recipe_;
   const CancelToken& closing_;
   const Conclude conclude_;
+  const DeviceOptions wishes_;
   std::atomic<Phase> phase_{Phase::kWaiting};
   std::optional<Sample> sample_;
   std::vector<Dims> shapes_;  // The sample's, which outlast it.
   VariantPtr on_cpu_;
   int threads_ = 1;
   std::atomic<int64_t> best_call_ns_{INT64_MAX};
+  bool sample_was_finite_ = false;
+  std::optional<process::Work> work_;
   std::unique_ptr<os::Thread> thread_;  // Last, so that it is joined first.
 };
 

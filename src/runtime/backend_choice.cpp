@@ -5,6 +5,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
 #include "base/cpu.h"
+#include "base/process.h"
 
 namespace twite {
 namespace {
@@ -62,6 +63,12 @@ BackendChoice host_backend(const ModelOptions& options) {
 BackendChoice choose_backend(const ModelOptions& options, const Cancellation& cancellation) {
   BackendChoice choice = host_backend(options);
   const Driver* driver = named_driver(options);
+  if (options.backend > BackendKind::kReference) {
+    process::watch_forks();
+  } else if (!options.device.empty()) {
+    fail(Code::kInvalidArgument, "the device ", quote(options.device), " is named, but the ",
+         choice.backend->name(), " backend has none; choose vulkan, nnapi or auto");
+  }
   if (driver == nullptr) return choice;
   try {
     const DeviceOptions wishes = device_options(options);
@@ -80,6 +87,8 @@ BackendChoice choose_training_backend(const ModelOptions& options) {
   if (const Driver* driver = named_driver(options)) {
     choice.fallback =
         permit_fallback(options, str("the ", driver->name, " backend does not train"));
+  } else if (options.backend == BackendKind::kAuto) {
+    choice.fallback = "no accelerator trains";
   }
   return choice;
 }

@@ -8,6 +8,8 @@
 namespace twite {
 namespace {
 
+constexpr const char* kForked = "an accelerator cannot be used after a fork";
+
 // Some failures, such as those of reading, name the file themselves.
 template <class Body>
 auto naming(const std::string& source_name, const Body& body) {
@@ -60,6 +62,18 @@ struct Model::Context {
   std::optional<State> own_state;  // For a call without one. It is reset each time.
   VariantPtr variant;
   std::optional<Execution> execution;  // Of the variant's program.
+  const Steering* steering = nullptr;  // Where the variant came from.
+  Variants* variants = nullptr;
+
+  // Whether the model has moved to another processor since.
+  bool is_stale() const { return steering != nullptr && &steering->current() != variants; }
+
+  void release() {
+    execution.reset();
+    variant.reset();
+    if (is_stale()) variants->forget();  // A call that raced with the move may have compiled anew.
+    steering = nullptr;
+  }
 
   void switch_to(VariantPtr next) {
     if (next == variant && execution) return;
@@ -74,6 +88,16 @@ class Model::Call {
  public:
   explicit Call(const Model& model) : model_(model) {
     const std::lock_guard lock(model.mutex_);
+    if (model.forks_ != process::forks.load(std::memory_order_relaxed)) {
+      if (model.backend_.offload) permit_fallback(model.source_.options, kForked);
+      model.disown_devices();
+    }
+    // So that the weights for a processor that is no longer used are freed.
+    if (!model.idle_.empty() && model.idle_.back()->is_stale()) {
+      for (const std::unique_ptr<Context>& each : model.idle_) {
+        if (each->is_stale()) each->release();
+      }
+    }
     if (model.idle_.empty()) {
       model.idle_.reserve(model.calls_ + 1);  // So that giving it back cannot fail.
       context_ = std::make_unique<Context>();
@@ -86,6 +110,7 @@ class Model::Call {
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
+    if (context_->is_stale()) context_->release();
     const std::lock_guard lock(model_.mutex_);
     model_.idle_.push_back(std::move(context_));
     // Under the lock, since the model may be gone as soon as that is released.
@@ -132,6 +157,30 @@ Model::~Model() {
   closing_.cancel();
   std::unique_lock lock(mutex_);
   call_ended_.wait(lock, [&] { return calls_ == 0; });
+  try {
+    if (forks_ != process::forks) disown_devices();
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+}
+
+// Under the lock. What holds a driver's objects is left unfreed, and stays shared with the parent.
+void Model::disown_devices() const {
+  if (backend_.offload || source_.options.backend == BackendKind::kAuto) {
+    for (std::unique_ptr<Context>& context : idle_) {
+      [[maybe_unused]] const Context* parents = context.release();
+    }
+    idle_.clear();
+    if (backend_.offload) {
+      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks)
+      [[maybe_unused]] const auto* parents = new auto(std::move(backend_.offload->accelerator));
+      backend_.offload.reset();
+      backend_.fallback = kForked;
+    }
+    plain_->steering.disown(kForked);
+    for (const std::unique_ptr<Mode>& mode : paired_) mode->steering.disown(kForked);
+  }
+  forks_ = process::forks;
 }
 
 Report Model::placement() const {
@@ -245,6 +294,8 @@ void Model::execute(Mode& mode, Context& context, State& state, TensorList& outp
     try {
       Variants& variants = prepared(mode, cancellation);
       context.switch_to(variants.find(context.inputs, known, threads_, cancellation));
+      context.steering = &mode.steering;
+      context.variants = &variants;
       found = true;
       known = context.variant->known;
       latest_ = &mode;
@@ -255,13 +306,17 @@ void Model::execute(Mode& mode, Context& context, State& state, TensorList& outp
         Team team(threads_, cancellation);
         context.execution->run(context.inputs, sink, team, profile);
       };
-      Audition* audition = mode.steering.audition();
-      return audition == nullptr ? run()
-                                 : audition->watch(context.inputs, context.variant, threads_, run);
+      if (Audition* audition = mode.steering.audition()) {
+        audition->watch(context.inputs, context.variant, threads_, run);
+      } else {
+        run();
+      }
+      mode.steering.inspect(variants, context.bound, outputs);
+      return;
     } catch (const DeviceFault& fault) {
-      context.execution.reset();
-      context.variant.reset();
+      context.release();
       mode.steering.fall_back(fault);
+      known = Known::kNoShapes;
       continue;
     } catch (const Misfit& misfit) {
       const bool last_resort = known == Known::kAllShapes || (!found && known == Known::kNoShapes);

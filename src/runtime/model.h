@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/process.h"
 #include "formats/model_file.h"
 #include "runtime/options.h"
 #include "runtime/report.h"
@@ -59,6 +60,7 @@ class Model {
   class Call;
 
   Variants& prepared(Mode& mode, const Cancellation& cancellation) const;
+  void disown_devices() const;
   Mode& mode_of(const State& state) const;
   void execute(Mode& mode, Context& context, State& state, TensorList& outputs,
                const Cancellation& cancellation, Report* profile) const;
@@ -67,7 +69,7 @@ class Model {
   const int threads_;
   Description description_;
   CancelToken closing_;
-  const BackendChoice backend_;
+  mutable BackendChoice backend_;      // Only a fork changes it.
   const std::unique_ptr<Mode> plain_;  // With no pairs.
   mutable std::atomic<const Mode*> latest_;
   mutable std::atomic<int64_t> stateless_calls_{0};
@@ -75,6 +77,7 @@ class Model {
   mutable std::mutex mutex_;
   mutable std::condition_variable call_ended_;
   mutable size_t calls_ = 0;
+  mutable int forks_ = process::forks;
   mutable std::vector<std::unique_ptr<Mode>> paired_;
   mutable std::vector<std::unique_ptr<Context>> idle_;
 };

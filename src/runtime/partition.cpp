@@ -97,7 +97,10 @@ class Partitioner {
       whole = whole && reason_to_leave(node, reasons_[i]).empty();
     }
     assign_levels();
-    if (!whole) drop_islands();
+    if (!whole) {
+      drop_islands();
+      assign_levels();  // What lay on either side of an island may now be one part.
+    }
     return arrange();
   }
 

@@ -79,12 +79,11 @@ std::string align(const std::vector<std::vector<std::string>>& lines, size_t num
 
 // Each reason once, with the steps that it concerns.
 std::string explain_fallbacks(const Report& report) {
-  if (!report.fallback.empty()) return str("\nfallback: ", report.fallback);
   std::vector<std::string_view> reasons;
   std::vector<std::vector<std::string>> steps;
   for (size_t i = 0; i < report.steps.size(); ++i) {
     const std::string& reason = report.steps[i].fallback;
-    if (reason.empty()) continue;
+    if (reason.empty() || reason == report.fallback) continue;
     const auto place = static_cast<size_t>(std::ranges::find(reasons, reason) - reasons.begin());
     if (place == reasons.size()) {
       reasons.emplace_back(reason);
@@ -93,6 +92,9 @@ std::string explain_fallbacks(const Report& report) {
     steps[place].push_back(str(i));
   }
   std::string text;
+  if (!report.fallback.empty() && report.fallback != report.choice) {
+    text = str("\nfallback: ", report.fallback);
+  }
   for (size_t i = 0; i < reasons.size(); ++i) {
     text += str("\nfallback of ", steps[i].size() == 1 ? "step " : "steps ",
                 join_some(steps[i], ", "), ": ", reasons[i]);

@@ -31,10 +31,10 @@ struct Report {
   size_t count_on(std::string_view backend_name) const;
 
   std::vector<Row> steps;
-  std::string backend;  // The accelerator, if there is one, whatever it has left to the CPU.
+  std::string backend;  // The accelerator, unless it has left all to the CPU.
   std::optional<DeviceInfo> device;
   std::string fallback;  // Why that is not the backend that was asked for. Empty if it is.
-  std::string choice;    // What `auto` is waiting for, or why it has adopted the accelerator.
+  std::string choice;    // What `auto` is waiting for, or what it has chosen and why.
   Traffic traffic;
   uint64_t weight_bytes = 0;
   uint64_t arena_bytes = 0;

@@ -26,6 +26,13 @@ double allowance(const TensorView& expected, Precision precision) {
 
 }  // namespace
 
+bool is_finite(const TensorView& tensor) {
+  if (tensor.dtype != DType::kF32) return true;
+  const auto* first = static_cast<const float*>(tensor.data);
+  return std::all_of(first, first + (tensor.bytes / sizeof(float)),
+                     [](float value) { return std::isfinite(value); });
+}
+
 Sample::Sample(std::span<const TensorView> given, Known knowledge)
     : inputs(given.begin(), given.end()), known(knowledge) {
   Draws draws;
@@ -59,8 +66,8 @@ int64_t Rehearsal::run(int threads, const Cancellation& cancellation) {
     // A state that grows in place is expected there.
     for (const Carry& carry : carries_) {
       const TensorView& input = sample_.inputs[carry.input];
-      if (carry.output == index)
-        std::memcpy(kept.data, input.data, std::min(input.bytes, kept.bytes));
+      const size_t bytes = std::min(input.bytes, kept.bytes);
+      if (carry.output == index && bytes != 0) std::memcpy(kept.data, input.data, bytes);
     }
     return kept.data;
   };
@@ -69,6 +76,8 @@ int64_t Rehearsal::run(int threads, const Cancellation& cancellation) {
   execution_.run(sample_.inputs, sink, team);
   return now_ns() - start;
 }
+
+bool Rehearsal::is_finite() const { return std::ranges::all_of(outputs_, twite::is_finite); }
 
 std::optional<std::string> Rehearsal::difference_from(const Rehearsal& other,
                                                       Precision precision) const {

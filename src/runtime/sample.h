@@ -10,6 +10,9 @@
 
 namespace twite {
 
+// Whether it has no NaN or infinity. Only float32 is looked into.
+bool is_finite(const TensorView& tensor);
+
 struct Sample {
   // A float input that is all zeros, as in a call to warm up, would prove little. It gets noise.
   Sample(std::span<const TensorView> given, Known knowledge);
@@ -30,6 +33,8 @@ class Rehearsal {
 
   // How the latest results differ from the other's by more than `precision` explains, if they do.
   std::optional<std::string> difference_from(const Rehearsal& other, Precision precision) const;
+
+  bool is_finite() const;  // Of the latest results.
 
  private:
   const Sample& sample_;

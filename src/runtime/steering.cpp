@@ -1,5 +1,7 @@
 #include "runtime/steering.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 
 namespace twite {
@@ -37,21 +39,35 @@ void Steering::fall_back(const DeviceFault& fault) {
     const std::lock_guard lock(mutex_);
     if (current_.exchange(&on_cpu_) == &on_cpu_) return;
     fallback_ = std::move(reason);
-    verdict_.clear();
+    if (audition_) verdict_ = "auto has gone back to the cpu";
   }
   offloaded_->forget();
   log_line(Severity::kWarning, [&] { return str("a model moves to the cpu: ", fault.reason); });
 }
 
+void Steering::demand_finite(std::span<const TensorView> inputs, const TensorList& outputs) const {
+  if (!audition_ || !audition_->sample_was_finite()) return;
+  if (std::ranges::all_of(outputs.entries(), is_finite, &TensorList::Entry::tensor)) return;
+  if (!std::ranges::all_of(inputs, is_finite)) return;
+  throw DeviceFault{"the accelerator gave a NaN or an infinity for finite inputs"};
+}
+
+void Steering::disown(const std::string& reason) {
+  const bool was_choosing = audition_ && audition_->disown();
+  [[maybe_unused]] const Variants* parents = offloaded_.release();
+  if (current_.exchange(&on_cpu_) == &on_cpu_ && !was_choosing) return;
+  fallback_ = reason;
+  if (audition_) verdict_ = "auto has gone back to the cpu";
+}
+
 void Steering::conclude(std::unique_ptr<Variants> winner, std::string verdict) {
   log_line(Severity::kInfo, [&] { return verdict; });
   const std::lock_guard lock(mutex_);
+  verdict_ = std::move(verdict);
   if (!winner) {
-    fallback_ = std::move(verdict);
-    verdict_.clear();
+    fallback_ = verdict_;
     return;
   }
-  verdict_ = std::move(verdict);
   offloaded_ = std::move(winner);
   current_ = offloaded_.get();
   on_cpu_.forget();

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "runtime/audition.h"
+#include "runtime/tensor_list.h"
 #include "runtime/variants.h"
 
 namespace twite {
@@ -26,6 +27,17 @@ class Steering {
   // From now on the CPU's are current. Fails instead if the options are strict.
   void fall_back(const DeviceFault& fault);
 
+  // After a call that `variants` served. A device that `auto` adopted is not compared again, but
+  // this throws DeviceFault if it has turned finite inputs into a NaN or an infinity.
+  void inspect(const Variants& variants, std::span<const TensorView> inputs,
+               const TensorList& outputs) const {
+    if (audition_ && &variants != &on_cpu_) demand_finite(inputs, outputs);
+  }
+
+  // In the child of a fork, where a driver lacks its threads: moves to the CPU, and never calls the
+  // driver again, not even to free anything.
+  void disown(const std::string& reason);
+
   // Null unless `auto` has yet to choose, and wants to see the calls.
   Audition* audition() const { return audition_ && audition_->is_open() ? &*audition_ : nullptr; }
 
@@ -35,6 +47,7 @@ class Steering {
   Report placement_of(const Variants& variants, const Variant* variant) const;
 
  private:
+  void demand_finite(std::span<const TensorView> inputs, const TensorList& outputs) const;
   void conclude(std::unique_ptr<Variants> winner, std::string verdict);
 
   const Recipe recipe_;

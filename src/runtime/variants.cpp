@@ -175,6 +175,11 @@ VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known,
   };
   while (const auto missing = facts_lacking(attempt)) {
     if (!add_facts(wanted, *missing)) {
+      // If it is the import that lacks them, the CPU's attempt will say so.
+      if (const auto& offload = backend_.offload) {
+        throw DeviceFault{
+            str("the ", offload->backend, " backend needs sizes that only a run tells")};
+      }
       fail(Code::kUnsupported,
            "the model's sizes cannot be worked out, even with those of its inputs known");
     }
@@ -191,11 +196,16 @@ Report Variants::placement_of(const Variant* variant) const {
     report.steps = list_steps(variant->program);
     report.weight_bytes += variant->program.device_weight_bytes;
   }
-  if (backend_.offload) {
-    report.backend = backend_.offload->backend;
-    report.device = backend_.offload->device;
-  } else {
+  const std::optional<Offload>& offload = backend_.offload;
+  const auto fell_back = [](const Report::Row& row) { return !row.fallback.empty(); };
+  if (!offload) {
     report.set_fallback(backend_.fallback);
+  } else if (report.count_on(offload->backend) == 0 &&
+             std::ranges::any_of(report.steps, fell_back)) {
+    report.fallback = str(offload->backend, " on ", offload->device, " takes none of the model");
+  } else {
+    report.backend = offload->backend;
+    report.device = offload->device;
   }
   return report;
 }

@@ -150,12 +150,11 @@ TEST(Signature, AWrongNameGetsASuggestion) {
 
 TEST(Report, AnAbsentBackendFallsBackWithTheReasonUnlessStrict) {
   for (const BackendKind backend : {BackendKind::kVulkan, BackendKind::kNnapi}) {
-    const char* name = kBackendNames[static_cast<size_t>(backend)];
-    const Report placement = five_times({.backend = backend})->placement();
+    const Report placement = five_times({.backend = backend, .device = "absent"})->placement();
     EXPECT_EQ(placement.backend, "cpu");
-    EXPECT_NE(to_table(placement).find(str("fallback: the ", name)), std::string::npos);
-    expect_failure(Code::kUnsupported, name,
-                   [&] { five_times({.backend = backend, .strict = true}); });
+    EXPECT_NE(to_table(placement).find("\nfallback: "), std::string::npos);
+    expect_failure(Code::kUnsupported, placement.fallback,
+                   [&] { five_times({.backend = backend, .strict = true, .device = "absent"}); });
   }
   EXPECT_EQ(five_times({.backend = BackendKind::kAuto, .strict = true})->placement().fallback, "");
 }
