@@ -43,5 +43,5 @@ endif()
 
 # These hold the large header-only libraries and no hot code: for size, they build much sooner.
 target_compile_options(twite_cli_arguments PRIVATE $<$<CONFIG:Release>:-Os>)
-set_source_files_properties(inspect.cpp quantize/summary.cpp
+set_source_files_properties(inspect.cpp placement.cpp quantize/summary.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "placement.h"
 #include "signature.h"
 #include "system.h"
 #include "text.h"
@@ -17,8 +18,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Rows = std::vector<std::vector<std::string>>;
-
-Json to_json(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
 
 Json value_to_json(const FixedValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag;
@@ -77,20 +76,6 @@ Json to_json(const std::vector<Spec>& specs) {
     add_details(spec, list.back());
   }
   return list;
-}
-
-Json to_json(const Report& placement) {
-  Json steps = Json::array();
-  for (const Step& step : placement.steps) {
-    steps.push_back({{"name", step.name},
-                     {"op", step.op},
-                     {"backend", step.backend},
-                     {"kernel", step.kernel},
-                     {"precision", step.precision},
-                     {"fallback", to_json(step.fallback)},
-                     {"output", step.output}});
-  }
-  return {{"steps", steps}, {"weight_bytes", placement.weight_bytes}};
 }
 
 Json to_json(const ModelInfo& info) {
@@ -206,12 +191,18 @@ void inspect_command(const InspectArguments& arguments) {
       failure = error.what();
     }
   }
+  std::optional<std::string> note;
+  if (arguments.placement) {
+    const Report first = model.placement();
+    if (first.choice || (first.device && first.steps.empty())) note = rehearse(model);
+  }
   if (!arguments.json) {
     print_info(model.info());
     if (failure) {
       print("\nTwite cannot run this model: " + printable_lines(*failure) + '\n');
     } else if (arguments.placement) {
       print_report(model.placement());
+      if (note) print_line(*note);
     } else if (quantized) {
       print_section("arithmetic of the steps that run, which --placement lists",
                     arithmetic_rows(model.placement()));
@@ -222,7 +213,8 @@ void inspect_command(const InspectArguments& arguments) {
   if (failure) {
     json["error"] = *failure;
   } else if (arguments.placement || quantized) {
-    json["placement"] = to_json(model.placement());
+    json["placement"] = placement_to_json(model.placement());
+    if (note) json["placement"]["note"] = *note;
   }
   // As ASCII, so that no name can reach a terminal as a control character.
   std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());

@@ -10,6 +10,7 @@
 #include "files.h"
 #include "labels.h"
 #include "npy.h"
+#include "placement.h"
 #include "results.h"
 #include "signature.h"
 #include "sound.h"
@@ -258,15 +259,6 @@ void print_outputs(const Tensors& outputs, const ModelInfo& model, const RunArgu
   }
 }
 
-// A caller who asked for another backend should not take the CPU's answer for that backend's.
-void warn_of_fallback(const Report& placement) {
-  const auto step = std::ranges::find_if(
-      placement.steps, [](const Step& each) { return each.fallback.has_value(); });
-  if (step == placement.steps.end()) return;
-  const std::string warning = step->fallback.value_or("") + ", so " + step->backend + " was used";
-  print("twite: " + printable(warning) + "; --strict makes that an error\n", stderr);
-}
-
 }  // namespace
 
 void run_command(const RunArguments& arguments) {
@@ -299,6 +291,7 @@ void run_command(const RunArguments& arguments) {
   if (state && arguments.state_folder) save_state(*arguments.state_folder, *state);
   // A second run, so that the times leave out first touches of memory and the start of threads.
   if (!arguments.profile) return;
+  model.await_backend();
   if (state) {
     state->reset();
     state->set(before);

@@ -90,6 +90,9 @@
               <twite.root>${twite.root}</twite.root>
               <twite.library.path>${twite.library.path}</twite.library.path>
             </systemPropertyVariables>
+            <environmentVariables>
+              <TWITE_CACHE_FOLDER>${project.build.directory}/twite-cache</TWITE_CACHE_FOLDER>
+            </environmentVariables>
           </configuration>
         </plugin>
         <plugin>

@@ -16,6 +16,7 @@ Command add_doctor(CLI::App& app) {
   CLI::Option* file = add_value(*command, "file", "FILE", "A .so, .dll, .jar, .aar or .apk",
                                 [&](auto& text) { arguments.file = text; });
   command->add_flag("--json", arguments.json, "Print JSON");
+  add_driver_timeout(*command, arguments.driver_timeout)->excludes(file);
   for (CLI::Option* option : {
            add_list(*command, "--target", "TARGET",
                     "Where it must load, such as android-arm64-v8a or linux-x86_64", *targets),

@@ -67,6 +67,16 @@ std::vector<double> parse_numbers(const std::string& text, std::initializer_list
   throw UsageError(std::string("expected ") + expected);
 }
 
+CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& seconds) {
+  return add_value(command, "--driver-timeout", "SECONDS",
+                   "How long to wait for an accelerator's driver (default: 30)", [&](auto& text) {
+                     constexpr const char* kExpected = "a number of seconds above 0";
+                     const double number = parse_numbers(text, {1}, kExpected)[0];
+                     if (number <= 0) throw UsageError(std::string("expected ") + kExpected);
+                     seconds = number;
+                   });
+}
+
 CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options) {
   add_value(command, "--threads", "N", "Threads to use (default: one for each big core)",
             [&](auto& text) { options.threads = parse_integer(text, 0, 1024); });
@@ -75,6 +85,13 @@ CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& o
   add_value(command, "--precision", "P", "The least to accept: f32 (default), f16 or bf16",
             [&](auto& text) { options.precision = precision_from_name(text); });
   command.add_flag("--strict", options.strict, "Fail where work would fall back to the CPU");
+  add_value(command, "--device", "NAME",
+            "A part of an accelerator's name; `twite doctor` lists them",
+            [&](auto& text) { options.device = text; });
+  add_value(command, "--cache-folder", "DIR",
+            "For compiled shaders and auto's choices; \"\" for none",
+            [&](auto& text) { options.cache_folder = text; });
+  add_driver_timeout(command, options.driver_timeout);
   add_value(command, "--signature", "NAME", "One of a TFLite file's, if not its default",
             [&](auto& text) { options.signature = text; });
   add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",

@@ -35,6 +35,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, const std::str
 
 // Returns the option for the model's file.
 CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options);
+CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& seconds);
 void add_table_options(CLI::App& command, DataOptions& data);
 void add_photo_options(CLI::App& command, PhotoOptions& photo);
 

@@ -7,6 +7,7 @@
 
 #include "doctor/examination.h"
 #include "doctor/names.h"
+#include "placement.h"
 #include "system.h"
 
 namespace twite::cli {
@@ -23,16 +24,21 @@ void print_json(const Json& json) {
   std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
 }
 
+Json to_json(const std::vector<BackendCheck>& checks) {
+  Json list = Json::array();
+  for (const BackendCheck& check : checks) {
+    list.push_back({{"name", check.name},
+                    {"health", name_of(check.health)},
+                    {"reason", text_or_null(check.reason)},
+                    {"cure", text_or_null(check.cure)},
+                    {"device", device_to_json(check.device)}});
+  }
+  return list;
+}
+
 Json to_json(const Diagnosis& diagnosis) {
   Json left_out = Json::object();
   for (const LeftOutPart& part : diagnosis.left_out) left_out[part.name] = part.reason;
-  Json backends = Json::array();
-  for (const BackendCheck& check : diagnosis.backends) {
-    backends.push_back({{"name", check.name},
-                        {"health", name_of(check.health)},
-                        {"reason", text_or_null(check.reason)},
-                        {"cure", text_or_null(check.cure)}});
-  }
   return {{"ok", diagnosis.ok},
           {"version", diagnosis.version},
           {"platform", diagnosis.platform},
@@ -44,7 +50,8 @@ Json to_json(const Diagnosis& diagnosis) {
           {"big_cores", diagnosis.big_cores},
           {"little_cores", diagnosis.little_cores},
           {"left_out", left_out},
-          {"backends", backends}};
+          {"backends", to_json(diagnosis.backends)},
+          {"devices", to_json(diagnosis.devices)}};
 }
 
 const char* severity_name(Severity severity) {
@@ -112,7 +119,7 @@ void print_text(const Examination& examination) {
 
 void doctor_command(const DoctorArguments& arguments) {
   if (!arguments.file) {
-    const Diagnosis diagnosis = doctor();
+    const Diagnosis diagnosis = doctor(arguments.driver_timeout);
     if (arguments.json) {
       print_json(to_json(diagnosis));
     } else {

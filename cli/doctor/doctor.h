@@ -19,6 +19,7 @@ struct DoctorArguments {
   std::vector<std::string> exports;
   std::optional<uint64_t> page_size;
   std::optional<std::string> glibc;
+  std::optional<double> driver_timeout;
   bool strict = false;
   bool json = false;
 };

@@ -6,6 +6,7 @@
 
 #include "failure.h"
 #include "interrupts.h"
+#include "system.h"
 #include "text.h"
 #include "train/epochs.h"
 #include "train/models.h"
@@ -175,6 +176,10 @@ void print_plan(const Trainer& trainer, const Task& task, const Course& course) 
 void train_command(const TrainArguments& arguments) {
   const Outputs outputs(arguments);
   const Labels listed = arguments.labels ? read_labels(*arguments.labels) : Labels();
+  const Backend backend = arguments.options.backend;
+  if ((backend == Backend::kVulkan || backend == Backend::kNnapi) && !arguments.options.strict) {
+    print("twite: no accelerator trains, so cpu is used; --strict makes that an error\n", stderr);
+  }
   std::optional<Model> model;
   if (!arguments.hidden) model = Model::load(arguments.model, arguments.options);
   Ends ends = model ? find_ends(*model, arguments.trainer.output) : open_ends();

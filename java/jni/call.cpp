@@ -57,7 +57,8 @@ TWITE_JNI(jbyteArray, Report, describe)(JNIEnv* env, jclass, jlong report) {
     check(twite_report_get_info(from(report), &info));
     Message message;
     message.add(info->weight_bytes).add(info->arena_bytes).add(info->peak_live_bytes);
-    message.add(info->table).add(info->step_count);
+    message.add(info->table).add(info->backend).add(info->device).add(info->fallback);
+    message.add(info->choice).add(info->dispatches).add(info->bytes_moved).add(info->step_count);
     for (const twite_step* step : std::span(info->steps, info->step_count)) {
       message.add(step->name).add(step->op).add(step->backend).add(step->kernel);
       message.add(step->precision).add(step->fallback).add(step->output);

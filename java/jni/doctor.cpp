@@ -1,13 +1,18 @@
-// Diagnosis: the doctor's report.
+// Diagnosis and Device: what is found on this machine.
+#include <cmath>
 #include <span>
 
 #include "message.h"
 
 using namespace twite::jni;
 
-TWITE_JNI(jbyteArray, Diagnosis, describe)(JNIEnv* env, jclass) {
+TWITE_JNI(jbyteArray, Diagnosis, describe)(JNIEnv* env, jclass, jdouble seconds) {
   return guard(env, [&] {
-    const auto diagnosis = own(twite_doctor, twite_diagnosis_destroy);
+    const auto options = own(twite_options_create, twite_options_destroy);
+    if (!std::isnan(seconds)) check(twite_options_set_driver_timeout(options.get(), seconds));
+    twite_diagnosis* made = nullptr;
+    check(twite_doctor_with_options(options.get(), &made));
+    const Owned<twite_diagnosis> diagnosis(made, twite_diagnosis_destroy);
     const twite_diagnosis_info* info = nullptr;
     check(twite_diagnosis_get_info(diagnosis.get(), &info));
     Message message;
@@ -21,10 +26,29 @@ TWITE_JNI(jbyteArray, Diagnosis, describe)(JNIEnv* env, jclass) {
     for (const twite_left_out_part* part : std::span(info->left_out, info->left_out_count)) {
       message.add(part->name).add(part->reason);
     }
-    message.add(info->backend_count);
-    for (const twite_backend_check* backend : std::span(info->backends, info->backend_count)) {
-      message.add(backend->name).add(backend->health).add(backend->reason).add(backend->cure);
+    for (const auto checks : {std::span(info->backends, info->backend_count),
+                              std::span(info->devices, info->device_count)}) {
+      message.add(checks.size());
+      for (const twite_backend_check* each : checks) {
+        message.add(each->name)
+            .add(each->health)
+            .add(each->reason)
+            .add(each->cure)
+            .add(each->device);
+      }
     }
     return message.finish(env);
+  });
+}
+
+TWITE_JNI(jbyteArray, Device, describeAll)(JNIEnv* env, jclass) {
+  return guard(env, [&] {
+    const auto list = own(twite_device_list_create, twite_device_list_destroy);
+    const twite_device* const* devices = nullptr;
+    size_t count = 0;
+    check(twite_device_list_get(list.get(), &devices, &count));
+    Message message;
+    for (const twite_device* device : std::span(devices, count)) message.add(device);
+    return message.add(false).finish(env);
   });
 }

@@ -18,6 +18,14 @@ Message& Message::add(const char* const* texts, size_t count) {
   return *this;
 }
 
+Message& Message::add(const twite_device* device) {
+  add(device != nullptr);
+  if (device == nullptr) return *this;
+  twite_backend backend = TWITE_BACKEND_CPU;
+  check(twite_backend_from_name(device->backend, &backend));
+  return add(backend).add(device->name).add(device->kind).add(device->driver);
+}
+
 Message& Message::add(const twite_spec* const* specs, size_t count) {
   add(count);
   for (const twite_spec* spec : std::span(specs, count)) {

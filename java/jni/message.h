@@ -21,6 +21,7 @@ class Message {
   Message& add(double value) { return add(std::bit_cast<int64_t>(value)); }
   Message& add(const char* text);  // May be null.
   Message& add(const char* const* texts, size_t count);
+  Message& add(const twite_device* device);  // May be null. For Device.readOrNull.
   Message& add(const twite_spec* const* specs, size_t count);  // For TensorSpec.readAll.
 
   jbyteArray finish(JNIEnv* env) const { return new_bytes(env, bytes_); }

@@ -1,4 +1,5 @@
 // Model, ModelOptions, ModelBytes and ModelState.
+#include <cmath>
 #include <cstdlib>
 #include <span>
 #include <utility>
@@ -49,6 +50,17 @@ TWITE_JNI(jlong, ModelOptions, create)
       check(twite_options_disable_optimization(options, name.c_str()));
     }
     return to_java(owned.release());
+  });
+}
+
+TWITE_JNI(void, ModelOptions, steer)
+(JNIEnv* env, jclass, jlong options, jstring device, jstring cache_folder, jdouble seconds) {
+  guard(env, [&] {
+    check(twite_options_set_device(from(options), utf8(env, device).c_str()));
+    if (cache_folder != nullptr) {
+      check(twite_options_set_cache_folder(from(options), utf8(env, cache_folder).c_str()));
+    }
+    if (!std::isnan(seconds)) check(twite_options_set_driver_timeout(from(options), seconds));
   });
 }
 
@@ -146,6 +158,10 @@ TWITE_JNI(void, Model, write)(JNIEnv* env, jclass, jlong model, jstring path) {
 
 TWITE_JNI(void, Model, place)(JNIEnv* env, jclass, jlong model, jlong report) {
   guard(env, [&] { check(twite_model_get_placement(from(model), from(report))); });
+}
+
+TWITE_JNI(void, Model, awaitChoice)(JNIEnv* env, jclass, jlong model, jlong token) {
+  guard(env, [&] { check(twite_model_await_backend(from(model), from(token))); });
 }
 
 TWITE_JNI(void, Model, execute)

@@ -29,7 +29,9 @@ def health(diagnosis):
 def test_each_backend_is_run_or_has_a_reason_and_a_cure():
     diagnosis = twite.doctor()
     assert diagnosis.ok
-    expected = {"cpu": "works", "reference": "works", "vulkan": "absent", "nnapi": "absent"}
+    vulkan = "works" if any(each.backend == "vulkan" for each in twite.devices()) else "absent"
+    expected = {"cpu": "works", "reference": "works", "vulkan": vulkan, "nnapi": "absent"}
+    assert tuple(check.device for check in diagnosis.devices) == twite.devices()
     assert health(diagnosis) == expected
     for check in diagnosis.backends:
         assert (check.reason is None) == (check.cure is None) == (check.health == "works")
@@ -112,7 +114,7 @@ def test_nothing_personal_is_printed_even_when_the_environment_is_at_fault(shell
     result = shell("doctor", *form, status=1, env=dict.fromkeys(names, "/home/private-word"))
     printed = result.stdout + result.stderr
     assert "TWITE_ISA names no tier" in printed
-    assert "the vulkan backend is not in this build" in printed
+    assert "vulkan" in printed
     assert "/" not in printed
     words = set(re.findall(r"[\w-]+", printed))
     assert not words & {"private-word", getpass.getuser(), socket.gethostname(), tmp_path.name}

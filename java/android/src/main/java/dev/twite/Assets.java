@@ -26,7 +26,8 @@ public final class Assets {
 
   /**
    * Loads an asset. External weights are the assets beside it, unless the options have a {@link
-   * ModelOptions#dataFolder} or a {@link ModelOptions#dataResolver}.
+   * ModelOptions#dataFolder} or a {@link ModelOptions#dataResolver}. The default {@link
+   * ModelOptions#cacheFolder} is "twite" in the app's code cache, which an update clears.
    *
    * @throws FileNotFoundException if it or a file of its weights is missing
    * @throws IOException if one cannot be read. One that is no model is a {@link TwiteException}.
@@ -45,7 +46,10 @@ public final class Assets {
             }
           };
       return options.load(
-          call, chosen -> loadPart(name, model.fd(), model.offset, model.length, chosen), resolver);
+          call,
+          chosen -> loadPart(name, model.fd(), model.offset, model.length, chosen),
+          resolver,
+          context::getCodeCacheDir);
     } catch (UncheckedIOException e) {
       IOException cause = e.getCause();
       String message = "the external weights of \"" + name + "\": " + cause.getMessage();

@@ -10,7 +10,7 @@ public enum Backend {
   VULKAN(2),
   /** Android's accelerators. Where they are absent, the CPU takes over. */
   NNAPI(3),
-  /** Twite's choice. */
+  /** The CPU at first, and later an accelerator that agrees with it and is faster. */
   AUTO(4);
 
   /** The twite_backend. */
@@ -18,5 +18,14 @@ public enum Backend {
 
   Backend(int code) {
     this.code = code;
+  }
+
+  static Backend withCode(int code) {
+    for (Backend each : values()) {
+      if (each.code == code) {
+        return each;
+      }
+    }
+    throw new AssertionError(code);
   }
 }

@@ -25,7 +25,7 @@ public final class Diagnosis {
     FAILS
   }
 
-  /** The result for one backend. It is immutable. */
+  /** The result for one backend, or for one of its devices. It is immutable. */
   public static final class BackendCheck {
     // By twite_backend_health.
     private static final Health[] HEALTHS = {Health.WORKS, Health.ABSENT, Health.FAILS};
@@ -34,12 +34,14 @@ public final class Diagnosis {
     private final Health health;
     private final @Nullable String reason;
     private final @Nullable String cure;
+    private final @Nullable Device device;
 
     BackendCheck(Message message) {
       name = message.nextString();
       health = HEALTHS[message.nextInt()];
       reason = message.nextStringOrNull();
       cure = message.nextStringOrNull();
+      device = Device.readOrNull(message);
     }
 
     /** Returns the backend's name, such as "cpu". */
@@ -62,10 +64,18 @@ public final class Diagnosis {
       return cure;
     }
 
+    /** Returns the device, or null in the check of a backend as a whole. */
+    public @Nullable Device getDevice() {
+      return device;
+    }
+
     /** Returns the name, and "works" or the reason. */
     @Override
     public String toString() {
-      return name + ": " + (reason == null ? "works" : reason);
+      return name
+          + (device == null ? "" : " on " + device)
+          + ": "
+          + (reason == null ? "works" : reason);
     }
   }
 
@@ -82,6 +92,7 @@ public final class Diagnosis {
   private final List<String> cpuFeatures = new ArrayList<>();
   private final Map<String, String> leftOut = new LinkedHashMap<>();
   private final List<BackendCheck> backends = new ArrayList<>();
+  private final List<BackendCheck> devices = new ArrayList<>();
 
   private Diagnosis(Message message) {
     loadFailure = null;
@@ -103,6 +114,9 @@ public final class Diagnosis {
     for (int count = message.nextInt(); count > 0; count--) {
       backends.add(new BackendCheck(message));
     }
+    for (int count = message.nextInt(); count > 0; count--) {
+      devices.add(new BackendCheck(message));
+    }
   }
 
   private Diagnosis(String loadFailure) {
@@ -123,13 +137,14 @@ public final class Diagnosis {
     littleCores = 0;
   }
 
-  static Diagnosis make() {
+  /** NaN stands for the default timeout. */
+  static Diagnosis make(double driverSeconds) {
     try {
       NativeLibrary.load();
     } catch (TwiteException | SecurityException e) {
       return new Diagnosis(Anonymous.text(String.valueOf(e.getMessage())));
     }
-    return new Diagnosis(new Message(describe()));
+    return new Diagnosis(new Message(describe(driverSeconds)));
   }
 
   /** Leaves out os.version and java.vm.version, whose ends may name whoever built them. */
@@ -199,11 +214,16 @@ public final class Diagnosis {
     return Collections.unmodifiableList(backends);
   }
 
+  /** Returns the result for each accelerator. A backend fails if any of its devices does. */
+  public List<BackendCheck> getDevices() {
+    return Collections.unmodifiableList(devices);
+  }
+
   /** Returns all of this as text. */
   @Override
   public String toString() {
     return text;
   }
 
-  private static native byte[] describe();
+  private static native byte[] describe(double driverSeconds);
 }

@@ -171,6 +171,21 @@ public final class Model implements AutoCloseable {
     }
   }
 
+  /**
+   * Waits until {@link Backend#AUTO} has chosen, which it starts to do after the first run. It
+   * returns at once before that run, and with any other backend.
+   */
+  public void awaitBackend() {
+    awaitBackend(null);
+  }
+
+  /** Does {@link #awaitBackend()}. The token ends the wait, and the trials go on. */
+  public void awaitBackend(@Nullable CancellationToken token) {
+    try (Call call = handle.begin(token)) {
+      awaitChoice(call.pointer(), call.token());
+    }
+  }
+
   /** Runs a model that has one input. */
   public Outputs run(Tensor input) {
     return run(input, new Outputs());
@@ -312,6 +327,8 @@ public final class Model implements AutoCloseable {
   private static native byte[] readAttached(long model, String name, int size);
 
   private static native void place(long model, long report);
+
+  private static native void awaitChoice(long model, long token);
 
   private static native void write(long model, String path);
 }

@@ -4,8 +4,10 @@ import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.TimeUnit;
 import java.util.function.LongUnaryOperator;
 import java.util.function.ObjLongConsumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +18,9 @@ public final class ModelOptions {
   private int threads;
   private Backend backend = Backend.CPU;
   private Precision precision = Precision.F32;
+  private String device = "";
+  private @Nullable String cacheFolder; // Null for the default, and empty for none.
+  private double driverSeconds = Double.NaN; // For the default.
   private boolean strict;
   private boolean lazy;
   private String signature = "";
@@ -38,6 +43,28 @@ public final class ModelOptions {
   /** Sets the backend. The default is the CPU. */
   public ModelOptions backend(Backend choice) {
     backend = Objects.requireNonNull(choice, "backend");
+    return this;
+  }
+
+  /** Chooses one of {@link Twite#getDevices} by its name, or a part of that. "" is the best. */
+  public ModelOptions device(String name) {
+    device = Objects.requireNonNull(name, "name");
+    return this;
+  }
+
+  /**
+   * Sets where an accelerator's compiled code and the choices of {@link Backend#AUTO} are kept, or
+   * null for nowhere. The default is the environment's TWITE_CACHE_FOLDER, or else "twite" in the
+   * user's cache folder. Android has none, but a load from assets uses the app's code cache.
+   */
+  public ModelOptions cacheFolder(@Nullable File folder) {
+    cacheFolder = folder == null ? "" : folder.getPath();
+    return this;
+  }
+
+  /** Sets how long one wait for a driver may last, before the CPU takes over. It is 30 seconds. */
+  public ModelOptions driverTimeout(long timeout, TimeUnit unit) {
+    driverSeconds = unit.toNanos(timeout) / 1e9;
     return this;
   }
 
@@ -109,11 +136,18 @@ public final class ModelOptions {
 
   /** {@code make} gets the twite_options, which it may add to, and gives the twite_model. */
   Model load(Call call, LongUnaryOperator make) {
-    return load(call, make, null);
+    return load(call, make, null, null);
   }
 
-  /** {@code beside} finds external weights, unless these options say where they are. */
-  Model load(Call call, LongUnaryOperator make, @Nullable ObjLongConsumer<String> beside) {
+  /**
+   * {@code beside} finds external weights, and {@code caches} gives the folder that holds Twite's
+   * cache, each unless these options say otherwise.
+   */
+  Model load(
+      Call call,
+      LongUnaryOperator make,
+      @Nullable ObjLongConsumer<String> beside,
+      @Nullable Supplier<File> caches) {
     DataResolver own = dataResolver;
     ObjLongConsumer<String> resolver = own == null ? beside : DataFiles.fromStreams(own, call);
     String[] names = disabled.toArray(new String[0]);
@@ -131,6 +165,11 @@ public final class ModelOptions {
             names,
             call.token());
     try {
+      String cache = cacheFolder;
+      if (cache == null && caches != null && backend != Backend.CPU) {
+        cache = new File(caches.get(), "twite").getPath();
+      }
+      steer(options, device, cache, driverSeconds);
       return Model.adopt(
           call,
           resolver == null
@@ -153,6 +192,9 @@ public final class ModelOptions {
       long seed,
       String[] disabled,
       long token);
+
+  private static native void steer(
+      long options, String device, @Nullable String cacheFolder, double driverSeconds);
 
   private static native void destroy(long options);
 }

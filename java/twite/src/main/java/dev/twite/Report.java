@@ -90,6 +90,12 @@ public final class Report {
   private final long arenaBytes;
   private final long peakLiveBytes;
   private final String table;
+  private final String backend;
+  private final @Nullable Device device;
+  private final @Nullable String fallback;
+  private final @Nullable String choice;
+  private final long dispatches;
+  private final long bytesMoved;
   private final List<Step> steps = new ArrayList<>();
 
   private Report(Message message) {
@@ -97,6 +103,12 @@ public final class Report {
     arenaBytes = message.nextLong();
     peakLiveBytes = message.nextLong();
     table = message.nextString();
+    backend = message.nextString();
+    device = Device.readOrNull(message);
+    fallback = message.nextStringOrNull();
+    choice = message.nextStringOrNull();
+    dispatches = message.nextLong();
+    bytesMoved = message.nextLong();
     for (int count = message.nextInt(); count > 0; count--) {
       steps.add(new Step(message));
     }
@@ -110,6 +122,36 @@ public final class Report {
   /** Returns the steps, in the order in which they run. */
   public List<Step> getSteps() {
     return Collections.unmodifiableList(steps);
+  }
+
+  /** Returns the accelerator's backend if any step runs on one, such as "vulkan", or the CPU's. */
+  public String getBackend() {
+    return backend;
+  }
+
+  /** Returns that accelerator, or null. */
+  public @Nullable Device getDevice() {
+    return device;
+  }
+
+  /** Returns why no step runs on an accelerator that was asked for, or null. */
+  public @Nullable String getFallbackReason() {
+    return fallback;
+  }
+
+  /** Returns what {@link Backend#AUTO} has chosen and why, or that it has not yet. Else null. */
+  public @Nullable String getChoice() {
+    return choice;
+  }
+
+  /** Returns the pieces of work that the device was given, or 0 in a placement. */
+  public long getDispatches() {
+    return dispatches;
+  }
+
+  /** Returns the bytes that went to the device and back, or 0 in a placement. */
+  public long getBytesMoved() {
+    return bytesMoved;
   }
 
   /** Returns the size of the weights as they are held, after packing. */

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.TimeUnit;
 
 /** The library as a whole. All methods are thread-safe. */
 public final class Twite {
@@ -26,11 +27,24 @@ public final class Twite {
   }
 
   /**
-   * Looks at this device, and runs a small graph on each backend. What is wrong is in the result
-   * and is not thrown, even if the native library cannot load.
+   * Looks at this device, and runs a small graph on each backend and accelerator. What is wrong is
+   * in the result and is not thrown, even if the native library cannot load.
    */
   public static Diagnosis doctor() {
-    return Diagnosis.make();
+    return Diagnosis.make(Double.NaN);
+  }
+
+  /** Does {@link #doctor()}, and waits no longer for a driver than the timeout at a time. */
+  public static Diagnosis doctor(long driverTimeout, TimeUnit unit) {
+    return Diagnosis.make(unit.toNanos(driverTimeout) / 1e9);
+  }
+
+  /**
+   * Returns each backend's accelerators, the best first. This asks their drivers, so it belongs off
+   * the main thread. {@link #doctor()} says why a backend has none.
+   */
+  public static List<Device> getDevices() {
+    return Device.findAll();
   }
 
   /**

@@ -58,11 +58,8 @@ class DiagnosisTest {
     Diagnosis diagnosis = Twite.doctor();
     assertTrue(diagnosis.isOk(), diagnosis.toString());
     assertNull(diagnosis.getLoadFailure());
-    assertEquals(
-        "[cpu: works, reference: works, vulkan: the vulkan backend is not in this build,"
-            + " nnapi: the nnapi backend is not in this build]",
-        diagnosis.getBackends().toString());
-    assertEquals(Diagnosis.Health.ABSENT, healths(diagnosis).get(2));
+    assertSays(diagnosis.getBackends().toString(), "[cpu: works, reference: works, vulkan: ");
+    assertEquals(Diagnosis.Health.ABSENT, healths(diagnosis).get(3));
     assertEquals(Platform.current().toString(), diagnosis.getPlatform());
     assertEquals(Twite.getInstructionSet(), diagnosis.getInstructionSet());
     assertNotNull(diagnosis.getSystem());
