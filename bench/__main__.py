@@ -11,12 +11,12 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from bench import java, quantized, training
+from bench import java, quantized, training, vulkan
 from bench.process import ROOT, WorkerError
 from bench.sections import SECTIONS as INFERENCE
 from bench.sections import Settings, measure_peak
 
-SECTIONS = INFERENCE | quantized.SECTIONS | java.SECTIONS | training.SECTIONS
+SECTIONS = INFERENCE | quantized.SECTIONS | vulkan.SECTIONS | java.SECTIONS | training.SECTIONS
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 
 
@@ -44,7 +44,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
     add("--networks", nargs="+", choices=training.NETWORKS, default=training.NETWORKS)
     add("--dqn-steps", type=positive, default=50_000, help="of each seed (default: 50,000)")
     add("--torch", type=Path, default=ROOT / "build/torch/bin/python", help="a Python with PyTorch")
-    add("--cpu-time", action="store_true", help="time training by CPU time, on a busy machine")
+    add("--cpu-time", action="store_true", help="time training and Vulkan by CPU time")
     arguments = parser.parse_args()
 
     folder = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"), "models")
