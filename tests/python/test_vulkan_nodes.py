@@ -26,7 +26,7 @@ def test_nodes(form, floor, capfd):
         model = twite.load(content, backend="vulkan", threads=1)
         results = model.run(feed)
         wanted = DISPUTED[case.name](content, feed, inputs) if case.name in DISPUTED else outputs
-        steps = model.placement().steps
+        steps = model.placement.steps
         try:
             for actual, expected in zip(results.values(), wanted, strict=True):
                 assert_matches(actual, as_array(expected), case)

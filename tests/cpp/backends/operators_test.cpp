@@ -16,7 +16,7 @@ Tensor whole_numbers(Random& random, DType dtype, const Dims& shape, double most
   return random.tensor(dtype, shape, is_signed(dtype) ? -most : 0, most);
 }
 
-class Rarer : public Cpu {
+class RareOperators : public Cpu {
  protected:
   void check_all_results(const Op& op, const std::vector<Operand>& operands) {
     const Program program = one_node(op, operands);
@@ -31,10 +31,10 @@ class Rarer : public Cpu {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Operators, Rarer, testing::ValuesIn(and_vulkan(built_isas().first(1))),
+INSTANTIATE_TEST_SUITE_P(, RareOperators, testing::ValuesIn(and_vulkan(built_isas().first(1))),
                          testing::PrintToStringParamName());
 
-TEST_P(Rarer, EveryFunctionOfIntegers) {
+TEST_P(RareOperators, EveryFunctionOfIntegers) {
   for (const DType dtype : kWholeTypes) {
     const Tensor a = whole_numbers(random_, dtype, {19, 1}, 100);
     for (int i = 0; i < static_cast<int>(UnaryFn::kCount); ++i) {
@@ -52,7 +52,7 @@ TEST_P(Rarer, EveryFunctionOfIntegers) {
 }
 
 // A device that holds an int64 in 32 bits must give the right result, or none.
-TEST_P(Rarer, IntegersAtTheEdgeOf32Bits) {
+TEST_P(RareOperators, IntegersAtTheEdgeOf32Bits) {
   using enum BinaryFn;
   for (const DType dtype : {DType::kI32, DType::kU32, DType::kI64, DType::kU64}) {
     const int64_t most = is_signed(dtype) ? INT32_MAX : UINT32_MAX;
@@ -71,14 +71,14 @@ TEST_P(Rarer, IntegersAtTheEdgeOf32Bits) {
   }
 }
 
-TEST_P(Rarer, DividingAnIntegerByZeroFails) {
+TEST_P(RareOperators, DividingAnIntegerByZeroFails) {
   const Program program =
       one_node(op::Binary{BinaryFn::kDiv}, {ints({2}, {1, 2}), ints({2}, {1, 0})});
   expect_failure(Code::kInvalidInput, "integer division by zero",
                  [&] { interpret(program.graph, program.inputs, backend()); });
 }
 
-TEST_P(Rarer, IntegersAlongAxes) {
+TEST_P(RareOperators, IntegersAlongAxes) {
   for (const DType dtype : kWholeTypes) {
     const Tensor x = whole_numbers(random_, dtype, {3, 300, 4}, 100);
     for (const Reduction reduction :
@@ -91,7 +91,7 @@ TEST_P(Rarer, IntegersAlongAxes) {
   }
 }
 
-TEST_P(Rarer, CumulativeInEveryDirection) {
+TEST_P(RareOperators, CumulativeInEveryDirection) {
   for (int i = 0; i < 24; ++i) {
     const op::Cumulative op{i % 8 < 4 ? Reduction::kSum : Reduction::kProduct, i % 3, i % 2 == 0,
                             i % 4 < 2};
@@ -99,7 +99,7 @@ TEST_P(Rarer, CumulativeInEveryDirection) {
   }
 }
 
-TEST_P(Rarer, LinesLongerThanOneLoop) {
+TEST_P(RareOperators, LinesLongerThanOneLoop) {
   const Tensor x = random_.floats({70001}, 0, 1);
   check(op::ArgReduce{}, {x}, identical);
   check(op::Softmax{}, {x}, each_within(1e-5, 0));
@@ -112,7 +112,7 @@ TEST_P(Rarer, LinesLongerThanOneLoop) {
   check_all_results(op::NonZero{}, {whole});
 }
 
-TEST_P(Rarer, ScatterCombinesInOrder) {
+TEST_P(RareOperators, ScatterCombinesInOrder) {
   for (int i = 0; i < 20; ++i) {
     const DType dtype = i < 10 ? DType::kF32 : DType::kI16;
     const op::Scatter op{1, i % 2 == 0, static_cast<op::Scatter::Combine>(i % 5)};
@@ -124,7 +124,7 @@ TEST_P(Rarer, ScatterCombinesInOrder) {
   }
 }
 
-TEST_P(Rarer, QuantizationInBlocks) {
+TEST_P(RareOperators, QuantizationInBlocks) {
   for (const DType dtype : {DType::kI4, DType::kU4, DType::kI8}) {
     for (const Dims& entries : {Dims{3, 4, 8}, Dims{1, 4, 1}}) {
       const Operand scales{random_.floats(entries, 0.1, 0.2), entries[0] == 1};
@@ -136,7 +136,7 @@ TEST_P(Rarer, QuantizationInBlocks) {
   }
 }
 
-TEST_P(Rarer, TopKAlongAnyAxis) {
+TEST_P(RareOperators, TopKAlongAnyAxis) {
   for (int i = 0; i < 9; ++i) {
     const Dims shape = random_.shape(3, 1, 17);
     check_all_results(op::TopK{i % 3, random_.integer(1, shape[i % 3]), i % 2 == 0},
@@ -144,14 +144,14 @@ TEST_P(Rarer, TopKAlongAnyAxis) {
   }
 }
 
-TEST_P(Rarer, NonZero) {
+TEST_P(RareOperators, NonZero) {
   check_all_results(op::NonZero{}, {floats({5}, {0, -0.0, kNan, -1, 0})});
   for (const int64_t count : {0, 1, 17, 1000}) {
     check_all_results(op::NonZero{}, {random_.tensor(DType::kBool, {count})});
   }
 }
 
-TEST_P(Rarer, NonMaxSuppression) {
+TEST_P(RareOperators, NonMaxSuppression) {
   for (const int64_t boxes : {0, 1, 64, 65, 300}) {
     for (const int64_t most : {0, 5, 1000}) {
       check_all_results(op::NonMaxSuppression{},
@@ -164,7 +164,7 @@ TEST_P(Rarer, NonMaxSuppression) {
   }
 }
 
-TEST_P(Rarer, ChainOfEightOperandsInTwoHomes) {
+TEST_P(RareOperators, ChainOfEightOperandsInTwoHomes) {
   op::Chain chain;
   std::vector<Operand> operands;
   for (int k = 0; k < op::Chain::kMaxOperands; ++k) {
@@ -172,6 +172,52 @@ TEST_P(Rarer, ChainOfEightOperandsInTwoHomes) {
     if (k > 0) chain.links.push_back({BinaryFn::kSub, k == 1 ? 0 : 6 + k, k});
   }
   check(chain, operands, each_within(0, 1e-6));
+}
+
+// Operands are float16 numbers already, so only a result's rounding is left.
+TEST(VulkanOperators, EachShaderReadsAndWritesHalves) {
+  if (vulkan_stride() == 0) GTEST_SKIP() << "TWITE_VULKAN_CASES is not set";
+  Random random(5);
+  const auto halves = [&](const Dims& shape) {
+    return floats(shape, random.tensor(DType::kF16, shape).to_floats());
+  };
+  const Tensor picks = ints({2}, {4, 0});
+  for (const int64_t channels : {3, 8}) {
+    const Tensor x = halves({1, 5, 70, channels});
+    const Operand row{halves({1, 1, 1, channels}), true};
+    const Operand tiny{floats({1, 1, 1, 1}, {1e-6}), true};
+    const Tensor zero = ints({1, 1, 1, 1}, {0}, DType::kI16);
+    const std::pair<Op, std::vector<Operand>> cases[] = {
+        {op::Binary{BinaryFn::kSub}, {x, row}},
+        {op::Binary{BinaryFn::kLess}, {x, row}},
+        {op::Select{}, {random.tensor(DType::kBool, {1, 5, 1, 1}), x, row}},
+        {op::Cast{DType::kBool}, {x}},
+        {op::Dequantize{}, {random.tensor(DType::kI16, x.shape(), -3e4, 3e4), tiny, zero}},
+        {op::Transpose{{0, 3, 2, 1}}, {x}},
+        {op::Concat{3}, {x, x}},
+        {op::Pad{op::Pad::Mode::kConstant, {0, 1, 0, 0}, {0, 0, 2, 0}}, {x, halves({})}},
+        {op::Gather{1}, {x, picks}},
+        {op::Scatter{1, false, op::Scatter::Combine::kAdd},
+         {x, picks, halves({1, 2, 70, channels})}},
+        {op::Reduce{Reduction::kMean, {1, 2}}, {x}},
+        {op::ArgReduce{2}, {x}},
+        {op::Cumulative{Reduction::kSum, 2}, {x}},
+        {op::TopK{2, 3}, {x}},
+        {op::Softmax{3}, {x}},
+        {op::Normalize{{2}, 1e-5F}, {x}},
+        {op::Pool{op::Pool::Kind::kMean, square(3, 2)}, {x}},
+        {op::Resize{{{1, 7}, {2, 9}}, op::Resize::Filter::kLinear}, {x}},
+        {op::NonZero{}, {x}},
+    };
+    for (const auto& [op, operands] : cases) {
+      const Program program = one_node(op, operands);
+      const OnDevice& device = on_vulkan(Precision::kF16);
+      EXPECT_TRUE(
+          near(interpret(program.graph, program.inputs, device)[0], run_op(op, operands), 1e-3))
+          << to_text(program.graph);
+      EXPECT_EQ(device.take_refusals(), std::vector<std::string>());
+    }
+  }
 }
 
 }  // namespace
