@@ -11,7 +11,7 @@ option(TWITE_SMALL "Compile what runs only while a model loads for size; needs C
 # How the paths of such sources begin, under src. The wire readers in `formats` itself loop over
 # weights, and `graph` also evaluates sizes and constants, so those are not here.
 set(twite_cold_paths
-    "backends/vulkan/" autodiff/ doctor/ "formats/[^/]+/" passes/
+    backends/nnapi/ "backends/vulkan/" autodiff/ doctor/ "formats/[^/]+/" passes/
     "capi/([a-z_]*options|data_files|devices|doctor|model_info|network|quantizer|report)"
     "formats/(data_files|model_file|recognize|spec_notes|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized|regions|tracking)"

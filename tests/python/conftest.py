@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from nnapi_double import Double
+
 ROOT = Path(__file__).resolve().parents[2]
 
 # Keeps the tests, and the programs that they start, out of the user's cache folder.
@@ -76,3 +78,15 @@ def examine(shell, tmp_path):
         return report
 
     return run
+
+
+@pytest.fixture
+def double(monkeypatch):
+    """The test double of NNAPI, with one accelerator. A test fails if it saw a rule broken."""
+    monkeypatch.setenv("TWITE_CACHE_FOLDER", "")
+    nnapi = Double()
+    nnapi.offer()
+    yield nnapi
+    nnapi.configure()
+    nnapi.log()
+    assert nnapi.violations == []
