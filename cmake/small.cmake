@@ -1,64 +1,111 @@
-# Keeps the library small where an app has to carry it. Most of the code runs once, while a model
-# loads, so it is compiled for size. Kernels, the runtime and training steps stay compiled for speed.
+# Keeps the library small where an app has to carry it. Its sources are of three kinds:
+#
+#   cold  -Oz  runs once for a model, or only hands a call on
+#   warm  -Os  runs for each call or step, and has no loop that vectors would speed up
+#   hot   -O2  all others: the kernels, and whatever else loops over a tensor's elements
+#
+# The cold and the warm are optimized together at the link. The hot stay out of that, so their code
+# is what it would be in any build.
 
 set(small_by_default OFF)
 if(ANDROID)
   set(small_by_default ON)
 endif()
-option(TWITE_SMALL "Compile what runs only while a model loads for size; needs Clang and lld"
+option(TWITE_SMALL "Compile all but the inner loops for size; needs Clang 17 or later, and lld"
        ${small_by_default})
 
-# How the paths of such sources begin, under src. The wire readers in `formats` itself loop over
-# weights, and `graph` also evaluates sizes and constants, so those are not here.
+# How the paths of the sources begin, under src. One that is in both lists is cold.
 set(twite_cold_paths
-    backends/nnapi/ "backends/vulkan/" autodiff/ doctor/ "formats/[^/]+/" passes/
-    "capi/([a-z_]*options|data_files|devices|doctor|model_info|network|quantizer|report)"
+    autodiff/ capi/ doctor/ "formats/[^/]+/" passes/
+    "backends/(drivers|nnapi/|vulkan/|weight_cache)"
+    "base/(cache_files|cores|errno|error|file_source|folders|libraries|log|sink|source|system|text)"
     "formats/(data_files|model_file|recognize|spec_notes|zip)"
-    "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized|regions|tracking)"
+    "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized)"
+    "graph/(regions|tracking)"
     "rl/(files|given_model|models|options)"
-    "runtime/(audition|backend_choice|options|partition|program|report|sample|steering)"
+    "runtime/(audition|backend_choice|options|partition|program|report|rounded_steps|sample)"
+    "runtime/(steering|wiring)"
     "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
-    "train/(checkpoint|example_axes|layers|lifting|loss|network/|options|patterns|plan_file)"
-    "train/(quantized_parts|subject)")
+    "train/(checkpoint|example_axes|identity|layers|lifting|loss|network/|options|patterns)"
+    "train/(plan_file|quantized_parts|snapshot|subject)")
+set(twite_warm_paths
+    "backends/(driver_thread|memory_plan|reference/|verify_plan)"
+    "formats/(flatbuffer|json)"
+    "graph/(graph|size)"
+    "rl/(agent|learn|priorities|replay|table)"
+    "runtime/(carry|control|execution|fixed_value|frame|model|multiply_adds|signature)"
+    "runtime/(standing_plan|state|tensor_list|variants)"
+    "train/(fit|learner|plan|trainer|turns)")
+set(twite_cold_level -Oz)
+set(twite_warm_level -Os)
 
-# twite_take_cold_sources(<list> <cold list>)
-# Moves the sources that are to be compiled for size from the first list to the second.
-function(twite_take_cold_sources all cold)
-  list(JOIN twite_cold_paths "|" beginnings)
-  set(${cold} "")
-  foreach(source IN LISTS ${all})
-    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
-    if(TWITE_SMALL AND path MATCHES "^src/(${beginnings})")
-      list(APPEND ${cold} ${source})
-      list(REMOVE_ITEM ${all} ${source})
-    endif()
-  endforeach()
-  set(${all} ${${all}} PARENT_SCOPE)
-  set(${cold} ${${cold}} PARENT_SCOPE)
+# twite_trim_metadata(<target>)
+# For the library's objects, and for any target that derives from the library's classes.
+function(twite_trim_metadata target)
+  if(TWITE_SMALL)
+    # Exceptions need neither RTTI nor tables that can unwind from the middle of an epilogue.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>
+                                             -fno-asynchronous-unwind-tables)
+  endif()
 endfunction()
 
-# twite_add_cold_objects(<like> <libraries> <source>...)
-# Compiles the sources as the object library <like> does, but for size, and adds them to each library.
-# They come last, so that of a template which both kinds use, the linker keeps the fast copy.
-function(twite_add_cold_objects like libraries)
-  if(NOT ARGN)
+# twite_compile_for_size(<target> <cold or warm>)
+function(twite_compile_for_size target kind)
+  if(TWITE_SMALL)
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:${twite_${kind}_level}>
+                                             $<$<NOT:$<CONFIG:Debug>>:-flto>)
+  endif()
+endfunction()
+
+# twite_take_sources(<list> <cold or warm>)
+# Moves the sources of that kind from the list to twite_cold_sources or twite_warm_sources.
+function(twite_take_sources all kind)
+  set(taken "")
+  foreach(source IN LISTS ${all})
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
+    foreach(beginning IN LISTS twite_${kind}_paths)
+      if(TWITE_SMALL AND path MATCHES "^src/${beginning}")
+        list(APPEND taken ${source})
+        list(REMOVE_ITEM ${all} ${source})
+        break()
+      endif()
+    endforeach()
+  endforeach()
+  set(${all} ${${all}} PARENT_SCOPE)
+  set(twite_${kind}_sources ${taken} PARENT_SCOPE)
+endfunction()
+
+# twite_add_small_objects(<like> <library>...)
+# Compiles the taken sources as the object library <like> does, but for size, and adds them to each
+# library. They come last, so that of a template which several kinds use, the fastest copy is kept.
+function(twite_add_small_objects like)
+  if(NOT TWITE_SMALL)
     return()
   endif()
-  add_library(twite_cold_objects OBJECT ${ARGN})
-  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
-    set_property(TARGET twite_cold_objects PROPERTY ${property}
-                                                    $<TARGET_PROPERTY:${like},${property}>)
-  endforeach()
-  target_compile_options(twite_cold_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Oz>)
-  twite_unite(twite_cold_objects)
-  foreach(library IN LISTS libraries)
-    target_sources(${library} PRIVATE $<TARGET_OBJECTS:twite_cold_objects>)
+  foreach(kind warm cold)
+    set(objects twite_${kind}_objects)
+    add_library(${objects} OBJECT ${twite_${kind}_sources})
+    foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
+      set_property(TARGET ${objects} PROPERTY ${property} $<TARGET_PROPERTY:${like},${property}>)
+    endforeach()
+    twite_compile_for_size(${objects} ${kind})
+    twite_unite(${objects})
+    foreach(library IN LISTS ARGN)
+      target_sources(${library} PRIVATE $<TARGET_OBJECTS:${objects}>)
+    endforeach()
   endforeach()
 endfunction()
 
 if(TWITE_SMALL)
-  # Folds identical functions, unless their addresses are taken.
-  add_link_options(LINKER:--icf=safe)
+  add_link_options(
+    -flto
+    # Folds identical functions, so no code may tell two functions apart by their addresses. The
+    # linker cannot fold those that catch or clean up, and the optimizer does.
+    LINKER:--icf=all LINKER:--plugin-opt=-enable-merge-functions
+    # The outliner does not count the 28 bytes of unwind tables that each new function takes.
+    LINKER:--plugin-opt=-outliner-benefit-threshold=28
+    # The Java interface calls the C functions directly, and strings share their ends.
+    LINKER:-Bsymbolic-functions LINKER:-O2)
 endif()
 # Android's packed relocations came with API 23. RELR is smaller yet, but needs API 28.
 if(ANDROID AND ANDROID_PLATFORM_LEVEL GREATER_EQUAL 23)

@@ -23,6 +23,7 @@ MOST_ARM64_BYTES = 4_000_000
 GLIBC_NAMES = {
     "__errno_location": "__errno",  # What `errno` stands for.
     "__tls_get_addr": "pthread_getspecific",  # Before API 29, thread_local is emulated with this.
+    "atexit": "__cxa_atexit",  # The NDK links a wrapper into each library.
     "bcmp": "memcmp",  # Where only equality is asked.
     "gnu_get_libc_version": "__system_property_get",  # The doctor's, for the system's version.
     "pthread_cond_clockwait": "pthread_cond_timedwait",  # libc++'s choice, before API 30.
@@ -69,7 +70,7 @@ def size_fault(size: int) -> str | None:
         return None
     return (
         f"the stripped arm64 library has {size:,} bytes, and may have {MOST_ARM64_BYTES:,}. "
-        "If some code runs only while a model loads, name it in cmake/small.cmake."
+        "If some code is no inner loop, name it in cmake/small.cmake."
     )
 
 

@@ -20,6 +20,8 @@ if(NOT ANDROID)
   target_include_directories(twite_jni SYSTEM PRIVATE platform ${TWITE_JNI_INCLUDE_DIR})
 endif()
 target_compile_definitions(twite_jni PRIVATE TWITE_BUILDING)
+twite_trim_metadata(twite_jni)
+twite_compile_for_size(twite_jni cold)
 twite_unite(twite_jni)
 target_sources(twite PRIVATE $<TARGET_OBJECTS:twite_jni>)
 

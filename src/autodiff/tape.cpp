@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/decompose.h"
+#include "graph/visit.h"
 
 namespace twite::autodiff {
 namespace {
@@ -80,7 +81,7 @@ std::vector<Value> Tape::record_active(const Graph& graph, const Node& node,
   }
   if (const auto* chain = node.as<op::Chain>()) return {link_by_link(*chain, operands)};
   if (epilogue_of(node.op) != nullptr) return {with_epilogue_apart(node.op, operands)};
-  if (std::visit([]<class AnyOp>(const AnyOp&) { return kTakenApart<AnyOp>; }, node.op)) {
+  if (visit_op([]<class AnyOp>(const AnyOp&) { return kTakenApart<AnyOp>; }, node.op)) {
     return decompose(node.op, operands);
   }
   return builder_.add_many(node.op, operands);
@@ -162,7 +163,7 @@ void Tape::reverse_node(size_t index) {
   if (const auto own = own_rules_.find(index); own != own_rules_.end()) {
     own->second(step);
   } else {
-    std::visit([&](const auto& op) { apply_rule(context_, op, step); }, node.op);
+    visit_op([&](const auto& op) { apply_rule(context_, op, step); }, node.op);
   }
 }
 

@@ -148,6 +148,9 @@ class ModelFile {
   // know more. Fails with kUnsupported, listing everything unsupported at once, and with
   // kInvalidModel, naming the node.
   virtual Graph import(const ImportOptions& options) const = 0;
+
+  // Whether it is another file with trained weights, as train/snapshot.h makes.
+  virtual bool is_snapshot() const { return false; }
 };
 
 // Recognises the format by content. A file of another kind gets an error that says what it is, and

@@ -37,6 +37,9 @@ class Constant {
   // How many views a read passes through.
   virtual int view_depth() const { return 0; }
 
+  // Whether it is no tensor, but an importer's own stand-in for something else, such as a list.
+  virtual bool is_placeholder() const { return false; }
+
  private:
   DType dtype_;
   Dims shape_;

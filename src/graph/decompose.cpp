@@ -7,6 +7,7 @@
 #include "graph/decompose_training.h"
 #include "graph/make.h"
 #include "graph/quantized.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -126,7 +127,7 @@ Value in_float(const op::Quantized& op, std::span<const Value> operands) {
 
 bool has_decomposition(const Op& op) {
   if (std::holds_alternative<op::Quantized>(op)) return true;
-  return std::visit([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp> || Layer<AnyOp>; }, op);
+  return visit_op([]<class AnyOp>(const AnyOp&) { return Composite<AnyOp> || Layer<AnyOp>; }, op);
 }
 
 std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
@@ -141,7 +142,7 @@ std::vector<Value> decompose(const Op& op, std::span<const Value> operands) {
     if constexpr (Layer<AnyOp>) return layer_in_primitives(each, wide);
     fail(Code::kInternal, op_name(op), " has no decomposition");
   };
-  return {make::cast(std::visit(expand, op), operands[0].dtype())};
+  return {make::cast(visit_op(expand, op), operands[0].dtype())};
 }
 
 Value attention_with_dropout(const op::Attention& op, std::span<const Value> operands,

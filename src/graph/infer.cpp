@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/typing.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -364,7 +365,7 @@ Shape broadcast_together(Builder& builder, const Shape& a, const Shape& b) {
 
 std::vector<Type> infer(Builder& builder, const Op& op, std::span<const Type> operands) {
   const Typing in(builder, operands);
-  return std::visit(
+  return visit_op(
       [&](const auto& each) -> std::vector<Type> {
         if constexpr (requires { each.first_symbol; }) {
           fail(Code::kInternal, "the builder types the nodes that bind symbols");

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/quantized.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -117,7 +118,7 @@ std::vector<std::shared_ptr<const Graph>*> regions_of(Op& op) {
 }
 
 int highest_symbol(const Op& op) {
-  return std::visit([](const auto& each) { return highest_in(each); }, op);
+  return visit_op([](const auto& each) { return highest_in(each); }, op);
 }
 
 }  // namespace twite

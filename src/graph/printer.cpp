@@ -1,6 +1,7 @@
 // A graph as text.
 #include "base/text.h"
 #include "graph/graph.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -37,7 +38,7 @@ std::string main_attributes(const T& op) {
   if constexpr (requires { op.epilogue; }) out += attributes(op.epilogue);
   if constexpr (std::is_same_v<T, op::Quantized>) {
     out += " quantized";
-    out += std::visit([](const auto& inner) { return main_attributes(inner); }, op.inner);
+    out += visit_op([](const auto& inner) { return main_attributes(inner); }, op.inner);
   }
   if constexpr (std::is_same_v<T, op::Chain>) {
     for (const op::Chain::Link& link : op.links) {
@@ -61,7 +62,7 @@ void print(std::string& out, const Graph& graph, const std::string& indent) {
   for (const Node& node : graph.nodes) {
     out += str(indent, names(node.outputs), node.outputs.empty() ? "" : " = ", op_name(node.op),
                '(', names(node.inputs), ')',
-               std::visit([](const auto& op) { return main_attributes(op); }, node.op));
+               visit_op([](const auto& op) { return main_attributes(op); }, node.op));
     for (ValueId id : node.outputs) out += str(" : ", graph.type(id));
     out += '\n';
     Op op = node.op;

@@ -5,11 +5,12 @@
 
 #include "graph/infer.h"
 #include "graph/typing.h"
+#include "graph/visit.h"
 
 namespace twite {
 
 Op float_op(const op::Quantized& op) {
-  return std::visit([](const auto& inner) { return Op(inner); }, op.inner);
+  return visit_op([](const auto& inner) { return Op(inner); }, op.inner);
 }
 
 Type rule(const op::Quantized& op, const Typing& in) {

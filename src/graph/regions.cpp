@@ -5,6 +5,7 @@
 #include "graph/builder.h"
 #include "graph/knowledge.h"
 #include "graph/typing.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -33,7 +34,7 @@ void pass_operand(Builder& builder, const Type& operand, const Type& input) {
 int first_inner_symbol(const Graph& region) {
   int first = INT32_MAX;
   for (const Node& node : region.nodes) {
-    std::visit(
+    visit_op(
         [&](const auto& op) {
           if constexpr (requires { op.first_symbol; }) first = std::min(first, op.first_symbol);
         },

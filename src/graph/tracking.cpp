@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -185,7 +186,7 @@ std::optional<std::vector<Size>> track(Builder& builder, const Op& op,
   try {
     for (int64_t i = 0; i < element_count(shape); ++i) {
       const Site site{builder, operands, dtype, unravel(i, shape), i};
-      const Element result = std::visit([&](const auto& each) { return element(each, site); }, op);
+      const Element result = visit_op([&](const auto& each) { return element(each, site); }, op);
       if (!result) return std::nullopt;
       // What wraps around is left to the reference kernels.
       const auto number = result->constant();

@@ -2,6 +2,7 @@
 // makes for itself.
 #include <map>
 
+#include "graph/visit.h"
 #include "passes/rules.h"
 
 namespace twite::rules {
@@ -44,7 +45,7 @@ class Merging {
         return does_the_same(op, *earlier->as<AnyOp>());
       };
       if (graph.type(earlier->outputs[0]) == graph.type(node.outputs[0]) &&
-          std::visit(is_same, node.op)) {
+          visit_op(is_same, node.op)) {
         return rewriter.mapped(earlier->outputs[0]);
       }
     }

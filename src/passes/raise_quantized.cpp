@@ -1,5 +1,6 @@
 // Gathers an operator, the Dequantize nodes before it and the Quantize after it into op::Quantized,
 // in the forms that graph/quantized.h lists. A Dequantize that several nodes read serves each.
+#include "graph/visit.h"
 #include "passes/dequantized.h"
 #include "passes/products.h"
 #include "passes/rules.h"
@@ -23,7 +24,7 @@ class Gathering {
 
   // `result` is the scale and the zero point of the result, or empty for a float one.
   Value add(const Op& inner, const Unary& activation, Operands result) {
-    std::visit(
+    visit_op(
         [&]<class AnyOp>(const AnyOp& op) {
           if constexpr (std::is_assignable_v<decltype(op_.inner)&, const AnyOp&>) op_.inner = op;
         },

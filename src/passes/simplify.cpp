@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/visit.h"
 #include "passes/dequantized.h"
 #include "passes/rules.h"
 
@@ -207,7 +208,7 @@ bool has_own_rule_for_ties(const Node& node) {
 Rule simplify() {
   return [](Rewriter& rewriter, const Node& node, Operands operands) {
     if (rewriter.options().before_gradients && has_own_rule_for_ties(node)) return Value();
-    return std::visit([&](const auto& op) { return simpler(op, operands); }, node.op);
+    return visit_op([&](const auto& op) { return simpler(op, operands); }, node.op);
   };
 }
 

@@ -3,6 +3,7 @@
 // meets its inverse or an operator that needs it.
 #include <map>
 
+#include "graph/visit.h"
 #include "passes/axis_order.h"
 #include "passes/dequantized.h"
 #include "passes/reshape_order.h"
@@ -116,7 +117,7 @@ class Sinking {
         extends_an_input(node, operands[0]) ? pending(operands[0]).order : best_order(laid_out);
     Op op = node.op;
     if (order == Dims::range(order.size()) ||
-        !std::visit([&](auto& each) { return restate(each, order); }, op)) {
+        !visit_op([&](auto& each) { return restate(each, order); }, op)) {
       return {};
     }
     std::vector<Value> stored(operands.begin(), operands.end());

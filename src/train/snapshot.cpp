@@ -14,7 +14,8 @@ class SnapshotFile final : public ModelFile {
   SnapshotFile(std::shared_ptr<const ModelFile> base, std::map<std::string, ConstantPtr> weights)
       : base_(std::move(base)), weights_(std::move(weights)) {
     // A snapshot of a snapshot does not keep the first one alive.
-    if (const auto* earlier = dynamic_cast<const SnapshotFile*>(base_.get())) {
+    if (base_->is_snapshot()) {
+      const auto* earlier = static_cast<const SnapshotFile*>(base_.get());
       weights_.insert(earlier->weights_.begin(), earlier->weights_.end());
       base_ = std::shared_ptr(earlier->base_);
     }
@@ -28,6 +29,7 @@ class SnapshotFile final : public ModelFile {
   }
 
   const Description& description() const override { return description_; }
+  bool is_snapshot() const override { return true; }
 
   Graph import(const ImportOptions& options) const override {
     const std::vector<OwnState>& states = base_->description().states;

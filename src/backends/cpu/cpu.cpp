@@ -4,6 +4,7 @@
 #include "backends/cpu/winograd/winograd.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace {
@@ -19,7 +20,7 @@ class CpuBackend final : public Backend {
 
   bool takes_whole(const Graph& graph, const Node& node) const override {
     if (node.as<op::Quantized>() != nullptr) return cpu::takes_quantized(graph, node);
-    return std::visit(
+    return visit_op(
         [&](const auto& op) {
           if constexpr (requires { cpu::takes_whole(op, Type{}); }) {
             return cpu::takes_whole(op, graph.type(node.inputs[0]));
@@ -38,7 +39,7 @@ class CpuBackend final : public Backend {
     if (const auto* conv = node.as<op::Conv>(); conv != nullptr && winograd_) {
       if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
     }
-    cpu::KernelPtr tuned = std::visit(
+    cpu::KernelPtr tuned = visit_op(
         [&](const auto& op) -> cpu::KernelPtr {
           if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);
           return nullptr;

@@ -5,6 +5,7 @@
 #include "backends/reference/plan.h"
 #include "base/error.h"
 #include "graph/decompose.h"
+#include "graph/visit.h"
 
 namespace twite {
 namespace reference {
@@ -60,7 +61,7 @@ class ScalarKernel final : public Kernel {
         fail(Code::kInternal, "the reference backend has no kernel for ", op_name(op_));
       }
     };
-    return std::make_unique<ScalarStep>(std::visit(plan_if_primitive, op_),
+    return std::make_unique<ScalarStep>(visit_op(plan_if_primitive, op_),
                                         with_shapes(inputs_, context.inputs),
                                         with_shapes(outputs_, context.outputs));
   }

@@ -11,6 +11,7 @@ class Placeholder final : public Constant {
       : Constant(DType::kI64, {}, 0), items_(std::move(items)) {}
 
   const std::vector<Value>& items() const { return items_; }
+  bool is_placeholder() const override { return true; }
 
   void read(int64_t /*first*/, int64_t /*count*/, void* /*target*/) const override {
     fail(Code::kUnsupported, "a sequence is used where Twite needs a tensor");
@@ -122,8 +123,8 @@ constexpr Operator kSequenceOperators[] = {
 const std::vector<Value>* items_of(Value value) {
   if (!value) return nullptr;
   const Constant* constant = value.builder().graph()[value.id()].constant.get();
-  const auto* placeholder = dynamic_cast<const Placeholder*>(constant);
-  return placeholder != nullptr ? &placeholder->items() : nullptr;
+  if (constant == nullptr || !constant->is_placeholder()) return nullptr;
+  return &static_cast<const Placeholder*>(constant)->items();
 }
 
 std::span<const Operator> sequence_operators() { return kSequenceOperators; }

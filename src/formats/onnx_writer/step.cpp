@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/decompose.h"
+#include "graph/visit.h"
 
 namespace twite::onnx_writer {
 namespace {
@@ -17,7 +18,7 @@ Refs say_any(const Step& step) {
     return {
         step.out.cast(filled(step.out, DType::kF32, 0, step.result().shape), step.result().dtype)};
   }
-  return std::visit(
+  return visit_op(
       [&](const auto& op) -> Refs {
         if constexpr (requires { say(op, step); }) {
           return {say(op, step)};
