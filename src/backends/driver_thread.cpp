@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 
@@ -85,6 +86,11 @@ DriverThread::~DriverThread() {
 }
 
 void DriverThread::abandon() {
+  static std::atomic<bool> watching{false};
+  if (!watching.exchange(true)) {
+    os::on_fork([] { Worker::abandoned = nullptr; });  // The child has no such threads to join.
+    [[maybe_unused]] const int status = std::atexit(Worker::free_the_gone);
+  }
   process::guard_exit();
   worker_->dismiss();
   Worker::leave_behind(worker_.release());
