@@ -18,8 +18,8 @@ endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/twite)
 
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/twite twite/*.py twite/*.pyi
-     twite/py.typed)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/twite twite/*)
+list(FILTER files EXCLUDE REGEX "__pycache__")
 foreach(file IN LISTS files)
   add_custom_command(
     OUTPUT ${package}/${file}
