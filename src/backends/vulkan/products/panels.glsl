@@ -118,11 +118,13 @@ void finish(vec4 sum, int at, int count) {
     }
     return;
   }
-  [[dont_unroll]] for (int i = 0; i < min(count, 4); ++i, sum = sum.yzwx) {
+  // Beyond `count` the last one is stored again, which spares a branch for each.
+  [[unroll]] for (int i = 0; i < 4; ++i) {
+    if (i > 0) sum[i] = mix(sum[i], sum[max(i - 1, 0)], i >= count);
     if (kBytesOut) {
-      y1_bytes[at + i] = int(sum.x);
+      y1_bytes[at + min(i, count - 1)] = int(sum[i]);
     } else {
-      y1[at + i] = real(sum.x);
+      y1[at + min(i, count - 1)] = real(sum[i]);
     }
   }
 }

@@ -78,8 +78,8 @@ void emit_product(Recorder& recorder, const Product& product) {
     outers = checked_mul(outers, phases);
   }
   const int64_t count = checked_mul(outers, product.inners);
-  const Tiling tiling = product_tiling(traits, panels.quads, count, rows,
-                                       ceil_div(matrices.columns, 4), matrices.taps, steps);
+  const Tiling tiling =
+      product_tiling(traits, panels, count, rows, is_in_quads(y, matrices.columns));
   const auto [across, down, slices] = tiling.workgroup;
 
   // A lone matrix that is too long for a binding goes in pieces, which must begin aligned. Any 32

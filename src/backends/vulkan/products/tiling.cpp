@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "base/checked.h"
-
 namespace twite::vulkan {
 namespace {
 
@@ -51,18 +49,23 @@ int panel_quads(const Traits& traits, int64_t columns) {
   return covering(quads, most);
 }
 
-Tiling product_tiling(const Traits& traits, int quads_in_panel, int64_t matrices, int64_t rows,
-                      int64_t quads, int64_t taps, int64_t steps) {
+Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matrices, int64_t rows,
+                      bool wide) {
+  const int64_t quads = ceil_div(panels.matrices.columns, 4);
+  const int64_t steps = panels.matrices.steps();
   const Habits habits = habits_of(traits);
-  Tiling tiling{covering(rows, habits.rows), std::min(habits.quads, quads_in_panel)};
+  Tiling tiling{covering(rows, habits.rows), std::min(habits.quads, panels.quads)};
   if (traits.software) {
     // It runs one subgroup at a time, and pays for idle lanes.
     const int lanes = std::min(traits.subgroup_size, kInvocations);
     // A large tile takes it half a second to compile, which a small product would never repay.
-    if (static_cast<double>(matrices * rows) * static_cast<double>(quads * taps * steps) <
+    if (static_cast<double>(matrices * rows) *
+            static_cast<double>(quads * steps * panels.matrices.taps) <
         1 << 14) {
       return {2, 1, {lanes, 1, 1}};
     }
+    // With a store for each element, it would take many seconds.
+    if (!wide) tiling = {std::min(tiling.rows, 4), panels.quads % 2 == 0 ? 2 : 1};
     const int down = covering(ceil_div(rows, tiling.rows), lanes);
     tiling.workgroup = {lanes / down, down, 1};
     return tiling;
@@ -72,7 +75,7 @@ Tiling product_tiling(const Traits& traits, int quads_in_panel, int64_t matrices
   };
   if (invocations() < habits.busy) tiling.quads = 1;
   while (tiling.rows > 2 && invocations() < habits.busy) tiling.rows /= 2;
-  const int across = quads_in_panel / tiling.quads;
+  const int across = panels.quads / tiling.quads;
   const int rest = kInvocations / across;
   // A lone row has nothing else to share out.
   if (rows == 1 && tiling.quads == 1 && steps >= 2 * int64_t{rest}) {

@@ -1,7 +1,7 @@
 // How each kind of device likes its products cut up.
 #pragma once
 
-#include "backends/vulkan/lowering.h"
+#include "backends/vulkan/products/panels.h"
 
 namespace twite::vulkan {
 
@@ -14,9 +14,9 @@ struct Tiling {
 // The width of a panel, in quads.
 int panel_quads(const Traits& traits, int64_t columns);
 
-// For `matrices` products of so many rows and quads each, and so many steps for each tap.
-Tiling product_tiling(const Traits& traits, int quads_in_panel, int64_t matrices, int64_t rows,
-                      int64_t quads, int64_t taps, int64_t steps);
+// For `matrices` products of so many rows each. With `wide`, results are stored a quad at a time.
+Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matrices, int64_t rows,
+                      bool wide);
 
 // How many pixels of a line an invocation of the depthwise shader takes.
 int depthwise_pixels(const Traits& traits, int64_t width);
