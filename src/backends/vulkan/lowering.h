@@ -96,7 +96,8 @@ class Dispatch {
 
   Dispatch& read(const Slot& slot);
   Dispatch& write(const Slot& slot);  // It may read it too.
-  // One binding for all, and for each a pushed word: the element at which it begins there.
+  // One binding for all, and for each a pushed word: the element at which it begins there. A weight
+  // among them may be held twice.
   Dispatch& read_all(std::span<const Slot> slots);
   // The binding of REPORTS. After refuse(value) the call fails with these words, in which "{}"
   // stands for the value.

@@ -4,6 +4,9 @@
 #include "base/checked.h"
 
 namespace twite::vulkan {
+
+extern const Shader kCopyWordsShader;
+
 namespace {
 
 // The arena's first blocks, which last from run to run.
@@ -14,9 +17,10 @@ constexpr int64_t kSlotWords = kSlotAlignment / 4;
 
 }  // namespace
 
-Script::Script(const LoweredPart& lowered, std::span<const int64_t> symbols)
+Script::Script(const LoweredPart& lowered, std::span<const int64_t> symbols, bool gathers)
     : part(lowered),
       sizes(symbols.begin(), symbols.end()),
+      gathers_(gathers),
       values_(lowered.values.size()),
       blocks_(kStandingBlocks, Block{kSlotAlignment, 0, kForever}) {
   for (size_t id = 0; id < values_.size(); ++id) {
@@ -84,8 +88,11 @@ void Script::emit(const Dispatch& dispatch) {
   if (dispatch.bindings_.size() > kMaxBindings || dispatch.pushed_.size() > 3 + kMaxPushWords) {
     fail(Code::kInternal, part.nodes[node_].name, " needs more than every vulkan device has");
   }
+  Dispatch kept = dispatch;
+  for (Dispatch::Binding& binding : kept.bindings_) {
+    if (gathers_ && binding.slots.size() > 1) gather(binding.slots);
+  }
   const auto time = static_cast<int>(dispatches_.size());
-  Dispatch& kept = dispatches_.emplace_back(dispatch);
   dispatch_nodes_.push_back(node_);
   if (kept.report_binding_ >= 0) {
     kept.bindings_[kept.report_binding_].slots[0] = {Slot::Home::kArena, 4, kReportsBlock,
@@ -98,6 +105,22 @@ void Script::emit(const Dispatch& dispatch) {
       if (!together) slot = in_arena(slot);
       touch(slot, time);
     }
+  }
+  dispatches_.push_back(std::move(kept));
+}
+
+void Script::gather(std::span<Slot> slots) {
+  const int32_t block = scratch(DType::kU32, 0).block;
+  blocks_[block].bytes = 0;
+  for (Slot& slot : slots) {
+    const int64_t skipped = slot.first % (kSlotAlignment / slot.element_bytes);
+    const Slot from = slot.part(-skipped, skipped + slot.count);
+    const Slot to{Slot::Home::kArena, slot.element_bytes, block,
+                  blocks_[block].bytes / slot.element_bytes, from.count};
+    const int64_t bytes = padded_bytes(from.count, slot.element_bytes);
+    blocks_[block].bytes += round_up(bytes, kSlotAlignment);
+    emit(Dispatch(kCopyWordsShader).write(to).read(from).push({bytes / 16}).threads(bytes / 16));
+    slot = to.part(skipped, slot.count);
   }
 }
 
@@ -185,6 +208,7 @@ Script::Launch Script::resolve(const Dispatch& dispatch, size_t index) const {
     }
     if (all.begin % kSlotAlignment != 0) fail(Code::kInternal, name, " binds a misaligned slot");
     if (all.end - all.begin > traits().max_binding_bytes) {
+      if (binding.slots.size() > 1 && !gathers_) throw TooFarApart();
       throw DeviceFault{str("the vulkan device shows a shader ", traits().max_binding_bytes,
                             " bytes at once, and ", name, " needs ", all.end - all.begin)};
     }

@@ -9,7 +9,10 @@ namespace twite::vulkan {
 
 class Script final : Recorder {
  public:
-  Script(const LoweredPart& lowered, std::span<const int64_t> symbols);
+  // Thrown if tensors that share a binding lie too far apart in the arena. With `gathers` it is
+  // not, since each run then copies them next to each other first.
+  struct TooFarApart {};
+  Script(const LoweredPart& lowered, std::span<const int64_t> symbols, bool gathers);
   Script(const Script&) = delete;
   Script& operator=(const Script&) = delete;
 
@@ -73,6 +76,7 @@ class Script final : Recorder {
   void emit(const Dispatch& dispatch) override;
 
   void record_node();
+  void gather(std::span<Slot> slots);
   void touch(const Slot& slot, int time);
   Slot in_arena(const Slot& slot);
   bool share_a_binding(std::span<const Slot> slots) const;
@@ -81,6 +85,7 @@ class Script final : Recorder {
   Exchange exchange_of(const Operand& operand) const;
   Launch resolve(const Dispatch& dispatch, size_t index) const;
 
+  bool gathers_;
   std::vector<Operand> values_;
   std::vector<Block> blocks_;  // A block's time is the number of dispatches before its use.
   std::vector<int64_t> offsets_;

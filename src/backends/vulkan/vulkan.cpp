@@ -9,7 +9,8 @@ namespace {
 
 // A part at one set of sizes.
 struct Binding {
-  Binding(const LoweredPart& part, std::span<const int64_t> symbols) : script(part, symbols) {}
+  Binding(const LoweredPart& part, std::span<const int64_t> symbols, bool gathers)
+      : script(part, symbols, gathers) {}
 
   Script script;
   JobPtr<Recording> recording;  // Made by the first run, which can be cancelled, as a bind cannot.
@@ -95,7 +96,11 @@ class VulkanKernel final : public PartKernel {
     const DriverVisit visit;
     const std::span<const int64_t> symbols = context.symbols.first(part_.symbols);
     std::unique_ptr<Binding> binding = idle_.take(symbols);
-    if (!binding) binding = std::make_unique<Binding>(part_, symbols);
+    try {
+      if (!binding) binding = std::make_unique<Binding>(part_, symbols, false);
+    } catch (const Script::TooFarApart&) {
+      binding = std::make_unique<Binding>(part_, symbols, true);
+    }
     return std::make_unique<VulkanStep>(std::move(binding), idle_);
   }
 
