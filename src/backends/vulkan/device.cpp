@@ -77,7 +77,7 @@ void Device::give_up(const Patience& patience) {
   throw_hang("vulkan", patience.nanoseconds);
 }
 
-void Device::submit(VkCommandBuffer commands, VkFence fence, const Patience& patience) {
+VkResult Device::submit(VkCommandBuffer commands, VkFence fence, const Patience& patience) {
   // Another thread may be stuck in the driver, with the lock.
   std::unique_lock lock(queue_mutex_, std::defer_lock);
   for (const int64_t start = now_ns(); !lock.try_lock();) {
@@ -88,7 +88,8 @@ void Device::submit(VkCommandBuffer commands, VkFence fence, const Patience& pat
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                           .commandBufferCount = 1,
                           .pCommandBuffers = &commands};
-  check(lost_ ? VK_ERROR_DEVICE_LOST : vk.QueueSubmit(queue_, 1, &info, fence), "start its work");
+  if (lost_) check(VK_ERROR_DEVICE_LOST, "");
+  return vk.QueueSubmit(queue_, 1, &info, fence);
 }
 
 std::shared_ptr<const Pipeline> Device::find_pipeline(const Pipeline& like) {

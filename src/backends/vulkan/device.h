@@ -71,7 +71,7 @@ class Device {
   void check(VkResult result, const char* action);
   [[noreturn]] void give_up(const Patience& patience);
 
-  void submit(VkCommandBuffer commands, VkFence fence, const Patience& patience);
+  VkResult submit(VkCommandBuffer commands, VkFence fence, const Patience& patience);
 
   // Null if there is none yet.
   std::shared_ptr<const Pipeline> find_pipeline(const Pipeline& like);

@@ -106,8 +106,9 @@ void Job::execute(const Patience& patience) {
   for (VkCommandBuffer batch : batches_) {
     patience.poll();
     device_->check(vk.ResetFences(device_->handle(), 1, &*fence_), "start its work");
-    device_->submit(batch, *fence_, patience);
-    submitted_ = true;
+    const VkResult result = device_->submit(batch, *fence_, patience);
+    submitted_ = result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST;  // It may have begun.
+    device_->check(result, "start its work");
     settle(patience);
   }
 }
