@@ -1,6 +1,6 @@
 # The entry points; docs/testing.md describes them. Each installs what it needs.
 
-CHECKS := lint tidy sanitize baseline arm packaging
+CHECKS := lint tidy vulkan sanitize baseline arm packaging
 TASKS := demo build test java java-examples jar aar java-arm64 x86_64 slow tsan windows robolectric bench format operators $(CHECKS)
 
 .PHONY: help check check-all clean $(TASKS)

@@ -6,6 +6,7 @@
 //   incoherent  the host and the device see each other's writes only when they ask to
 //   minimal     the least limits and features that Vulkan 1.1 allows
 //   narrow      three workgroups along an axis, which is less than that
+//   cramped     bindings of 64 KB, which is also less
 //   old         only Vulkan 1.0
 //
 // A test turns the knobs through twite_turn(), and reads them through twite_knob():
@@ -110,6 +111,7 @@ void disguise(VkPhysicalDeviceProperties& device) {
     std::ranges::fill(limits.maxComputeWorkGroupSize, 128);
     limits.maxComputeWorkGroupSize[2] = 64;
   }
+  if (is("cramped")) limits.maxStorageBufferRange = 1 << 16;
   if (is("narrow")) std::ranges::fill(limits.maxComputeWorkGroupCount, 3);
 }
 
@@ -306,7 +308,8 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
 PFN_vkVoidFunction find_in_device(VkDevice device, const char* name);
 PFN_vkVoidFunction find_in_instance(VkInstance instance, const char* name);
 
-#define HOOK(name, hook) {#name, reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(hook))}
+#define HOOK(name, hook) \
+  {#name, reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(hook))}
 #define COUNTED(name, objects) HOOK(name, (counted<#name, objects>(PFN_##name{})))
 #define OBJECT(name) COUNTED(vkCreate##name, 1), COUNTED(vkDestroy##name, -1)
 
