@@ -74,7 +74,7 @@ class Picks {
            " entries");
     }
     if (index < -size_ || index >= size_) {
-      fail(Code::kInvalidInput, "index ", index, " is outside an axis of size ", size_);
+      fail(Code::kInvalidInput, "index ", index, " is out of range for an axis of size ", size_);
     }
     return index + size_;
   }
