@@ -60,7 +60,8 @@ class Subject:
         self.clock = getattr(time, clock)
         self.x = np.random.default_rng(0).standard_normal(SHAPE, np.float32)
         if runtime == "twite":
-            self.model = importlib.import_module("twite").load(path, backend="vulkan", strict=True)
+            twite = importlib.import_module("twite")
+            self.model = twite.load(path, backend="vulkan", strict=True, driver_timeout=600)
             self.run = lambda x: next(iter(self.model.run(x).values()))
         else:
             sys.path.append(str(PEER))

@@ -19,7 +19,8 @@ VISION = {name: shapes for name, shapes in index_of("models").items() if ".dynam
 
 
 def on_vulkan(path, **options):
-    return twite.load(path, backend="vulkan", strict=True, **options)
+    """A software GPU compiles its shaders inside the first run, on a machine that may be busy."""
+    return twite.load(path, backend="vulkan", strict=True, driver_timeout=600, **options)
 
 
 @pytest.mark.parametrize("name", VISION)
