@@ -31,14 +31,20 @@ class FinishedGraph final : public ModelFile {
 TEST(VulkanOperators, RandomGraphsAgreeWithTheOriginalsOnReference) {
   if (vulkan_stride() == 0) GTEST_SKIP() << "TWITE_VULKAN_CASES is not set";
   constexpr double kTolerance = 2e-5;  // As on the CPU.
-  for (int i = 0; i < 150 / vulkan_stride() && !HasFailure(); ++i) {
+  const int count = std::max(150 / vulkan_stride(), 4);
+  int whole = 0;
+  for (int i = 0; i < count && !HasFailure(); ++i) {
     Random random(static_cast<uint64_t>(i));
     const bool symbolic = i % 2 == 1;
     const Graph graph = random_graph(random, 2 + (5 * i) % 11, symbolic);
     SCOPED_TRACE(str("seed ", i, ":\n", to_text(optimized(graph))));
+    // The device must run all of a graph that has no float64.
+    const bool strict = std::ranges::none_of(
+        graph.values, [](const ValueInfo& value) { return value.type.dtype == DType::kF64; });
+    whole += strict ? 1 : 0;
     const Model model({"the graph",
                        std::make_unique<FinishedGraph>(graph),
-                       {.threads = 1, .backend = BackendKind::kVulkan, .strict = true}});
+                       {.threads = 1, .backend = BackendKind::kVulkan, .strict = strict}});
     for (int run = 0; run < (symbolic ? 2 : 1); ++run) {
       const std::vector<Tensor> inputs = any_inputs(random, graph, random.shape(3, 1, 5));
       NamedTensors named;
@@ -56,6 +62,7 @@ TEST(VulkanOperators, RandomGraphsAgreeWithTheOriginalsOnReference) {
       }
     }
   }
+  EXPECT_GE(2 * whole, count);
 }
 
 }  // namespace
