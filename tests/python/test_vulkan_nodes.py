@@ -17,7 +17,7 @@ KNOWN_REASONS = r"float64|control flow|too little work|32 bits|integers|has no r
 @pytest.mark.skipif(not STRIDE, reason="TWITE_VULKAN_CASES is not set")
 @pytest.mark.parametrize(("form", "floor"), [("fixed", 0.8), ("symbolic", 0.8)])
 def test_nodes(form, floor, capfd):
-    """At least the share `floor` of the cases that compute anything must run on the device alone."""
+    """At least the share `floor` of the cases that compute must run on the device alone."""
     cases = RUNNABLE[STRIDE // 2 if form == "symbolic" else 0 :: STRIDE]
     failures, whole, computing = [], 0, 0
     for case in cases:
