@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -62,17 +63,17 @@ class Subject:
         if runtime == "twite":
             twite = importlib.import_module("twite")
             self.model = twite.load(path, backend="vulkan", strict=True, driver_timeout=600)
-            self.run = lambda x: next(iter(self.model.run(x).values()))
+            self.run: Callable[[Any], Any] = lambda x: next(iter(self.model.run(x).values()))
         else:
             sys.path.append(str(PEER))
             self.run = min((load_ncnn(path, each) for each in NCNN_SETTINGS), key=self.best_time)
 
-    def time_of(self, run: Any) -> float:
+    def time_of(self, run: Callable[[Any], Any]) -> float:
         start = self.clock()
         run(self.x)
         return float(self.clock() - start)
 
-    def best_time(self, run: Any) -> float:
+    def best_time(self, run: Callable[[Any], Any]) -> float:
         return min(self.time_of(run) for _ in range(4))
 
     def answer(self) -> Any:

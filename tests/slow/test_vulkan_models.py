@@ -10,6 +10,7 @@ from ai_edge_litert.interpreter import OpResolverType
 from exported import CACHE, index_of
 from oracle import assert_outputs_match, distance, noise
 from test_int8_inception import SHARED
+from test_narrow_decoder import POSITIONS, VOCABULARY, WIDTH
 from test_onnx_transformers import MINILM, sentences
 from test_tflite_models import MODELS, assert_within_spread
 from tflite_writer import litert, run_twite
@@ -83,4 +84,6 @@ def test_a_decoder_keeps_its_weights_in_four_bits(tmp_path):
         expected = cpu.run(inputs)
         assert_outputs_match(model.run(inputs), expected, TOLERANCE)
         past = {name: expected[name.replace("past_key_values", "present")] for name in names}
-    assert model.profile(inputs).weight_bytes < 1.1 * cpu.profile(inputs).weight_bytes
+    # The device gives a word to each byte of the tables of embeddings, which no product reads.
+    tables = VOCABULARY * (WIDTH // 2 + WIDTH // 32) + POSITIONS * WIDTH
+    assert model.placement.weight_bytes < 1.02 * cpu.placement.weight_bytes + 3 * tables
