@@ -1,18 +1,18 @@
 # The entry points; docs/testing.md describes them. Each installs what it needs.
 
 CHECKS := lint tidy vulkan sanitize baseline arm packaging
-TASKS := demo build test java java-examples jar aar java-arm64 x86_64 slow tsan windows robolectric bench format operators $(CHECKS)
+TASKS := demo build test java java-examples jar aar java-arm64 x86_64 slow tsan windows robolectric browser bench format operators $(CHECKS)
 
 .PHONY: help check check-all clean $(TASKS)
 .NOTPARALLEL:
 
 help:
 	@echo "targets: demo test check check-all bench jar aar"
-	@echo "parts:   build java java-examples $(CHECKS) tsan slow java-arm64 x86_64 windows robolectric format operators clean"
+	@echo "parts:   build java java-examples $(CHECKS) tsan slow java-arm64 x86_64 windows robolectric browser format operators clean"
 
 check: $(CHECKS)
 
-check-all: test check tsan slow java-arm64 x86_64 windows robolectric
+check-all: test check tsan slow java-arm64 x86_64 windows robolectric browser
 
 $(TASKS):
 	@scripts/task $@ $(ARGS)

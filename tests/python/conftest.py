@@ -90,3 +90,11 @@ def double(monkeypatch):
     nnapi.configure()
     nnapi.log()
     assert nnapi.violations == []
+
+
+@pytest.fixture
+def desk(cli, tmp_path):
+    """A stand-in for adb, with no phone attached yet."""
+    from phones import Desk
+
+    return Desk(tmp_path / "desk", cli)

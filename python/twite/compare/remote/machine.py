@@ -39,6 +39,7 @@ class Machine(Device):
         self.name, self._link, self._settings = name, link, settings
         self._rest = Rest(settings.cool_down)
         self._tool: Executable | None = None
+        self._workspaces: list[Workspace] = []
         self._installed: dict[str, str] = {}  # Each adapter's program in the store.
 
     def connect(self) -> DeviceInfo:
@@ -112,6 +113,7 @@ class Machine(Device):
         self.check(job.cell, job.adapter)
         path = self._installed[job.adapter]
         workspace = Workspace(self._store, self._rest, job.time_limit)
+        self._workspaces.append(workspace)
         try:
             if job.adapter == "twite":
                 return ToolSession(workspace, path, job)
@@ -122,3 +124,5 @@ class Machine(Device):
 
     def close(self) -> None:
         self._link.interrupt()
+        for workspace in self._workspaces:  # After an interrupt, one may have no session yet.
+            workspace.close()

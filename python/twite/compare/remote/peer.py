@@ -50,7 +50,7 @@ class PeerSession(Session):
         self._workspace, self._path, self._program, self._job = workspace, path, program, job
         self._model = workspace.store.mirror(job.files)
         self._files = self._send(job.inputs)
-        figures = self._run(job.inputs, 1, timed=True)
+        figures = self._run(job.inputs, 1, seconds=0)
         self._estimate_ms = figures["time"]
         outputs = self._outputs()
         notes = [f"by {program.name}", program.note]
@@ -70,10 +70,12 @@ class PeerSession(Session):
                 self._workspace.write(file, tensor_proto(name, array))
         return files
 
-    def _run(self, inputs: dict[str, NDArray[Any]], runs: int, timed: bool) -> dict[str, float]:
+    def _run(
+        self, inputs: dict[str, NDArray[Any]], runs: int, seconds: float | None
+    ) -> dict[str, float]:
         program = self._program
         call = Call(self._job.cell, f"../{self._model}", inputs, self._files, runs)
-        reply = self._workspace.run(self._path, program.arguments(call), timed)
+        reply = self._workspace.run(self._path, program.arguments(call), seconds)
         # Some fall back to the processor, and still succeed.
         for pattern, reason in program.failures.items():
             if line := re.search(f"^.*(?:{pattern}).*$", reply.text, re.MULTILINE):
@@ -101,7 +103,7 @@ class PeerSession(Session):
         content = self._workspace.read(name) or b""
         try:
             specs = twite.inspect(self._job.files[0]).outputs
-            if len(specs) == 1 and content:
+            if len(specs) == 1 and content:  # Its sizes may depend on the inputs'.
                 return [np.frombuffer(content, specs[0].dtype)]
             layout = np.dtype([("", spec.dtype, spec.shape) for spec in specs])
             (record,) = np.frombuffer(content, layout)
@@ -111,7 +113,7 @@ class PeerSession(Session):
 
     def turn(self, seconds: float) -> Turn:
         runs = min(max(math.ceil(1000 * seconds / self._estimate_ms), 1), MOST_RUNS)
-        figures = self._run(self._job.inputs, runs, timed=True)
+        figures = self._run(self._job.inputs, runs, seconds)
         self._estimate_ms = figures["time"]
         peak = int(figures.get("peak", 0)) or None
         least, p90, p99 = (figures.get(key) or None for key in ("min", "p90", "p99"))
@@ -121,7 +123,7 @@ class PeerSession(Session):
         if self.start.outputs is None:
             return None
         self._send(inputs)
-        self._run(inputs, 1, timed=False)
+        self._run(inputs, 1, seconds=None)
         return self._outputs()
 
     def close(self) -> None:

@@ -61,7 +61,7 @@ class ToolSession(Session):
         self._arguments += [f"--backend={BACKENDS[cell.backend]}"]
         self._arguments += [f"--precision={'f32' if cell.precision == 'int8' else cell.precision}"]
         self._inputs = self._send(job.inputs, f"{model}.input")
-        report = self._once(self._inputs, timed=True)
+        report = self._once(self._inputs, seconds=0)
         self.start = Start(
             note=_note(job, report["placement"]),
             load_ms=report["load_ms"],
@@ -79,9 +79,9 @@ class ToolSession(Session):
             arguments += [f"--input={name}=../{stem}{index}.npy"]
         return arguments
 
-    def _once(self, inputs: list[str], timed: bool) -> dict[str, Any]:
+    def _once(self, inputs: list[str], seconds: float | None) -> dict[str, Any]:
         arguments = [*self._arguments, *inputs, "--warmup=0", "--runs=1", "-o", "out"]
-        return _report(self._workspace.run(self._tool, arguments, timed))
+        return _report(self._workspace.run(self._tool, arguments, seconds))
 
     def _outputs(self, report: dict[str, Any]) -> Arrays:
         arrays = []
@@ -96,12 +96,12 @@ class ToolSession(Session):
 
     def turn(self, seconds: float) -> Turn:
         arguments = [*self._arguments, *self._inputs, f"--duration={seconds:f}", "--samples"]
-        report = _report(self._workspace.run(self._tool, arguments))
+        report = _report(self._workspace.run(self._tool, arguments, seconds))
         return Turn(report["samples_ms"], report.get("peak_memory_bytes"))
 
     def infer(self, inputs: dict[str, NDArray[Any]]) -> Arrays:
         sent = self._send(inputs, self._workspace.path("input"))
-        return self._outputs(self._once(sent, timed=False))
+        return self._outputs(self._once(sent, seconds=None))
 
     def close(self) -> None:
         self._workspace.close()

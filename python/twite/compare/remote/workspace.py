@@ -52,18 +52,21 @@ class Workspace:
         self._busy = False
         store.require(store.run(f"mkdir {self._name}", BRIEF), "cannot make a folder")
 
-    def run(self, program: str, arguments: Sequence[str], timed: bool = True) -> Reply:
-        """`program` is in the store, with its libraries beside it. Here, the store is `..`."""
+    def run(self, program: str, arguments: Sequence[str], seconds: float | None) -> Reply:
+        """`program` is in the store, with its libraries beside it. Here, the store is `..`.
+
+        It is meant to time runs for `seconds`. With None, it is not timed and needs no rest.
+        """
         libraries = f"LD_LIBRARY_PATH={quote('../' + posixpath.dirname(program))}"
         libraries += "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         command = f"{libraries} sh -c {LAUNCH} sh {join([f'../{program}', *arguments])}"
         script = f"cd {self._name} && {command}; status=$?; rm -f pid; exit $status"
-        with self._rest.around(self._closed) if timed else contextlib.nullcontext():
+        with contextlib.nullcontext() if seconds is None else self._rest.around(self._closed):
             self._busy = True
             try:
                 if self._closed.is_set():
                     raise CellError(Reason.NO_DEVICE, "interrupted")
-                reply = self.store.run(script, self._time_limit)
+                reply = self.store.run(script, self._time_limit + (seconds or 0))
             except CellError as error:
                 if error.reason is Reason.TIMED_OUT:
                     self.store.run(f"cd {self._name} && {{ {STOP}; }}", BRIEF)
@@ -92,6 +95,8 @@ class Workspace:
         return f"{self._name}/{name}"
 
     def close(self) -> None:
+        if self._closed.is_set():
+            return
         self._closed.set()
         if self._busy:
             self.store.link.interrupt()

@@ -17,7 +17,6 @@ from .table import (
     legend,
     make_tables,
     printable,
-    ratio_text,
 )
 
 COLOURS = 8  # In page.css.
@@ -77,7 +76,7 @@ MEASURES = [
     Measure(
         "latency",
         "Latency",
-        "The median time of one run; the faint end reaches the 90th percentile. Shorter is better."
+        "The median time; the faint end reaches the 90th percentile. Shorter is better."
         " Each chart has its own scale.",
         _latency,
     ),
@@ -97,9 +96,9 @@ MEASURES = [
     ),
     Measure(
         "error",
-        "Accuracy against the reference",
-        "The relative error of the answer, on a logarithmic scale from 1e-8 to 1. Shorter is"
-        " better.",
+        "Error",
+        "The answer's relative distance from the reference's, on a logarithmic scale from 1e-8"
+        " to 1. Shorter is better.",
         _error,
         1,
     ),
@@ -115,7 +114,7 @@ def to_html(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(digits=digits, ratio=ratio_text)
+    environment.filters.update(digits=digits)
     tables = make_tables(results)
     runtimes = dict.fromkeys([results.baseline, *(cell.runtime for cell in results.cells)])
     measured = sum(len(row.measured) for table in tables for row in table.rows)

@@ -155,7 +155,7 @@ def make_tables(results: Results) -> list[Table]:
 
 def legend(results: Results, tables: list[Table]) -> str:
     """How to read the tables."""
-    text = "A time is the median of one run."
+    text = "Times are medians."
     if any(table.means for table in tables):
         name = printable(results.baseline)
         text += f" A ratio is the time over {name}'s, with its 95% interval if there were rounds"

@@ -70,28 +70,32 @@ def _wide(table: Table, rows: list[Row], means: bool) -> Grid:
     return grid
 
 
-def _tall(table: Table, rows: list[Row], means: bool) -> Grid:
+def _tall(table: Table, rows: list[Row], means: bool) -> Text:
     """A line for each cell, where the runtimes do not fit side by side."""
-    grid = make_grid(["Model", "Runtime", "Time", "Ratio"], [])
+    indent = max(Text(printable(name)).cell_len for name in table.runtimes) + 2
+    width = max((len(entry.marked) for row in rows for entry in row.measured), default=0)
+
+    def line(runtime: str, first: Text, *rest: Text) -> Text:
+        name = Text(f"  {printable(runtime)}")
+        name.align("left", indent)
+        first.pad_left(max(width - len(first), 0))
+        return Text("  ").join([name, first, *rest])
+
+    lines = []
     for row in rows:
-        labels = [Text(row.model), Text(row.settings, "dim")]
-        if len(row.entries) == 1:
-            labels = [Text("\n").join(labels)]
-        for name, entry in row.entries.items():
-            first, *rest = _lines(row, entry)
-            label = labels.pop(0) if labels else Text()
-            grid.add_row(label, Text(printable(name)), first, Text("\n").join(rest))
-    for index, (name, (ratio, _)) in enumerate(table.means.items() if means else ()):
-        label = Text("" if index else "Geometric mean")
-        grid.add_row(label, Text(printable(name)), Text(), Text(ratio_text(ratio)))
-    return grid
+        lines.append(Text.assemble(row.model, "  ", (row.settings, "dim")))
+        lines += [line(name, *_lines(row, entry)) for name, entry in row.entries.items()]
+    if means:
+        lines.append(Text("Geometric mean"))
+        lines += [line(name, Text(), Text(ratio_text(r))) for name, (r, _) in table.means.items()]
+    return Text("\n").join(lines)
 
 
 def _draw(console: Console, table: Table, rows: list[Row], means: bool) -> Group:
     grid = _wide(table, rows, means)
-    if console.measure(grid, options=console.options.update_width(10_000)).maximum > console.width:
-        grid = _tall(table, rows, means)
-    return Group(Text.assemble((table.title, "bold"), "  ", (table.description, "dim")), grid)
+    needed = console.measure(grid, options=console.options.update_width(10_000)).maximum
+    title = Text.assemble((table.title, "bold"), "  ", (table.description, "dim"))
+    return Group(title, grid if needed <= console.width else _tall(table, rows, means))
 
 
 def show(results: Results, stream: IO[str] | None = None) -> None:
@@ -105,6 +109,10 @@ def show(results: Results, stream: IO[str] | None = None) -> None:
         if table.remarks:
             console.print()
     console.print(Text(legend(results, tables), "dim"))
+
+
+def _finished(table: Table) -> list[Row]:
+    return [row for row in table.rows if any(entry.outcome for entry in row.entries.values())]
 
 
 class PlainProgress(Observer):
@@ -157,14 +165,15 @@ class LiveProgress(Observer):
     def finished(self, cells: list[Cell]) -> None:
         for cell in cells:
             self._doing.pop(cell.device, None)
-        tables = make_tables(self._results)
-        room = (self._console.height - 2) // max(len(tables), 1) - 1
+        tables = [table for table in make_tables(self._results) if _finished(table)]
+        free = self._console.height - len(self._results.devices) - 3
+        room = free // max(len(tables), 1)
         self._tables = [self._latest(table, room) for table in tables]
         self._refresh()
 
     def _latest(self, table: Table, room: int) -> list[RenderableType]:
         """As many of the last finished rows as fit in `room` lines."""
-        rows = [row for row in table.rows if any(e.outcome for e in row.entries.values())]
+        rows = _finished(table)
         count = min(len(rows), room // 2)
         while count > 0:
             drawing = _draw(self._console, table, rows[-count:], means=False)
