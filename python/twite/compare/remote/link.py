@@ -18,6 +18,10 @@ BRIEF = 30.0  # Seconds for a command that does next to nothing.
 FULL_DISK = re.compile("No space left on device|Disk quota exceeded|Quota exceeded")
 
 
+class NoAnswer(CellError):
+    """A call outlasted its limit. Unless it ran a model, that is the device's fault."""
+
+
 @dataclass(frozen=True)
 class Reply:
     status: int
@@ -114,7 +118,7 @@ class Link(ABC):
             try:
                 process.wait(limit)
             except subprocess.TimeoutExpired:
-                raise CellError(Reason.TIMED_OUT, f"no answer in {limit:.3g} s") from None
+                raise NoAnswer(Reason.NO_DEVICE, f"no answer in {limit:g} s") from None
             finally:
                 process.kill()
                 process.wait()

@@ -43,12 +43,9 @@ class Machine(Device):
         self._installed: dict[str, str] = {}  # Each adapter's program in the store.
 
     def connect(self) -> DeviceInfo:
-        try:
-            self._system = self._link.describe()
-            self._store = Store(self._link, self._settings.folder or self._link.default_folder)
-            features = self._link.facts(cpu="cat /proc/cpuinfo")["cpu"]
-        except CellError as error:  # Also for a silent one, so that resuming tries again.
-            raise CellError(Reason.NO_DEVICE, error.detail) from None
+        self._system = self._link.describe()
+        self._store = Store(self._link, self._settings.folder or self._link.default_folder)
+        features = self._link.facts(cpu="cat /proc/cpuinfo")["cpu"]
         self._has_half = bool(re.search(r"\b(asimdhp|avx512_fp16)\b", features))
         info = self._system.info
         return replace(info, emulated=info.emulated or self._settings.emulated)

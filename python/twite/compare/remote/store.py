@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,7 +60,9 @@ class Store:
             return False
         limit = transfer_limit(source.stat().st_size)
         reply = self.run(f"{self._checksum} {quote(target)}", limit)
-        return _digest(source, CHECKSUMS[self._checksum]) in reply.text
+        # The reply has the file's name too, which may hold a checksum. "\" marks an escaped name.
+        sums = re.findall(r"^\\?([0-9a-f]+) ", reply.text, re.MULTILINE)
+        return _digest(source, CHECKSUMS[self._checksum]) in sums
 
     def put(self, source: Path, target: str, mode: str = "644") -> None:
         """Makes `target` a copy of `source`, unless it is one. No half of a file is left."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from shlex import join, quote
 
 from ..results import CellError, Reason
-from .link import BRIEF, Reply
+from .link import BRIEF, NoAnswer, Reply
 from .store import Store
 
 # Linux's numbers, whatever this machine's are.
@@ -67,10 +67,9 @@ class Workspace:
                 if self._closed.is_set():
                     raise CellError(Reason.NO_DEVICE, "interrupted")
                 reply = self.store.run(script, self._time_limit + (seconds or 0))
-            except CellError as error:
-                if error.reason is Reason.TIMED_OUT:
-                    self.store.run(f"cd {self._name} && {{ {STOP}; }}", BRIEF)
-                raise
+            except NoAnswer as error:
+                self.store.run(f"cd {self._name} && {{ {STOP}; }}", BRIEF)
+                raise CellError(Reason.TIMED_OUT, error.detail) from None
             finally:
                 self._busy = False
         if reply.status:
