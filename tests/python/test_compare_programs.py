@@ -41,7 +41,7 @@ OPENVINO = """
 [ INFO ] First inference took 9.10 ms
 [ INFO ]    Median:        2.00 ms
 [ INFO ]    Average:       2.10 ms
-[ INFO ]    Min:           1.50 ms
+[ INFO ]    Min:           1500.00 us
 """
 NCNN = "           net.param  min =    1.50  max =    2.90  avg =    2.00"
 MNN = "[ - ] net.mnn                     max =    2.900 ms  min =    1.500 ms  avg =    2.000 ms"

@@ -36,8 +36,8 @@ def read_figures(program: Program, text: str, runs: int) -> dict[str, float]:
     """By the keys of `program.figures`, with the one that stands for the run as "time"."""
     figures = {}
     for key, (pattern, factor) in program.figures.items():
-        if found := re.findall(pattern.replace("#", NUMBER), text):
-            figures[key] = float(found[-1]) * factor
+        for found in re.finditer(pattern.replace("#", NUMBER), text):
+            figures[key] = float(found[1]) * factor / (1000 if found[0].endswith(" us") else 1)
     if "total" in figures:
         figures["mean"] = figures["total"] / runs
     if "median" in figures or "mean" in figures:
@@ -103,8 +103,6 @@ class PeerSession(Session):
         content = self._workspace.read(name) or b""
         try:
             specs = twite.inspect(self._job.files[0]).outputs
-            if len(specs) == 1 and content:  # Its sizes may depend on the inputs'.
-                return [np.frombuffer(content, specs[0].dtype)]
             layout = np.dtype([("", spec.dtype, spec.shape) for spec in specs])
             (record,) = np.frombuffer(content, layout)
         except (twite.Error, TypeError, ValueError):

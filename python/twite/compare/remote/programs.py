@@ -34,7 +34,7 @@ class Program:
     backends: tuple[str, ...]
     arguments: Callable[[Call], list[str]]
     # Each figure's pattern, of which the last match counts, and the factor to ms or to bytes. The
-    # time is `median`, or else `mean`, or else `total` over the runs.
+    # time is `median`, or else `mean`, or else `total` over the runs. "us" may stand for "ms".
     figures: Mapping[str, tuple[str, float]]
     failures: Mapping[str, Reason] = field(default_factory=dict)  # Patterns. The first holds.
     takes: Literal["raw", "onnx", "shapes"] = "shapes"
@@ -183,10 +183,10 @@ PROGRAMS = {
         ("cpu", "gpu"),
         _openvino,
         {
-            "median": ("Median: +# ms", 1),
-            "min": ("Min: +# ms", 1),
+            "median": ("Median: +# [mu]s", 1),
+            "min": ("Min: +# [mu]s", 1),
             "load": ("Compile model took # ms", 1),
-            "first": ("First inference took # ms", 1),
+            "first": ("First inference took # [mu]s", 1),
         },
         {
             "name is not registered|no supported devices": Reason.NO_PROCESSOR,
