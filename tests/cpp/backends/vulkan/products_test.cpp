@@ -36,7 +36,7 @@ class VulkanProducts : public testing::Test {
     const Tensor actual(expected.dtype(), expected.shape());
     void* const output = actual.data();
     const vulkan::LoweredPart lowered(tenancy, part, patience);
-    const vulkan::Script script(lowered, {});
+    const vulkan::Script script(lowered, {}, false);
     const vulkan::JobPtr<vulkan::Recording> recording(new vulkan::Recording(script));
     Team team(1);
     recording->run({inputs, {&output, 1}, nullptr, team});
