@@ -81,7 +81,7 @@ def subject(arguments: list[str]) -> Iterator[Callable[[float], list[float]]]:
 
 
 def measure(name: str, model: Path, settings: Settings) -> None:
-    build = settings.peak_program.parents[1]
+    build = settings.build
     with ExitStack() as stack:
         turns = [
             partial(stack.enter_context(subject(command(row, model, build))), TURN_SECONDS)

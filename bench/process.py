@@ -56,4 +56,4 @@ def process(
 def worker(runtime: str, model: Path, threads: int) -> AbstractContextManager[Callable[..., Any]]:
     """A `bench.worker.Subject`."""
     arguments = ["bench.worker", runtime, str(model), str(threads)]
-    return process(arguments, f"{runtime} failed on {model.name}", "start_time")
+    return process(arguments, f"{runtime} failed on {model.name}", "time_one")

@@ -1,4 +1,4 @@
-"""The measurements. Each prints one section of Markdown.
+"""What twite-compare cannot measure. Each function prints one section of Markdown.
 
 A machine's speed drifts, so every comparison is the median of ratios between neighbouring turns.
 """
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from bench.process import worker
 RUNTIMES = ("twite", "onnxruntime")
 COLUMNS = ("Model", "Twite, best ms", "ONNX Runtime, best ms", "Speed ratio", "Middle half")
 TURN_SECONDS = 0.1
-START_ROUNDS = 5
 PROFILE_REPEATS = 10
 MATMUL_SIZE = 1024
 ENCODER_TOKENS = (16, 128, 512)
@@ -32,7 +31,10 @@ MB = 1e6
 
 @dataclass(frozen=True)
 class Settings:
+    suite: list[str]  # What twite-compare takes as models.
     models: dict[str, Path]
+    build: Path
+    peers: Path
     threads: list[int]
     rounds: int
     peak_program: Path
@@ -82,53 +84,18 @@ def print_ratio(
     return float(middle)
 
 
-def compare(
-    title: str, settings: Settings, measure: Callable[[Path, int], list[list[list[float]]]]
-) -> None:
-    """For each thread count, a table of the times that `measure` gives for the two runtimes."""
-    for threads in settings.threads:
-        print_head(f"{title}, {threads} thread{'s' * (threads != 1)}", *COLUMNS)
-        speeds = [
-            print_ratio(name, *measure(path, threads)) for name, path in settings.models.items()
-        ]
-        print_row(["Geometric mean", "", "", f"**{geometric_mean(speeds):.2f}x**", ""])
-
-
-def speed(settings: Settings) -> None:
-    def measure(path: Path, threads: int) -> list[list[list[float]]]:
-        with worker(RUNTIMES[0], path, threads) as ours, worker(RUNTIMES[1], path, threads) as peer:
-            turns = [partial(call, "times", TURN_SECONDS) for call in (ours, peer)]
-            return alternate(turns, settings.rounds)
-
-    compare("One run at batch 1", settings, measure)
-
-
-def start(settings: Settings) -> None:
-    def once(runtime: str, path: Path, threads: int) -> list[float]:
-        with worker(runtime, path, threads) as call:
-            return [call("start_time")]
-
-    def measure(path: Path, threads: int) -> list[list[list[float]]]:
-        turns = [partial(once, runtime, path, threads) for runtime in RUNTIMES]
-        return alternate(turns, min(START_ROUNDS, settings.rounds))
-
-    compare("Load and first run in a new process", settings, measure)
-
-
 def memory(settings: Settings) -> None:
     threads = max(settings.threads)
     print_head(
         f"Memory in MB, above the process before it loads, threads={threads}",
         *("Model", "Packed weights", "Arena", "Arena / peak live", "Peak"),
-        *("1.15 x weights + arena + 10", "ONNX Runtime's peak"),
+        "1.15 x weights + arena + 10",
     )
     for name, path in settings.models.items():
         with worker(RUNTIMES[0], path, threads) as call:
             peak, report = call("peak_bytes"), call("profile", 1)
-        with worker(RUNTIMES[1], path, threads) as call:
-            peer_peak = call("peak_bytes")
         weights, arena = report["weight_bytes"], report["arena_bytes"]
-        sizes = [weights, arena, peak, 1.15 * weights + arena + 10 * MB, peer_peak]
+        sizes = [weights, arena, peak, 1.15 * weights + arena + 10 * MB]
         cells = [f"{size / MB:.1f}" for size in sizes]
         print_row([name, *cells[:2], f"{arena / report['peak_live_bytes']:.2f}", *cells[2:]])
 
@@ -213,6 +180,4 @@ def layers(settings: Settings) -> None:
         print_steps(title, steps, peak)
 
 
-SECTIONS = {
-    section.__name__: section for section in (speed, start, memory, matmul, transformers, layers)
-}
+SECTIONS = {section.__name__: section for section in (memory, matmul, transformers, layers)}

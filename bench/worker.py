@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,24 +36,7 @@ def load_onnxruntime(ort: Any, path: str, threads: int) -> Loaded:
     return session, session.get_inputs(), lambda inputs: session.run(None, inputs)
 
 
-def load_litert(litert: Any, path: str, threads: int) -> Loaded:
-    """With its default kernels, which are XNNPACK's. A run takes arrays and gives new ones."""
-    interpreter = litert.Interpreter(path, num_threads=threads)
-    interpreter.allocate_tensors()
-    specs = [SimpleNamespace(**details) for details in interpreter.get_input_details()]
-    outputs = [details["index"] for details in interpreter.get_output_details()]
-
-    def run(inputs: dict[str, Any]) -> list[Any]:
-        for spec in specs:
-            interpreter.set_tensor(spec.index, inputs[spec.name])
-        interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in outputs]
-
-    return interpreter, specs, run
-
-
-LOADERS = {"twite": load_twite, "onnxruntime": load_onnxruntime, "litert": load_litert}
-MODULES = {"litert": "ai_edge_litert.interpreter"}
+LOADERS = {"twite": load_twite, "onnxruntime": load_onnxruntime}
 
 
 def memory_bytes(field: str) -> int:
@@ -63,13 +45,7 @@ def memory_bytes(field: str) -> int:
 
 
 def noise(spec: Any, rng: np.random.Generator) -> Any:
-    """Bytes take all their values. Wider integers may be indices, so they are 0 or 1."""
-    shape = [1 if isinstance(size, str) else size for size in spec.shape]
-    dtype = np.dtype(getattr(spec, "dtype", np.float32))
-    if dtype.kind == "f":
-        return rng.standard_normal(shape, np.float32).astype(dtype, copy=False)
-    is_byte = dtype in (np.dtype(np.int8), np.dtype(np.uint8))
-    return rng.integers(0, 256 if is_byte else 2, shape).astype(dtype)
+    return rng.standard_normal([1 if isinstance(s, str) else s for s in spec.shape], np.float32)
 
 
 def make_inputs(specs: Any, tokens: int = 1, past: int = 0) -> dict[str, Any]:
@@ -91,26 +67,20 @@ def make_inputs(specs: Any, tokens: int = 1, past: int = 0) -> dict[str, Any]:
 
 
 class Subject:
-    """A model that has been loaded and run once, and what that cost."""
+    """A model that has been loaded and run once."""
 
     def __init__(self, runtime: str, path: str, threads: int) -> None:
-        module = importlib.import_module(MODULES.get(runtime, runtime))
+        module = importlib.import_module(runtime)
         resident = memory_bytes("VmRSS")
-        start = time.perf_counter()
         self.model, self.specs, self.run = LOADERS[runtime](module, path, threads)
-        loading = time.perf_counter() - start
         self.inputs = make_inputs(self.specs)
-        self.start_seconds = loading + self.time_one()
+        self.time_one()
         self.resident_before = resident
 
     def time_one(self) -> float:
         start = time.perf_counter()
         self.run(self.inputs)
         return time.perf_counter() - start
-
-    def start_time(self) -> float:
-        """Seconds for the load and the first run."""
-        return self.start_seconds
 
     def times(self, seconds: float) -> list[float]:
         """The times of runs that fill `seconds`, after one that wakes the threads and caches."""

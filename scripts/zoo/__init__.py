@@ -1,1 +1,9 @@
 """Test models with seeded weights, exported from PyTorch by `make slow` and `make bench`."""
+
+import sys
+from pathlib import Path
+from types import ModuleType
+
+# The suite's networks come from the Python package, whose native module these environments lack.
+_package = sys.modules.setdefault("twite", ModuleType("twite"))
+_package.__path__ = [str(Path(__file__).resolve().parents[2] / "python/twite")]

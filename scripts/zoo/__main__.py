@@ -14,8 +14,9 @@ from pathlib import Path
 
 import torch
 from torch import nn
+from twite.compare.suite import weights
 
-from zoo import network_gradients, operator_gradients, training_runs, weights
+from zoo import network_gradients, operator_gradients, training_runs
 from zoo.catalog import GROUPS, Entry, Shape
 from zoo.large_programs import LARGE
 from zoo.programs import export_group

@@ -7,6 +7,7 @@ from functools import partial
 import timm
 import torchvision
 from torch import nn
+from twite.compare.suite import SUITE, networks
 
 from zoo import small_nets
 
@@ -48,14 +49,9 @@ def detector(name: str, **options: object) -> Builder:
 
 
 HEADLINE = {
-    "mobilenet_v1": Entry(from_timm("mobilenetv1_100"), exporters=BOTH),
-    "mobilenet_v2": Entry(vision("mobilenet_v2"), exporters=BOTH),
-    "squeezenet1_1": Entry(vision("squeezenet1_1"), exporters=BOTH),
-    "inception_v3": Entry(
-        vision("inception_v3", aux_logits=False, init_weights=False), ((1, 3, 299, 299),), BOTH
-    ),
-    "resnet50": Entry(vision("resnet50"), exporters=BOTH),
-    "vgg16": Entry(vision("vgg16"), exporters=BOTH),
+    name: Entry(partial(networks.build, name), (network.shape,), BOTH)
+    for name, network in SUITE.items()
+    if network.dtype == "float32"
 }
 
 ANY_BATCH = ((2, 3, 224, 224), (1, 3, 224, 224))

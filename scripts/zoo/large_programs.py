@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
+from twite.compare.suite import weights
 
-from zoo import weights
 from zoo.catalog import HEADLINE
 from zoo.programs import BOTH, DEFAULT, Group, Inputs, Program
 

@@ -21,8 +21,8 @@ import torchvision
 from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
+from twite.compare.suite import weights
 
-from zoo import weights
 from zoo.programs import Inputs, to_numpy
 from zoo.small_programs import DictTransformer
 

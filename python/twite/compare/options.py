@@ -135,26 +135,30 @@ def _parse(option: Option, given: Any, where: str, folder: Path) -> Any:
 
 
 def resolve(options: Sequence[Option], flags: argparse.Namespace, file: Path | None) -> Values:
-    """Each option's value by its key. Under "where" is how a message should name each key."""
+    """Each option's value by its key.
+
+    Under "where" is how a message should name each key, and under "folders" where its paths start.
+    """
     by_key = {option.key: option for option in options}
     empty: Values = {"one": None, "list": [], "table": {}, "switch": False}
     values = {o.key: empty[o.shape] if o.default is None else o.default for o in options}
     where = {option.key: option.flag for option in options}
+    folders = dict.fromkeys(by_key, Path())
     for key, given in (read_toml(file) if file else {}).items():
         assert file
         if key not in by_key:
             raise UsageError(f"{file}: {key}: there is no such key; {suggest(key, by_key)}")
-        where[key] = f"{file}: {key}"
+        where[key], folders[key] = f"{file}: {key}", file.parent
         values[key] = _parse(by_key[key], given, where[key], file.parent)
     for key, option in by_key.items():
         given = getattr(flags, key)
         if given is None:
             continue
-        where[key] = option.flag
+        where[key], folders[key] = option.flag, Path()
         if option.shape == "table":
             if bad := [item for item in given if "=" not in item]:
                 raise UsageError(f"{option.flag}: expected NAME=VALUE, but got {bad[0]!r}")
             given = dict(item.split("=", 1) for item in given)
         parsed = _parse(option, given, option.flag, Path())
-        values[key] = values[key] | parsed if option.shape == "table" else parsed
-    return values | {"where": where}
+        values[key] = parsed
+    return values | {"where": where, "folders": folders}

@@ -1,0 +1,93 @@
+"""The sections that `twite-compare` measures: the suite, and published TFLite files."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bench.process import ROOT, WorkerError
+from bench.sections import TURN_SECONDS, Settings, print_head, print_row
+
+if TYPE_CHECKING:  # The package is found only once the build folder is known.
+    from twite.compare.results import Figures, Results
+
+
+def twite_compare(settings: Settings, *arguments: object) -> str:
+    """Runs it, and gives what it prints."""
+    command = [sys.executable, "-m", "twite.compare", "--environments", settings.peers, *arguments]
+    environment = os.environ | {
+        "PYTHONPATH": str(settings.build / "python"),
+        "TWITE_CACHE": str(settings.cache),
+    }
+    done = subprocess.run(list(map(str, command)), env=environment, stdout=subprocess.PIPE)
+    if done.returncode:
+        raise WorkerError(f"twite-compare ended with status {done.returncode}")
+    return done.stdout.decode()
+
+
+def measure(settings: Settings, name: str, *arguments: object) -> "Results":
+    """The results stay in the build folder, beside their page."""
+    from twite.compare.report import load
+
+    file = settings.build / f"bench-{name}.json"
+    method = ["--rounds", settings.rounds, "--turn", TURN_SECONDS, "--threads", *settings.threads]
+    files = ["-o", file, "--html", file.with_suffix(".html"), "--fresh"]
+    twite_compare(settings, *method, *files, *arguments)
+    return load(file)
+
+
+def print_times(title: str, results: "Results", precisions: Iterable[str], threads: int) -> None:
+    from twite.compare.report.text import to_markdown
+
+    cells = [c for c in results.cells if c.precision in precisions and c.threads == threads]
+    table = to_markdown(replace(results, cells=cells)).split("\n", 1)[1]  # Less its own title.
+    print(f"\n## {title}, {threads} thread{'s' * (threads != 1)}\n{table}", flush=True)
+
+
+def print_costs(
+    title: str, results: "Results", threads: int, cost: Callable[["Figures"], float]
+) -> None:
+    runtimes = list(dict.fromkeys(cell.runtime for cell in results.cells))
+    print_head(f"{title}, threads={threads}", "Model", *runtimes)
+    for first in results.cells:
+        if first.runtime == results.baseline and first.threads == threads:
+            row = [results.outcomes[replace(first, runtime=name)].figures for name in runtimes]
+            costs = [f"{cost(figures):.0f}" if figures else "" for figures in row]
+            print_row([f"{first.model} {first.precision}", *costs])
+
+
+def suite(settings: Settings) -> None:
+    precisions = {"f32": "float32", "int8": "int8"}
+    results = measure(settings, "suite", "--models", *settings.suite, "--precisions", *precisions)
+    for precision, name in precisions.items():
+        for threads in settings.threads:
+            print_times(f"One run in {name}", results, [precision], threads)
+    versions = {c.runtime: o.figures.version for c, o in results.outcomes.items() if o.figures}
+    print(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
+    costs: dict[str, Callable[[Figures], float]] = {
+        "Load and first run in ms": lambda f: (f.load_ms or 0) + (f.first_run_ms or 0),
+        "Peak memory in MB": lambda f: (f.peak_bytes or 0) / 1e6,
+    }
+    for title, cost in costs.items():
+        print_costs(title, results, max(settings.threads), cost)
+
+
+def published_tflite() -> list[Path]:
+    shared = Path(os.environ.get("TWITE_SHARED", ROOT.parent / "shared"))
+    return sorted(shared.glob("data/models/tflite/*.tflite"))
+
+
+def tflite(settings: Settings) -> None:
+    if not settings.tflite:
+        print("\nThere are no TFLite files to measure: set TWITE_SHARED, or give --tflite.")
+        return
+    runtimes = ["--runtimes", "twite", "litert"]
+    results = measure(settings, "tflite", "--models", *settings.tflite, *runtimes)
+    for threads in settings.threads:
+        print_times("TFLite files in their own types", results, ["f32", "int8"], threads)
+
+
+SECTIONS = {"suite": suite, "tflite": tflite}
