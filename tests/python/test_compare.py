@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
 from PIL import Image
+
+from builders import make_model, node, value
 
 QUICK = ["--rounds", "2", "--turn", "0.005", "--cache", "cache", "-o", "out.json"]
 # What `write_net` computes, in NumPy. Each stand-in adapter adds its own `load`.
@@ -33,17 +34,13 @@ def load(setup):
 
 def write_net(path, shape=(1, 3, 8, 8)):
     """Its three scores are the means of the colours."""
-    weight = numpy_helper.from_array(np.eye(3, dtype=np.float32).reshape(3, 3, 1, 1), "w")
     nodes = [
-        helper.make_node("Conv", ["x", "w"], ["c"]),
-        helper.make_node("GlobalAveragePool", ["c"], ["p"]),
-        helper.make_node("Flatten", ["p"], ["y"]),
+        node("Conv", ["x", "w"], ["c"]),
+        node("GlobalAveragePool", ["c"], ["p"]),
+        node("Flatten", ["p"], ["y"]),
     ]
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)
-    y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, (1, 3))
-    graph = helper.make_graph(nodes, "net", [x], [y], [weight])
-    opsets = [helper.make_opsetid("", 17)]
-    onnx.save(helper.make_model_gen_version(graph, opset_imports=opsets), path)
+    weights = {"w": np.eye(3, dtype=np.float32).reshape(3, 3, 1, 1)}
+    onnx.save(make_model(nodes, [value("x", shape)], [value("y", (1, 3))], weights), path)
 
 
 class Bench:
@@ -133,6 +130,12 @@ def test_each_failure_has_its_reason_and_stops_no_other(bench):
     for cell, (_, reason, detail) in zip(failed, failures.values(), strict=True):
         assert (cell["reason"], detail in cell["detail"]) == (reason, True), cell
     assert last["figures"]["error"] < 1e-5
+
+
+def test_the_tolerance_can_be_set(bench):
+    near = bench.adapter("near", "return lambda x: [right(x)[0] * 1.01]")
+    (cell,) = bench.cells("--runtimes", near, "--tolerances", "f32=0.02")
+    assert cell["figures"]["error"] == pytest.approx(0.01, rel=0.01)
 
 
 def test_a_hang_is_ended(bench):

@@ -53,10 +53,10 @@ def test_each_runtime_gets_its_own_quantizer():
 
 def test_outputs_may_change_places_and_layout_but_not_values():
     image, scores = np.arange(24.0).reshape(1, 2, 3, 4), np.array([[1, -np.inf]])
-    assert answers.check([scores[0], image.transpose(0, 2, 3, 1)], [image, scores], "f32") == 0
+    assert answers.check([scores[0], image.transpose(0, 2, 3, 1)], [image, scores], 1e-3) == 0
     for wrong in ([image, image], [image], [image.reshape(1, 3, 4, 2), scores], [image, -scores]):
         with pytest.raises(CellError, match="wrong answer"):
-            answers.check(wrong, [image, scores], "f32")
+            answers.check(wrong, [image, scores], 1e-3)
 
 
 class Cramped(Device, Session):
@@ -88,6 +88,6 @@ def test_cells_that_do_not_fit_together_still_take_turns(tmp_path):
     device, model = Cramped(), Model("m", Workshop(tmp_path, None))
     jobs = [Job(Cell("m", name, "cpu", "f32", 1), name, (), {}, 1) for name in "abcd"]
     row = Row(device, [Entrant(job, model, None, None) for job in jobs], lambda *_: None)
-    rounds = [outcome.figures.rounds_ms for outcome in row.measure(Method(2, 0, 1)).values()]
+    rounds = [outcome.figures.rounds_ms for outcome in row.measure(Method(2, 0, 1, {})).values()]
     assert rounds == [(1, 8), (2, 7), (3, 6), (4, 5)]
     assert (device.most, device.now) == (2, 0)

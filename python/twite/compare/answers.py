@@ -31,7 +31,7 @@ def _distance(got: NDArray[Any], want: NDArray[Any]) -> float:
     return difference / (float(np.linalg.norm(want[finite])) or 1) if difference >= 0 else math.inf
 
 
-def check(outputs: Arrays, expected: Arrays, precision: str) -> float:
+def check(outputs: Arrays, expected: Arrays, tolerance: float) -> float:
     """Gives the worst output's error. Converters reorder outputs, so each finds its nearest."""
     if len(outputs) != len(expected):
         raise CellError(Reason.WRONG_ANSWER, f"{len(outputs)} outputs, not {len(expected)}")
@@ -42,10 +42,8 @@ def check(outputs: Arrays, expected: Arrays, precision: str) -> float:
             detail = f"output {place} has the shape {outputs[place].shape}, not {want.shape}"
             raise CellError(Reason.WRONG_ANSWER, detail)
         error, index = min(errors)
-        if error > TOLERANCES[precision]:
-            detail = (
-                f"output {place} is off by {error:.2g}, and {TOLERANCES[precision]:g} is allowed"
-            )
+        if error > tolerance:
+            detail = f"output {place} is off by {error:.2g}, and {tolerance:g} is allowed"
             raise CellError(Reason.WRONG_ANSWER, detail)
         worst = max(worst, error)
         del left[index]

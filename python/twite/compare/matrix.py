@@ -12,6 +12,7 @@ import numpy as np
 
 from . import cache, memory, options
 from .accuracy import Labelled, read_folder
+from .answers import TOLERANCES
 from .arrays import Named
 from .device import Device
 from .environments import Environments
@@ -57,6 +58,7 @@ METHOD = [
     Option("rounds", "turns for each cell; 6 give an interval", integer(1, 1000), 10, metavar="N"),
     Option("turn", "the length of a turn", number(0.001, 3600), 0.2, metavar="SECONDS"),
     Option("starts", "new processes that time the load", integer(1, 100), 1, metavar="N"),
+    Option("tolerances", "of the answers' relative error", number(0, 1e9), None, "table", "P=X"),
     Option("time_limit", "for a load or a run", number(0.01, 86400), 120.0, metavar="SECONDS"),
     Option(
         "memory_limit", "for a process (default: what is free)", integer(1, 10**8), metavar="MB"
@@ -232,7 +234,10 @@ def make_plan(values: Values, others: list[Device]) -> Plan:
         for precision in _precisions(model, values["precisions"])
         for label in adapters
     ]
-    method = Method(values["rounds"], values["turn"], values["starts"])
+    for name in values["tolerances"].keys() - TOLERANCES.keys():
+        raise reader.fail("tolerances", f"{name!r} is unknown; {suggest(name, PRECISIONS)}")
+    tolerances = TOLERANCES | values["tolerances"]
+    method = Method(values["rounds"], values["turn"], values["starts"], tolerances)
     facts = asdict(method) | {
         "models": {name: model.identity for name, model in models.items()},
         "runtimes": {label: cache.digest(a, pythons.get(label)) for label, a in adapters.items()},

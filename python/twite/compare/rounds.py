@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -18,6 +19,7 @@ class Method:
     rounds: int
     turn_seconds: float
     starts: int
+    tolerances: dict[str, float]  # By precision.
 
 
 @dataclass
@@ -113,7 +115,7 @@ class Row:
         finally:
             entrant.close()
 
-    def _start(self, entrant: Entrant) -> None:
+    def _start(self, method: Method, entrant: Entrant) -> None:
         entrant.close()
         stays = self._device.has_room(entrant.job)
         entrant.session = self._device.open(entrant.job)
@@ -122,7 +124,8 @@ class Row:
             entrant.close()
         if start.outputs is not None and entrant.expected is not None:
             outputs = real_outputs(start.outputs, entrant.file)
-            entrant.error = answers.check(outputs, entrant.expected, entrant.job.cell.precision)
+            tolerance = method.tolerances[entrant.job.cell.precision]
+            entrant.error = answers.check(outputs, entrant.expected, tolerance)
 
     def _classify(self, entrant: Entrant) -> None:
         if not (examples := entrant.model.photos()):
@@ -147,7 +150,7 @@ class Row:
 
         try:
             for number in range(method.starts):
-                self._each("loading", self._start, number)
+                self._each("loading", partial(self._start, method), number)
             for number in range(method.rounds):
                 self._each(f"round {number + 1} of {method.rounds}", turn, number)
             if any(entrant.model.workshop.labelled for entrant in self._entrants):
