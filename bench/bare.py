@@ -82,7 +82,7 @@ def pytorch(path: str, threads: int) -> Call:
     torch = use("torch")
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    module, x = torch.jit.load(path), torch.from_numpy(X).to(memory_format=torch.channels_last)
+    module, x = torch.jit.optimize_for_inference(torch.jit.load(path)), torch.from_numpy(X)
     return lambda: module(x)
 
 

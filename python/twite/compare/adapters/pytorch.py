@@ -1,4 +1,4 @@
-"""PyTorch, on frozen TorchScript with channels last. Its compiler is not used."""
+"""PyTorch, on frozen TorchScript that is optimized for inference. Its compiler is not used."""
 
 import warnings
 from typing import Any
@@ -23,14 +23,11 @@ def load(setup: Setup) -> Run:
     torch.set_grad_enabled(False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That TorchScript is deprecated.
-        module = torch.jit.load(setup.path, map_location=device).eval()
-
-    def tensor(array: Any) -> Any:
-        layout = torch.channels_last if array.ndim == 4 else torch.preserve_format
-        return torch.from_numpy(array).to(device, memory_format=layout)
+        module = torch.jit.optimize_for_inference(torch.jit.load(setup.path, device).eval())
 
     def run(inputs: Named) -> list[Any]:
+        tensors = [torch.from_numpy(array).to(device) for array in inputs.values()]
         with torch.inference_mode():
-            return [y.cpu().numpy() for y in tree_leaves(module(*map(tensor, inputs.values())))]
+            return [y.cpu().numpy() for y in tree_leaves(module(*tensors))]
 
     return run

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from .. import arrays
+from ..results import CellError, Reason
 
 PNNX_TYPES = {"float32": "f32", "int64": "i64", "int32": "i32", "uint8": "u8", "bool": "bool"}
 
@@ -57,7 +58,8 @@ def to_ncnn(source: str, target: str, samples: str) -> None:
         f"{list(x.shape)}{PNNX_TYPES[x.dtype.name]}" for x in arrays.load(samples)[0].values()
     ]
     shape = "inputshape=" + ",".join(shapes).replace(" ", "")
-    subprocess.run([str(program), "model.onnx", shape, "fp16=0"], check=True)
+    if status := subprocess.run([str(program), "model.onnx", shape, "fp16=0"]).returncode:
+        raise CellError(Reason.CRASHED, f"it ended with status {status}")
     shutil.move("model.ncnn.param", target)
     shutil.move("model.ncnn.bin", Path(target).with_suffix(".bin"))
 

@@ -56,11 +56,11 @@ def seed_classifier(model: nn.Module, images: torch.Tensor) -> None:
     layers = [
         module for module in model.modules() if isinstance(module, (*CONVOLUTIONS, nn.Linear))
     ]
+    # Random layers magnify every rounding, as trained ones do not. So a layer's weights have one
+    # magnitude, which quantizes exactly, and most of a batch norm's values pass the ReLU.
+    for layer in layers:
+        layer.weight.copy_(layer.weight.sign() * layer.weight.std())
     if norms := [module for module in model.modules() if isinstance(module, BATCH_NORMS)]:
-        # Random layers between batch norms magnify every rounding, as trained ones do not. So the
-        # weights have one magnitude, which quantizes exactly, and most values pass the ReLU.
-        for layer in layers:
-            layer.weight.copy_(layer.weight.sign() * layer.weight.std())
         for norm in norms:
             norm.bias += 1.5
         _fit_norms(model, norms, images)
