@@ -15,6 +15,8 @@ TOLERANCES = {"f32": 1e-3, "f16": 0.05, "bf16": 0.15, "int8": 0.3}
 
 def _forms(got: NDArray[Any], want: NDArray[Any]) -> list[NDArray[Any]]:
     """Runtimes drop axes of size 1, and a file of another format may have its channels last."""
+    if got.shape == (want.size,):  # A benchmark program may write bare values.
+        return [got]
     forms = [got]
     if got.ndim == want.ndim == 4 and got.shape != want.shape:
         forms += [got.transpose(0, 3, 1, 2), got.transpose(0, 2, 3, 1)]
