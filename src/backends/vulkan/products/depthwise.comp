@@ -68,8 +68,10 @@ void main() {
 
   const vec4 bias = bias_at(panel + lane);
   const int first = ((pixel.w * grid.z + pixel.z) * grid.y + pixel.y) * out_x + pixel.x;
-  [[unroll]] for (int r = 0; r < kRows; ++r) {
-    finish(sum[r] + bias, (first + r) * channels + 4 * quad,
+  [[dont_unroll]] for (int r = 0; r < kRows; ++r) {
+    vec4 total = sum[0];
+    [[unroll]] for (int i = 1; i < kRows; ++i) total = mix(total, sum[i], bvec4(i == r));
+    finish(total + bias, (first + r) * channels + 4 * quad,
            pixel.x + r < out_x ? channels - 4 * quad : 0);
   }
 }

@@ -100,6 +100,9 @@ vec4 x_at(ivec4 at) {
 
 // Stores the first `count` of four sums, which hold the bias. For bytes, the sums are in steps of
 // the result's grid, and alpha and beta are the ends of its range.
+//
+// A copy of this for each sum of a tile would be most of the shader, and of the time to compile it.
+// So callers loop over the rows, and pick each by selects: an index would put the sums in memory.
 void finish(vec4 sum, int at, int count) {
   if (count <= 0) return;
   if (kResidual) {

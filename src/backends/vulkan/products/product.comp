@@ -2,7 +2,8 @@
 //
 // An invocation keeps a tile of kRows rows by kQuads quads in registers. kAcross neighbours read
 // neighbouring weights and the same x. The rest of the workgroup takes further rows, or else shares
-// out the depth and adds up at the end. Each workgroup along z takes a matrix.
+// out the depth and adds up at the end. With too few rows for that, more neighbours go across, in
+// the same pipeline. Each workgroup along z takes a matrix.
 //
 // In a convolution a row is a pixel, and the depth is walked once for each tap of the window. A
 // transposed one of stride s is s plain ones along each axis: each of these phases has every s-th
@@ -36,16 +37,20 @@ const int kLanes = kPanelQuads / kQuads;  // The invocations across a panel.
 shared vec4 partial[kSlices * kAcross];
 
 void main() {
-  // The workgroup is flat, since a software device fills its vectors only along x.
-  const uint down = gl_LocalInvocationID.x / kAcross;
-  const uint across = GROUP.x * kAcross + gl_LocalInvocationID.x % kAcross;
+  // The workgroup is flat, since a software device fills its vectors only along x. Its sides are
+  // powers of two, and those of Tiling::workgroup.
+  const uint height = min(gl_WorkGroupSize.x / kAcross,
+                          kSlices > 1 ? ~0u : 1u << findMSB(uint(rows - 1) / uint(kRows)) + 1);
+  const uint width = gl_WorkGroupSize.x >> findMSB(height);
+  const uint down = gl_LocalInvocationID.x >> findMSB(width);
+  const uint across = GROUP.x * width + (gl_LocalInvocationID.x & width - 1);
   const int slice = kSlices > 1 ? int(down) : 0;
   const uint outer = GROUP.z / inners;
   const uint inner = GROUP.z - outer * inners;
   const int panels = int(uint(columns + 4 * kPanelQuads - 1) / uint(4 * kPanelQuads));
   const int own_panel = int(across / uint(kLanes));
   const int lane = int(across) - own_panel * kLanes;
-  const int first_row = kSlices > 1 ? 0 : int(GROUP.y * (gl_WorkGroupSize.x / kAcross) + down) * kRows;
+  const int first_row = kSlices > 1 ? 0 : int(GROUP.y * height + down) * kRows;
   if (kSlices == 1 && (first_row >= rows || own_panel >= panels)) return;
 
   const int steps = depth + 3 >> 2;
@@ -131,18 +136,21 @@ void main() {
   vec4 bias[kQuads];
   [[unroll]] for (int q = 0; q < kQuads; ++q) bias[q] = bias_at(panel + q * kLanes + lane);
   const int y_start = y_first + int(outer) * y_outer + int(inner) * y_inner;
-  [[unroll]] for (int r = 0; r < kRows; ++r) {
+  // See finish() for why this stays a loop.
+  [[dont_unroll]] for (int r = 0; r < kRows; ++r) {
     int row = first_row + r;
     bool exists = row < rows;
     if (kTransposed) {
-      const ivec3 at = pixel[r].xyz * kStride + phase;
-      row = ((pixel[r].w * out_size.z + at.z) * out_size.y + at.y) * out_size.x + at.x;
+      const ivec4 own = pixel_of(row, grid);
+      const ivec3 at = own.xyz * kStride + phase;
+      row = ((own.w * out_size.z + at.z) * out_size.y + at.y) * out_size.x + at.x;
       exists = exists && all(lessThan(at, out_size));
     }
     [[unroll]] for (int q = 0; q < kQuads; ++q) {
       const int column = 4 * (own_panel * kPanelQuads + q * kLanes + lane);
-      finish(sum[r * kQuads + q] + bias[q], y_start + row * y_row + column,
-             exists ? columns - column : 0);
+      vec4 total = sum[q];
+      [[unroll]] for (int i = 1; i < kRows; ++i) total = mix(total, sum[i * kQuads + q], bvec4(i == r));
+      finish(total + bias[q], y_start + row * y_row + column, exists ? columns - column : 0);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "backends/vulkan/products/product.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "backends/accelerator.h"
 #include "backends/vulkan/products/tiling.h"
@@ -38,16 +39,21 @@ Dispatch begin_dispatch(const Shader& shader, const Product& product, const Slot
                           w.kernel[i] * w.dilation[i] + std::abs(w.pad[i]);
     if (reach > INT32_MAX) throw DeviceFault{"a window reaches too far for vulkan"};
   }
+  // Layers with a ReLU and without any activation then share a pipeline.
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const Unary activation = ends.activation.fn == UnaryFn::kIdentity
+                               ? Unary{UnaryFn::kClamp, -kInfinity, kInfinity}
+                               : ends.activation;
   Dispatch dispatch(shader);
   dispatch.write(product.y.slot)
       .read(product.x.slot)
       .read(weights)
       .read(product.residual)
       .constants({panels.quads, panels.bits, ends.x_zero.has_value(), ends.y_zero.has_value(),
-                  product.residual.count != 0, ends.activation.fn, wide_in,
+                  product.residual.count != 0, activation.fn, wide_in,
                   is_in_quads(product.y, panels.matrices.columns), w.rank})
-      .push({ends.x_zero.value_or(0) * 65536 + (ends.y_zero.value_or(0) & 65535),
-             ends.activation.alpha, ends.activation.beta});
+      .push({ends.x_zero.value_or(0) * 65536 + (ends.y_zero.value_or(0) & 65535), activation.alpha,
+             activation.beta});
   for (const Sliding::Axes* axes : {&w.kernel, &w.stride, &w.dilation}) {
     for (const int64_t each : *axes) dispatch.constants({each});
   }
@@ -78,8 +84,7 @@ void emit_product(Recorder& recorder, const Product& product) {
     outers = checked_mul(outers, phases);
   }
   const int64_t count = checked_mul(outers, product.inners);
-  const Tiling tiling =
-      product_tiling(traits, panels, count, rows, is_in_quads(y, matrices.columns));
+  const Tiling tiling = product_tiling(traits, panels, count, rows);
   const auto [across, down, slices] = tiling.workgroup;
 
   // A lone matrix that is too long for a binding goes in pieces, which must begin aligned. Any 32
@@ -95,7 +100,7 @@ void emit_product(Recorder& recorder, const Product& product) {
     recorder.emit(
         begin_dispatch(kProductShader, product, weights,
                        product.x_depth == 1 && is_in_quads(x, matrices.depth), tiling.rows)
-            .constants({tiling.quads, window.transposed, across, slices})
+            .constants({tiling.quads, window.transposed, tiling.least_across, slices})
             .push({rows, std::min(taken * panels.width(), matrices.columns - column),
                    matrices.depth, panels.block_steps, x.first, x.row, x.outer, x.inner,
                    product.x_depth, y.first + column, y.row, y.outer, y.inner, product.inners,

@@ -49,8 +49,7 @@ int panel_quads(const Traits& traits, int64_t columns) {
   return covering(quads, most);
 }
 
-Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matrices, int64_t rows,
-                      bool wide) {
+Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matrices, int64_t rows) {
   const int64_t quads = ceil_div(panels.matrices.columns, 4);
   const int64_t steps = panels.matrices.steps();
   const Habits habits = habits_of(traits);
@@ -58,14 +57,12 @@ Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matric
   if (traits.software) {
     // It runs one subgroup at a time, and pays for idle lanes.
     const int lanes = std::min(traits.subgroup_size, kInvocations);
-    // A large tile takes it half a second to compile, which a small product would never repay.
+    // A large tile takes it a third of a second to compile, which a small product never repays.
     if (static_cast<double>(matrices * rows) *
             static_cast<double>(quads * steps * panels.matrices.taps) <
         1 << 14) {
-      return {2, 1, {lanes, 1, 1}};
+      return {2, 1, {lanes, 1, 1}, lanes};
     }
-    // With a store for each element, it would take many seconds.
-    if (!wide) tiling = {std::min(tiling.rows, 4), panels.quads % 2 == 0 ? 2 : 1};
     const int down = covering(ceil_div(rows, tiling.rows), lanes);
     tiling.workgroup = {lanes / down, down, 1};
     return tiling;
@@ -77,6 +74,7 @@ Tiling product_tiling(const Traits& traits, const Panels& panels, int64_t matric
   while (tiling.rows > 2 && invocations() < habits.busy) tiling.rows /= 2;
   const int across = panels.quads / tiling.quads;
   const int rest = kInvocations / across;
+  tiling.least_across = across;
   // A lone row has nothing else to share out.
   if (rows == 1 && tiling.quads == 1 && steps >= 2 * int64_t{rest}) {
     tiling.workgroup = {across, 1, rest};
