@@ -102,6 +102,13 @@ def test_a_call_that_never_returns(call):
     assert_on_cpu(check(load(driver_timeout=PATIENCE)), "did not answer")
 
 
+@on_device("plain")
+def test_no_wait_is_for_more_than_one_compilation():
+    """A software device compiles as it runs, and the driver timeout must not bound the sum."""
+    assert_on_device(check(load()))
+    assert knob("calls.vkQueueSubmit") >= knob("calls.vkCreateComputePipelines") > 3
+
+
 @on_device("hardware")
 def test_work_that_hangs_keeps_its_memory_until_it_ends():
     assert_on_device(check(load()))

@@ -11,7 +11,9 @@ namespace {
 
 // A system resets a GPU that is busy with one batch for about two seconds, or less on a phone.
 // These many multiply-adds take a slow device of each kind a few tenths of a second.
-int64_t batch_budget(const Adapter& adapter) { return int64_t{1} << (adapter.discrete ? 34 : 30); }
+int64_t batch_budget(const Adapter& adapter) {
+  return int64_t{1} << (adapter.discrete ? 34 : adapter.traits.software ? 28 : 30);
+}
 
 // What the dispatches since the last barrier have touched.
 class Hazards {
@@ -197,6 +199,12 @@ void Recording::record(bool timed) {
   int64_t work = 0;
   for (uint32_t i = 0; i < launches; ++i) {
     if (hazards.add(script_.launches[i]) || timed) shader_barrier();
+    // A software device compiles a pipeline when it first runs it, and no wait may be for several.
+    if (device_->adapter.traits.software && i > 0 &&
+        std::ranges::find(pipelines_, pipelines_[i]) == pipelines_.begin() + i) {
+      begin_batch();
+      work = 0;
+    }
     record_launch(i, work);
     stamp(i + 1);
   }
