@@ -10,6 +10,8 @@ REPORTS(3)
 layout(push_constant) uniform Push { ORIGIN; WALK; uint inner; uint picks; int size; int least; uint stride; };
 #include "operators/walk.glsl"
 
+NUMBER(3, kByte)  // Set if x has four elements to a word.
+
 void main() {
   const uint i = THREAD.x;
   if (i >= count) return;
@@ -19,7 +21,13 @@ void main() {
     refuse(index);
   } else {
     const uint from = walk(i, -1, 1) + uint(index < 0 ? index + size : index) * stride >> (kWide ? 2 : 0);
-    bits = LOAD(x, from, kWide);
+    if (kByte == 0) {
+      bits = LOAD(x, from, kWide);
+    } else {
+      bits = kWide ? uvec4(x_words[from]) >> uvec4(0, 8, 16, 24)
+                   : uvec4(x_words[from >> 2] >> 8 * (from & 3));
+      bits = WRAPPED(kByte, bits);
+    }
   }
   STORE(y, i, bits)
 }

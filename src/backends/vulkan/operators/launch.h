@@ -81,8 +81,9 @@ struct Broadcasting {
 // y[i] = x[first + walk(i)], for all of the walk.
 void copy(Recorder& recorder, const Slot& y, const Slot& x, Walk walk, int64_t first = 0);
 
+// With `in_bytes`, x has four elements to a word.
 void gather(Recorder& recorder, const Slot& y, const Operand& x, const Operand& indices,
-            const op::Gather& op);
+            const op::Gather& op, bool in_bytes = false);
 
 // Fills `y` with zeros.
 void clear(Recorder& recorder, const Slot& y);

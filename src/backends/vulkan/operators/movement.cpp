@@ -67,6 +67,11 @@ struct Picking {
   int64_t inner;
 };
 
+// Quantized embeddings are large, and would take a word for each byte.
+struct ByteTable final : Packed {
+  std::optional<Slot> slot;
+};
+
 std::string bad_index(int64_t size, bool from_end) {
   return from_end ? str("index {} is out of range for an axis of size ", size)
                   : str("index {} is outside the table, which has ", size, " entries");
@@ -180,20 +185,33 @@ void record_concat(Recorder& recorder) {
 }
 
 void gather(Recorder& recorder, const Slot& y, const Operand& x, const Operand& indices,
-            const op::Gather& op) {
+            const op::Gather& op, bool in_bytes) {
   Picking picking(x.shape, indices, op.axis, op.elementwise, true);
   const bool wide = !op.elementwise && picking.inner % 4 == 0 && picking.walk.widen(false);
   Dispatch dispatch = launch(kGatherShader, {y, x.slot, indices.slot}, wide);
   const int64_t size = picking.table.size;
   picking.walk.describe(dispatch.report(bad_index(size, op.from_end)));
+  dispatch.constants({in_bytes ? number(x.dtype) : 0});
   dispatch.push({op.elementwise ? 1 : picking.inner / (wide ? 4 : 1), indices.slot.count, size,
                  op.from_end ? -size : 0, picking.table.inner});
   emit(recorder, dispatch, picking.walk.count());
 }
 
+std::unique_ptr<Packed> pack_table(Packer& packer) {
+  auto table = std::make_unique<ByteTable>();
+  const ValueInfo& x = packer.graph[packer.node.inputs[0]];
+  if (x.constant && (x.type.dtype == DType::kI8 || x.type.dtype == DType::kU8)) {
+    table->slot = packer.raw(0);
+  }
+  return table;
+}
+
 void record_gather(Recorder& recorder) {
-  gather(recorder, recorder.output().slot, recorder.input(0), recorder.input(1),
-         recorder.op<op::Gather>());
+  const std::optional<Slot>& bytes = recorder.packed<ByteTable>().slot;
+  Operand x = recorder.input(0);
+  if (bytes) x.slot = *bytes;
+  gather(recorder, recorder.output().slot, x, recorder.input(1), recorder.op<op::Gather>(),
+         bytes.has_value());
 }
 
 void record_scatter(Recorder& recorder) {

@@ -21,6 +21,7 @@ void record_broadcast(Recorder& recorder);
 void record_slice(Recorder& recorder);
 void record_pad(Recorder& recorder);
 void record_concat(Recorder& recorder);
+std::unique_ptr<Packed> pack_table(Packer& packer);
 void record_gather(Recorder& recorder);
 void record_scatter(Recorder& recorder);
 

@@ -10,6 +10,7 @@ struct Row {
   size_t op;  // An index into Op.
   const char* name;
   void (*record)(Recorder&);
+  std::unique_ptr<Packed> (*pack)(Packer&) = nullptr;
 };
 
 template <class T, class... All>
@@ -29,15 +30,15 @@ constexpr Row kRows[] = {
     {kOp<op::Chain>, "elementwise", record_function},
     {kOp<op::Select>, "select", record_select},
     {kOp<op::Cast>, "convert", record_cast},
-    {kOp<op::Quantize>, "convert", record_quantization},
-    {kOp<op::Dequantize>, "convert", record_quantization},
+    {kOp<op::Quantize>, "convert", record_quantization, pack_scales},
+    {kOp<op::Dequantize>, "convert", record_quantization, pack_scales},
     {kOp<op::Rotary>, "rotary", record_rotary},
     {kOp<op::Transpose>, "copy", record_transpose},
     {kOp<op::Broadcast>, "copy", record_broadcast},
     {kOp<op::Slice>, "copy", record_slice},
     {kOp<op::Concat>, "copy", record_concat},
     {kOp<op::Pad>, "pad", record_pad},
-    {kOp<op::Gather>, "gather", record_gather},
+    {kOp<op::Gather>, "gather", record_gather, pack_table},
     {kOp<op::Scatter>, "scatter", record_scatter},
     {kOp<op::Reduce>, "reduce", record_reduce},
     {kOp<op::ArgReduce>, "search", record_arg_reduce},
@@ -116,7 +117,7 @@ Rule operator_rule(const Graph& graph, const Node& node, const Traits& /*traits*
       if (is_better_in_pieces(node, graph.type(node.inputs[0]))) break;
       if (const char* words = objection(graph, node)) return Rule::refuse(str("vulkan ", words));
     }
-    return {row.name, row.record, row.record == record_quantization ? pack_scales : nullptr};
+    return {row.name, row.record, row.pack};
   }
   return has_decomposition(node.op) ? Rule::in_pieces() : Rule{};
 }

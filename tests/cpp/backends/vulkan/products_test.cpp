@@ -101,6 +101,16 @@ TEST_F(VulkanProducts, QuantizedWeightsStayNarrow) {
   EXPECT_EQ(weight_bytes_, 256 * (128 + 8 * 5 + 4));
 }
 
+TEST_F(VulkanProducts, EmbeddingsStayInBytes) {
+  for (const int64_t width : {15, 16}) {
+    for (const Tensor& table : {random_.tensor(DType::kI8, {256, width}, -128, 127),
+                                random_.tensor(DType::kU8, {256, width}, 0, 255)}) {
+      check(op::Gather{0}, {{table, true}, random_.tensor(DType::kI64, {9}, 0, 255)}, 0);
+      EXPECT_EQ(weight_bytes_, 256 * width);
+    }
+  }
+}
+
 TEST_F(VulkanProducts, WeightsMayBeLongerThanABinding) {
   traits_.max_binding_bytes = 1 << 16;
   EXPECT_EQ(
