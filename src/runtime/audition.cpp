@@ -31,6 +31,26 @@ uint64_t hash_text(uint64_t seed, const std::string& text) {
   return hash_bytes(seed, text.data(), text.size());
 }
 
+// A process holds one trial at a time. Two would spoil each other's times, and copies of one model
+// would each take the others' trials for ones that had never ended.
+class TrialTurn {
+ public:
+  explicit TrialTurn(const Cancellation& cancellation) {
+    for (const int ours = process::forks; holder_.exchange(ours) == ours;) {
+      cancellation.poll();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+  TrialTurn(const TrialTurn&) = delete;
+  TrialTurn& operator=(const TrialTurn&) = delete;
+  ~TrialTurn() { holder_ = kNobody; }
+
+ private:
+  static constexpr int kNobody = -1;
+  // The holder's count of forks, so that a child does not wait for a thread of its parent's.
+  static inline std::atomic<int> holder_{kNobody};
+};
+
 }  // namespace
 
 class Audition::Judge {
@@ -94,6 +114,7 @@ class Audition::Judge {
   std::string consider(const Driver& driver, const DeviceInfo& device) {
     if (device.kind == DeviceKind::kSoftware) return "is not hardware";
     if (!answers_to(device, recipe_.options.device)) return "is not the device that was named";
+    const TrialTurn turn(cancellation_);
     const CacheFile memory{wishes_.cache_folder, "choice",
                            hash_text(model_key_, str(driver.name, device, device.driver))};
     const std::string known = memory.read();

@@ -31,6 +31,18 @@ def test_a_slow_device_is_rejected_and_remembered(tmp_path):
 
 
 @on_device("hardware")
+def test_copies_of_a_model_take_turns_and_share_one_verdict(tmp_path):
+    turn("delay", 100)
+    models = [twite.load(network(), backend="auto", cache_folder=tmp_path) for _ in range(5)]
+    for model in models:
+        model.run(noise(3, 8))
+    for model in models:
+        model.await_backend()
+        assert_on_cpu(model.placement, "against the cpu's")
+    assert sum("as remembered" in model.placement.choice for model in models) == 4
+
+
+@on_device("hardware")
 def test_a_device_with_wrong_numbers_is_rejected():
     turn("idle", 1)
     model = audition(network(), noise(3, 8))
