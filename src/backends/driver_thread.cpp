@@ -1,5 +1,6 @@
 #include "backends/driver_thread.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,6 +14,15 @@
 #include "base/process.h"
 
 namespace twite {
+
+DriverWait::DriverWait(int64_t patience_ns) : left_ns_(patience_ns), asked_at_(now_ns()) {}
+
+bool DriverWait::is_over() {
+  constexpr int64_t kLongestGapNs = 100'000'000;
+  const int64_t now = now_ns();
+  left_ns_ -= std::min(now - std::exchange(asked_at_, now), kLongestGapNs);
+  return left_ns_ < 0;
+}
 
 struct DriverThread::Worker {
   static void* serve(void* argument) {
@@ -34,7 +44,7 @@ struct DriverThread::Worker {
         current.reset();
       }
       lock.lock();
-      self.error = std::move(thrown);
+      std::swap(self.error, thrown);
       self.busy = false;
       self.changed.notify_all();
     }
@@ -108,7 +118,7 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
   Worker& worker = *worker_;
   std::exception_ptr error;
   try {
-    const int64_t start = now_ns();
+    DriverWait wait(patience_ns);
     std::unique_lock lock(worker.mutex);
     worker.job = std::move(job);
     worker.busy = true;
@@ -116,7 +126,7 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
     while (!worker.changed.wait_for(lock, std::chrono::milliseconds(5),
                                     [&] { return !worker.busy; })) {
       poll();
-      if (now_ns() - start > patience_ns) throw_hang(backend_, patience_ns);
+      if (wait.is_over()) throw_hang(backend_, patience_ns);
     }
     error = std::exchange(worker.error, nullptr);
   } catch (...) {

@@ -2,6 +2,7 @@
 // has no time limit and does not return.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "base/function_ref.h"
@@ -9,6 +10,19 @@
 namespace twite {
 
 struct DeviceFault;
+
+// Times a wait for a driver. Time in which the process stood still, as an app does in the
+// background, is not held against the driver.
+class DriverWait {
+ public:
+  explicit DriverWait(int64_t patience_ns);
+
+  bool is_over();  // Ask every few milliseconds.
+
+ private:
+  int64_t left_ns_;
+  int64_t asked_at_;
+};
 
 // It may outlive its caller's wait, so it owns all that it touches.
 class DriverJob {

@@ -17,6 +17,7 @@
 //   lose.vkX          the number among calls.vkX of the one that loses the device
 //   delay             milliseconds that each submission takes
 //   idle              while set, dispatches are not recorded, so the numbers are wrong
+//   drop              while set, work is not done, and yet its fence is signalled
 //   lazy              while set, commands that have run once are not run again, and so take no time
 //   cached            the bytes that the last pipeline cache began with
 #include <vulkan/vk_layer.h>
@@ -221,9 +222,13 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFenc
   VkDevice device = state.devices.at(queue);
   const bool again = add("lazy") != 0 && !state.have_run.insert(infos->pCommandBuffers[0]).second;
   lock.unlock();
-  if (const VkResult result = trouble("vkQueueSubmit", device)) return result;
+  if (const VkResult result = trouble("vkQueueSubmit", device)) {
+    // Such work has begun, and so a wait for it ends.
+    if (result == VK_ERROR_DEVICE_LOST) NEXT(vkQueueSubmit)(queue, count, infos, fence);
+    return result;
+  }
   nap(add("delay"));
-  return NEXT(vkQueueSubmit)(queue, again ? 0 : count, infos, fence);
+  return NEXT(vkQueueSubmit)(queue, again || add("drop") != 0 ? 0 : count, infos, fence);
 }
 
 VkResult wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all, uint64_t time) {
@@ -233,6 +238,10 @@ VkResult wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 a
   const VkResult below =
       NEXT(vkWaitForFences)(device, count, fences, all, result == VK_SUCCESS ? time : UINT64_MAX);
   return result == VK_SUCCESS ? below : result;
+}
+
+VkResult event_status(VkDevice device, VkEvent event) {
+  return add("lazy") != 0 ? VK_EVENT_SET : NEXT(vkGetEventStatus)(device, event);
 }
 
 void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
@@ -331,12 +340,14 @@ const std::map<std::string, PFN_vkVoidFunction> kHooks = {
     HOOK(vkGetDeviceQueue, get_queue),
     HOOK(vkQueueSubmit, submit),
     HOOK(vkWaitForFences, wait),
+    HOOK(vkGetEventStatus, event_status),
     HOOK(vkCmdDispatch, dispatch),
     HOOK(vkCreatePipelineCache, create_cache),
     COUNTED(vkDestroyPipelineCache, -1),
     OBJECT(Buffer),
     OBJECT(CommandPool),
     OBJECT(DescriptorPool),
+    OBJECT(Event),
     OBJECT(Fence),
     OBJECT(QueryPool),
     OBJECT(ShaderModule),

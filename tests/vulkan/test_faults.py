@@ -2,8 +2,10 @@
 
 import itertools
 import os
+import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +66,14 @@ def test_a_lost_device_is_replaced_for_later_models(call):
     assert_on_cpu(check(bystander), "device was lost")
     assert_on_device(check(load()))
     assert knob("calls.vkCreateDevice") == 2
+
+
+@on_device("hardware,shielded")
+def test_a_lost_device_that_reports_success():
+    model = load()
+    model.run(-X)
+    turn("drop", 1)
+    assert_on_cpu(check(model), "device was lost")
 
 
 @pytest.mark.parametrize("device", ["hardware", "discrete,incoherent"])
@@ -138,6 +148,25 @@ def test_a_call_that_times_out_leaves_the_model_on_the_device(call):
     assert_on_device(check(model))
 
 
+@pytest.mark.parametrize("call", ["vkWaitForFences", "vkCreateComputePipelines"])
+@on_device("hardware")
+def test_a_process_that_stood_still_does_not_blame_the_driver(call):
+    """Android freezes an app in the background, and a shell stops a job."""
+    model = load(driver_timeout=2 * PATIENCE)
+    if call == "vkWaitForFences":
+        check(model)
+    calls = knob(f"calls.{call}")
+    turn(f"hang.{call}", 1)
+    with ThreadPoolExecutor(1) as pool:
+        placement = pool.submit(check, model)
+        while knob(f"calls.{call}") == calls:
+            time.sleep(0.01)
+        pause = f"kill -STOP $PPID; sleep {2.5 * PATIENCE}; kill -CONT $PPID; sleep 0.1"
+        subprocess.run(["sh", "-c", pause], check=True)
+        turn(f"hang.{call}", 0)
+        assert_on_device(placement.result())
+
+
 @on_device("hardware")
 def test_an_integer_that_needs_64_bits():
     nodes = [node("Neg", ["x"], ["y"])]
@@ -147,6 +176,16 @@ def test_an_integer_that_needs_64_bits():
     assert_on_device(model.placement)
     assert model.run(np.array([2**31, -5]))["y"].tolist() == [-(2**31), 5]
     assert_on_cpu(model.placement, "32 bits")
+
+
+@pytest.mark.parametrize("large", [1e6, -1e6])
+@on_device("hardware")
+def test_an_input_that_f16_cannot_hold_unless_it_is_a_mask(large):
+    nodes = [node("Softmax", ["x"], ["y"])]
+    content = make_model(nodes, [value("x", [2])], [value("y", [2])]).SerializeToString()
+    model = twite.load(content, backend="vulkan", precision="f16")
+    assert_on_device(assert_right(model, content, np.float32([65504, -1e9])))
+    assert_on_cpu(assert_right(model, content, np.float32([large, 2 * large])), "65504")
 
 
 @on_device("hardware")

@@ -1,4 +1,4 @@
-// Every call into NNAPI. Any of them may hang, so all are made on a driver thread.
+// Every call into NNAPI. Any may hang, so all but those that free are made on a driver thread.
 #pragma once
 
 #include "backends/accelerator.h"

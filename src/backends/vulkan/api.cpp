@@ -49,7 +49,6 @@ VkInstance make_instance() {
     throw DeviceFault{"the system has no vulkan device", kInstallDriver};
   }
   check(result, "start");
-  watch_for_exit();
 
 #define TWITE_NAME(name) "vk" #name "\0"
   const char* name = TWITE_VULKAN_FUNCTIONS(TWITE_NAME);
@@ -57,10 +56,17 @@ VkInstance make_instance() {
   std::array<PFN_vkVoidFunction, sizeof(Api) / sizeof(PFN_vkVoidFunction)> functions{};
   for (PFN_vkVoidFunction& function : functions) {
     function = find(instance, name);
-    if (function == nullptr) throw DeviceFault{str("the vulkan loader lacks ", name)};
+    if (function == nullptr) {  // Android's loader may be newer than the driver behind it.
+      const auto destroy =
+          reinterpret_cast<PFN_vkDestroyInstance>(find(instance, "vkDestroyInstance"));
+      if (destroy != nullptr) destroy(instance, nullptr);
+      throw DeviceFault{str("the system's vulkan is older than version 1.1: it lacks ", name),
+                        kInstallDriver};
+    }
     name += std::strlen(name) + 1;
   }
   vk = std::bit_cast<Api>(functions);
+  watch_for_exit();
   return instance;
 }
 

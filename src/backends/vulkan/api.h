@@ -18,6 +18,7 @@ namespace twite::vulkan {
   X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)                  \
   X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit)                               \
   X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                  \
+  X(CreateEvent) X(DestroyEvent) X(ResetEvent) X(GetEventStatus) X(CmdSetEvent)                   \
   X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)             \
   X(AllocateMemory) X(FreeMemory) X(MapMemory)                                                    \
   X(FlushMappedMemoryRanges) X(InvalidateMappedMemoryRanges)                                      \

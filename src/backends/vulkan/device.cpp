@@ -80,9 +80,9 @@ void Device::give_up(const Patience& patience) {
 VkResult Device::submit(VkCommandBuffer commands, VkFence fence, const Patience& patience) {
   // Another thread may be stuck in the driver, with the lock.
   std::unique_lock lock(queue_mutex_, std::defer_lock);
-  for (const int64_t start = now_ns(); !lock.try_lock();) {
+  for (DriverWait wait(patience.nanoseconds); !lock.try_lock();) {
     patience.poll();
-    if (now_ns() - start > patience.nanoseconds) give_up(patience);
+    if (wait.is_over()) give_up(patience);
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,

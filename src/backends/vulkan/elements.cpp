@@ -42,22 +42,26 @@ bool fit_device(DType dtype, const void* elements, int64_t count) {
   return std::all_of(first, first + count, [&](uint64_t x) { return x + shift <= UINT32_MAX; });
 }
 
-void to_device(const Traits& traits, DType dtype, const void* source, void* target, int64_t count) {
+bool to_device(const Traits& traits, DType dtype, const void* source, void* target, int64_t count) {
   if (!fit_device(dtype, source, count)) {
     throw DeviceFault{"vulkan holds integers in 32 bits, and one of the model's needs more"};
   }
   const DType held = device_dtype(traits, dtype);
   if (held != DType::kF16 || dtype == DType::kF16) {
     cast_elements(dtype, source, held, target, count);
-    return;
+    return true;
   }
   constexpr float kLargest = 65504;
+  constexpr float kMask = -1e9;
+  bool faithful = true;
   for (int64_t i = 0; i < count; ++i) {
     const float x = dtype == DType::kF32 ? static_cast<const float*>(source)[i]
                                          : bf16_to_float(static_cast<const uint16_t*>(source)[i]);
-    static_cast<uint16_t*>(target)[i] =
-        float_to_f16(std::isfinite(x) ? std::clamp(x, -kLargest, kLargest) : x);
+    const bool too_large = std::abs(x) > kLargest && std::isfinite(x);
+    if (too_large && x > kMask) faithful = false;
+    static_cast<uint16_t*>(target)[i] = float_to_f16(too_large ? std::copysign(kLargest, x) : x);
   }
+  return faithful;
 }
 
 void from_device(const Traits& traits, DType dtype, const void* source, void* target,

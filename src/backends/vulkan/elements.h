@@ -9,8 +9,9 @@ namespace twite::vulkan {
 bool fit_device(DType dtype, const void* elements, int64_t count);
 
 // Throws DeviceFault unless they fit. A finite float that is too large for a real of 16 bits
-// becomes the largest, so that a mask of the lowest float32, times zero, is still zero.
-void to_device(const Traits& traits, DType dtype, const void* source, void* target, int64_t count);
+// becomes the largest, so that a mask of the lowest float32, times zero, is still zero. Gives
+// false if one of those is not so low that it must be a mask.
+bool to_device(const Traits& traits, DType dtype, const void* source, void* target, int64_t count);
 
 void from_device(const Traits& traits, DType dtype, const void* source, void* target,
                  int64_t count);

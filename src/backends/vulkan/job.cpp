@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "backends/driver_thread.h"
+
 namespace twite::vulkan {
 namespace {
 
@@ -14,6 +16,9 @@ std::atomic<Job*> retired_jobs{nullptr};
 Job::Job(std::shared_ptr<Device> device) : device_(std::move(device)) {
   device_->check(
       fence_.create(device_->handle(), VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}),
+      kRecordAction);
+  device_->check(
+      finished_.create(device_->handle(), VkEventCreateInfo{VK_STRUCTURE_TYPE_EVENT_CREATE_INFO}),
       kRecordAction);
 }
 
@@ -43,14 +48,14 @@ void Job::free_the_finished() {
 
 void Job::settle(const Patience& patience) {
   constexpr uint64_t kPollEveryNs = 5'000'000;
-  for (const int64_t start = now_ns(); submitted_;) {
+  for (DriverWait wait(patience.nanoseconds); submitted_;) {
     const VkResult result = vk.WaitForFences(device_->handle(), 1, &*fence_, VK_TRUE, kPollEveryNs);
     device_->check(result, "finish its work");
     if (result == VK_SUCCESS) {
       submitted_ = false;
     } else {
       patience.poll();
-      if (now_ns() - start > patience.nanoseconds) device_->give_up(patience);
+      if (wait.is_over()) device_->give_up(patience);
     }
   }
 }
@@ -74,7 +79,10 @@ void Job::begin_batch() {
   device_->check(vk.BeginCommandBuffer(commands(), &begin), kRecordAction);
 }
 
-void Job::end_recording() { device_->check(vk.EndCommandBuffer(commands()), kRecordAction); }
+void Job::end_recording() {
+  vk.CmdSetEvent(commands(), *finished_, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+  device_->check(vk.EndCommandBuffer(commands()), kRecordAction);
+}
 
 void Job::full_barrier() const {
   constexpr VkPipelineStageFlags kStages =
@@ -106,10 +114,13 @@ void Job::execute(const Patience& patience) {
   for (VkCommandBuffer batch : batches_) {
     patience.poll();
     device_->check(vk.ResetFences(device_->handle(), 1, &*fence_), "start its work");
+    device_->check(vk.ResetEvent(device_->handle(), *finished_), "start its work");
     const VkResult result = device_->submit(batch, *fence_, patience);
     submitted_ = result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST;  // It may have begun.
     device_->check(result, "start its work");
     settle(patience);
+    const VkResult status = vk.GetEventStatus(device_->handle(), *finished_);
+    device_->check(status == VK_EVENT_RESET ? VK_ERROR_DEVICE_LOST : status, "finish its work");
   }
 }
 

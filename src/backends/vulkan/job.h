@@ -49,6 +49,8 @@ class Job {
 
   TWITE_OWNED(CommandPool) pool_;
   TWITE_OWNED(Fence) fence_;
+  // Each batch sets it last. A lost device may signal the fence of work that it has dropped.
+  TWITE_OWNED(Event) finished_;
   std::vector<VkCommandBuffer> batches_;
   bool submitted_ = false;
   Job* next_retired_ = nullptr;

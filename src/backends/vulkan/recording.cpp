@@ -272,8 +272,8 @@ void Recording::run(const RunContext& context) {
     std::byte* target = window().host() + window_offset(i);
     if (i == reports) {
       std::memset(target, 0, static_cast<size_t>(each.bytes));
-    } else {
-      to_device(tenancy.traits, each.dtype, context.inputs[i], target, each.count);
+    } else if (!to_device(tenancy.traits, each.dtype, context.inputs[i], target, each.count)) {
+      throw DeviceFault{"vulkan holds f16 up to 65504, and an input needs more"};
     }
     window().flush(window_offset(i), each.bytes);
   }
