@@ -85,6 +85,9 @@ SWEEP = {
     "convnext": Entry(vision("convnext_tiny"), exporters=BOTH),
     "convnext_opset13": Entry(vision("convnext_tiny"), ANY_SIZE, opset=13),
     "vit": Entry(vision("vit_b_32"), ANY_BATCH, BOTH),
+    "vit_tiny": Entry(
+        partial(torchvision.models.VisionTransformer, 224, 32, 2, 3, 48, 96), ANY_BATCH
+    ),
     "swin": Entry(vision("swin_t"), exporters=BOTH),
     "swin_v2": Entry(vision("swin_v2_t"), ((1, 3, 256, 256),), opset=17),
     "maxvit": Entry(vision("maxvit_t"), opset=17),

@@ -10,8 +10,8 @@ from ai_edge_litert.interpreter import OpResolverType
 from exported import CACHE, index_of
 from oracle import assert_outputs_match, distance, noise
 from test_int8_inception import SHARED
-from test_narrow_decoder import POSITIONS, VOCABULARY, WIDTH
 from test_onnx_transformers import MINILM, sentences
+from test_published_models import photo
 from test_tflite_models import MODELS, assert_within_spread
 from tflite_writer import litert, run_twite
 
@@ -20,21 +20,44 @@ VISION = {name: shapes for name, shapes in index_of("models").items() if ".dynam
 
 
 def on_vulkan(path, **options):
-    """A software GPU compiles its shaders inside the first run, on a machine that may be busy."""
-    return twite.load(path, backend="vulkan", strict=True, driver_timeout=600, **options)
+    return twite.load(path, backend="vulkan", strict=True, **options)
+
+
+def assert_whole_and_as_on_the_cpu(path, calls):
+    model, cpu = on_vulkan(path), twite.load(path)
+    for inputs in calls:
+        assert_outputs_match(model.run(inputs), cpu.run(inputs), TOLERANCE)
+        assert {step.backend for step in model.placement.steps} == {"vulkan"}
 
 
 @pytest.mark.parametrize("name", VISION)
 def test_vision_model_matches_the_cpu(name):
-    path, x = CACHE / "models" / name, noise(tuple(VISION[name][0]), 0)
-    assert_outputs_match(on_vulkan(path).run(x), twite.load(path).run(x), TOLERANCE)
+    assert_whole_and_as_on_the_cpu(CACHE / "models" / name, [noise(tuple(VISION[name][0]), 0)])
+
+
+@pytest.mark.parametrize("name", ["yolo.torchscript.onnx", "vit_tiny.torchscript.onnx"])
+def test_detector_and_encoder_match_the_cpu_at_each_size(name):
+    calls = [noise(tuple(shape), 0) for shape in index_of("sweep")[name]]
+    assert_whole_and_as_on_the_cpu(CACHE / "sweep" / name, calls)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("yunet_n_dynamic", [(320, 320), (96, 160)]), ("yunet_int8", [(640, 640)])],
+)
+def test_face_detector_matches_the_cpu(name, sizes):
+    calls = [photo(SHARED, "face.jpg", *size) for size in sizes]
+    assert_whole_and_as_on_the_cpu(SHARED / f"data/models/onnx/{name}.onnx", calls)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("mp_")])
+def test_mediapipe_model_matches_the_cpu(name):
+    path = SHARED / f"data/models/tflite/{name}.tflite"
+    assert_whole_and_as_on_the_cpu(path, MODELS[name](SHARED, twite.load(path).inputs[0]))
 
 
 def test_minilm_matches_the_cpu():
-    model, cpu = on_vulkan(MINILM), twite.load(MINILM)
-    for lengths in [(16,), (40, 7, 23)]:
-        inputs = sentences(lengths)
-        assert_outputs_match(model.run(inputs), cpu.run(inputs), TOLERANCE)
+    assert_whole_and_as_on_the_cpu(MINILM, [sentences((16,)), sentences((40, 7, 23))])
 
 
 def test_f16_halves_the_weights_and_stays_close():
@@ -84,6 +107,4 @@ def test_a_decoder_keeps_its_weights_in_four_bits(tmp_path):
         expected = cpu.run(inputs)
         assert_outputs_match(model.run(inputs), expected, TOLERANCE)
         past = {name: expected[name.replace("past_key_values", "present")] for name in names}
-    # The device gives a word to each byte of the tables of embeddings, which no product reads.
-    tables = VOCABULARY * (WIDTH // 2 + WIDTH // 32) + POSITIONS * WIDTH
-    assert model.placement.weight_bytes < 1.02 * cpu.placement.weight_bytes + 3 * tables
+    assert model.placement.weight_bytes < 1.02 * cpu.placement.weight_bytes
