@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from twite.compare import answers, cache, stats
 from twite.compare.device import Device, Job, Session, Start, Turn
-from twite.compare.models import Model, Workshop
+from twite.compare.models import Model, Workshop, describe
 from twite.compare.results import Cell, CellError
 from twite.compare.rounds import Entrant, Method, Row
 from twite.compare.runtimes import Kind, routes
@@ -49,6 +49,13 @@ def test_each_runtime_gets_its_own_quantizer():
     for format_, function in {"xml": "quantizers.openvino", "tflite": "quantizers.tflite"}.items():
         assert routes(suite, Kind(format_, True))[0][-1].function == function
     assert not routes({Kind("onnx", True)}, Kind("xml"))
+
+
+@pytest.mark.parametrize(
+    ("name", "int8"), [("mlperf_kws_dynrange", True), ("mp_face_detection_full_sparse_f16", False)]
+)
+def test_a_file_with_float_inputs_is_known_by_its_weights(shared, name, int8):
+    assert describe(shared / f"data/models/tflite/{name}.tflite").kind == Kind("tflite", int8)
 
 
 def test_outputs_may_change_places_and_layout_but_not_values():

@@ -64,7 +64,8 @@ def _is_quantized(info: ModelInfo) -> bool:
     return (
         any(spec.quantization for spec in info.inputs)
         or any(re.search(r"qlinear|integer|nbits|quantizelinear", name) for name in uses)
-        or info.parameter_bytes < 1.8 * info.parameter_count
+        # Sparse weights are small too.
+        or (info.parameter_bytes < 1.8 * info.parameter_count and "densify" not in uses)
     )
 
 
