@@ -52,7 +52,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         for name in arguments.models
         if name != "minilm"
     }
-    peak_program = arguments.build / "bin/twite_peak"
+    peak_program = arguments.build / "bin/twite"
     texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
     needed = texts * ("transformers" in arguments.sections)
     if arguments.sections - (inference.SECTIONS | CHECKS).keys():

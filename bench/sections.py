@@ -4,6 +4,7 @@ A machine's speed drifts, so every comparison is the median of ratios between ne
 """
 
 import importlib
+import json
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -60,8 +61,8 @@ def print_head(title: str, *columns: str) -> None:
 
 def measure_peak(program: Path) -> tuple[str, float]:
     """The instruction set in use, and one core's GFLOP/s with it."""
-    isa, gflops = subprocess.check_output([program], text=True).split()
-    return isa, float(gflops)
+    peaks = json.loads(subprocess.check_output([program, "bench", "--peak", "--json"]))["peaks"]
+    return peaks[0]["isa"], next(peak["gops"] for peak in peaks if peak["precision"] == "f32")
 
 
 def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[list[list[float]]]:

@@ -8,6 +8,7 @@
 
 #include "failure.h"
 #include "files.h"
+#include "system.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -203,6 +204,18 @@ void write_npy(const std::string& path, const TensorView& tensor) {
     widened += encode_element(DType::kFloat32, element_at(tensor, i));
   }
   write_file(path, {make_header("f4", tensor.shape()), widened});
+}
+
+std::vector<std::string> write_npy_files(const std::string& folder, const Tensors& tensors) {
+  std::vector<std::string> names;
+  for (const TensorView tensor : tensors) names.emplace_back(tensor.name());
+  std::vector<std::string> files = safe_file_names(names);
+  create_folder(folder);
+  for (size_t i = 0; i < files.size(); ++i) {
+    files[i] += ".npy";
+    write_npy((to_path(folder) / to_path(files[i])).string(), tensors[i]);
+  }
+  return files;
 }
 
 }  // namespace twite::cli

@@ -16,4 +16,7 @@ Array parse_npy(std::string bytes);
 // bfloat16 and the 4-bit types, which the format lacks, are written as float32.
 void write_npy(const std::string& path, const TensorView& tensor);
 
+// Writes one file for each into `folder`, which it makes, and gives the files' names.
+std::vector<std::string> write_npy_files(const std::string& folder, const Tensors& tensors);
+
 }  // namespace twite::cli

@@ -155,6 +155,17 @@ class Closable {
     return call({}, [&](T& object, twite::CancelToken&) { return work(object); });
   }
 
+  // The same under a token that the caller has made already. Closing cancels it.
+  template <typename Work>
+  auto call_under(twite::CancelToken& token, const Work& work) {
+    std::optional<std::invoke_result_t<Work, T&>> result;
+    without_gil([&] {
+      const Call in_flight(*this, token);
+      result = work(object_.value());
+    });
+    return std::move(result).value();
+  }
+
   // Cancels the calls and waits for them. From inside one, it leaves the freeing to the last.
   void close() {
     bool freed = false;

@@ -20,6 +20,7 @@ namespace nb = nanobind;
 
 // Each adds its classes to the module.
 void define_agents(nb::module_& module);
+void define_benchmarks(nb::module_& module);
 void define_models(nb::module_& module);
 void define_networks(nb::module_& module);
 void define_quantizers(nb::module_& module);
@@ -109,6 +110,22 @@ class Model : public Closable<twite::Model> {
 
   // A list of tiny outputs, for the next run to fill again. The GIL guards it.
   std::optional<twite::Tensors> spare_outputs;
+};
+
+class Trainer : public Closable<twite::Trainer> {
+ public:
+  Trainer(twite::Trainer trainer, nb::object lent, nb::object bind_inputs, nb::object bind_targets)
+      : Closable("the trainer is closed: make another", std::move(trainer), std::move(lent)),
+        bind_inputs_(std::move(bind_inputs)),
+        bind_targets_(std::move(bind_targets)) {}
+
+  // From what the caller passed.
+  Inputs inputs(nb::handle given) const { return {given, bind_inputs_}; }
+  Inputs targets(nb::handle given) const { return {given, bind_targets_}; }
+
+ private:
+  nb::object bind_inputs_;
+  nb::object bind_targets_;
 };
 
 // How to compile a model, from the fields of `Loading` in _model.py.

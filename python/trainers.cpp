@@ -7,22 +7,6 @@
 namespace twite_python {
 namespace {
 
-class Trainer : public Closable<twite::Trainer> {
- public:
-  Trainer(twite::Trainer trainer, nb::object lent, nb::object bind_inputs, nb::object bind_targets)
-      : Closable("the trainer is closed: make another", std::move(trainer), std::move(lent)),
-        bind_inputs_(std::move(bind_inputs)),
-        bind_targets_(std::move(bind_targets)) {}
-
-  // From what the caller passed.
-  Inputs inputs(nb::handle given) const { return {given, bind_inputs_}; }
-  Inputs targets(nb::handle given) const { return {given, bind_targets_}; }
-
- private:
-  nb::object bind_inputs_;
-  nb::object bind_targets_;
-};
-
 using Timeout = std::optional<double>;
 
 // ---- Options, from what _trainer.py and _optimizers.py have checked ----------------------------

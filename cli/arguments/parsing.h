@@ -18,6 +18,7 @@ struct Command {
       nullptr;  // Where an argument without an option was probably meant to go.
 };
 
+Command add_bench(CLI::App& app);
 Command add_doctor(CLI::App& app);
 Command add_inspect(CLI::App& app);
 Command add_quantize(CLI::App& app);

@@ -17,6 +17,7 @@
 #define TWITE_VERSION "0.1.0"
 
 #include "c/agent.h"
+#include "c/benchmark.h"
 #include "c/core.h"
 #include "c/data_files.h"
 #include "c/devices.h"

@@ -6,6 +6,7 @@
 #define TWITE_TWITE_HPP
 
 #include "cpp/agent.hpp"
+#include "cpp/benchmark.hpp"
 #include "cpp/core.hpp"
 #include "cpp/descriptions.hpp"
 #include "cpp/devices.hpp"

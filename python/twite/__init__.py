@@ -6,6 +6,7 @@ outputs = model.run({"image": array})
 
 from . import _native
 from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
+from ._benchmark import Benchmark, BenchmarkInput, BenchmarkWindow, Readings, benchmark
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, Normalization, OperatorUse, Quantization, Report, Spec, Step
 from ._devices import Device, devices
@@ -42,6 +43,9 @@ __all__ = [
     "AdamW",
     "Agent",
     "BackendCheck",
+    "Benchmark",
+    "BenchmarkInput",
+    "BenchmarkWindow",
     "CancelToken",
     "CancelledError",
     "CosineSchedule",
@@ -71,6 +75,7 @@ __all__ = [
     "Progress",
     "Quantization",
     "QuantizerLayer",
+    "Readings",
     "Report",
     "Spec",
     "State",
@@ -80,6 +85,7 @@ __all__ = [
     "TimedOutError",
     "Trainer",
     "UnsupportedError",
+    "benchmark",
     "devices",
     "doctor",
     "inspect",

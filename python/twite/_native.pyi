@@ -83,6 +83,15 @@ class Network:
 def with_head(
     body: Model, classes: int, output: str | None, on_top: bool, seed: int, /
 ) -> Model: ...
+def benchmark(
+    load: Callable[[], tuple[Model, Trainer | None]],
+    bind: Callable[[], tuple[_Arrays, _Arrays]],
+    options: dict[str, Any],
+    callback: Callable[[tuple[Any, ...]], bool],
+    timeout: float | None,
+    canceller: Canceller | None,
+    /,
+) -> dict[str, Any]: ...
 def quantize(
     model: Model,
     path: bytes,

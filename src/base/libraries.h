@@ -3,6 +3,9 @@
 
 namespace twite::os {
 
+// A fully static program cannot: it has no loader, and a second C library would crash it.
+bool can_open_libraries();
+
 // It stays open until the process ends, since a driver may have threads of its own.
 class Library {
  public:

@@ -3,6 +3,8 @@
 
 namespace twite::os {
 
+bool can_open_libraries() { return true; }
+
 // Never from the working folder.
 Library::Library(const char* name)
     : handle_(LoadLibraryExA(name, nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS)) {}

@@ -4,21 +4,6 @@
 using namespace twite;
 using namespace twite::capi;
 
-struct twite_trainer {
-  twite_trainer(const ModelSource& source, const train::TrainerOptions& options)
-      : trainer(source, options) {
-    for (const train::Slot& slot : trainer.subject().trained()) {
-      Spec& spec = trained.emplace_back(Spec{slot.name});
-      describe_as({slot.dtype, to_shape(slot.shape())}, spec);
-      specs.add(spec);
-    }
-  }
-
-  train::Trainer trainer;
-  std::deque<Spec> trained;
-  SpecTable specs;
-};
-
 namespace {
 
 const TensorList* list_of(const twite_tensors* tensors) {

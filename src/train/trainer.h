@@ -57,6 +57,7 @@ class Trainer {
   ~Trainer();
 
   const Subject& subject() const { return learner_.subject(); }
+  const LossOptions& loss() const { return loss_; }
 
   int64_t steps() const;
   int64_t epochs() const;

@@ -1,6 +1,7 @@
 #include "backends/nnapi/api.h"
 
 #include "backends/accelerator.h"
+#include "backends/reach.h"
 
 namespace twite::nnapi {
 namespace {
@@ -30,6 +31,7 @@ constexpr const char* kCure = "use the cpu or the vulkan backend";
 }  // namespace
 
 os::Library open_library() {
+  require_libraries("nnapi");
   const os::Library library("libneuralnetworks.so");
   if (!library.is_open()) {
     throw DeviceFault{

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "backends/driver_thread.h"
+#include "backends/reach.h"
 #include "base/hash.h"
 #include "base/libraries.h"
 #include "base/os.h"
@@ -24,6 +25,7 @@ std::atomic<const char*> why_unusable{nullptr};
 std::atomic<int> visitors{0};
 
 PFN_vkGetInstanceProcAddr open_loader() {
+  require_libraries("vulkan");
   // Linux's name, Android's and Windows's.
   for (const char* name : {"libvulkan.so.1", "libvulkan.so", "vulkan-1.dll"}) {
     const auto find = os::Library(name).find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");

@@ -116,7 +116,11 @@ public final class Report {
 
   /** What the call's native report was filled with. */
   static Report read(Call call) {
-    return new Report(new Message(describe(call.report())));
+    return read(call.report());
+  }
+
+  static Report read(long report) {
+    return new Report(new Message(describe(report)));
   }
 
   /** Returns the steps, in the order in which they run. */

@@ -37,8 +37,12 @@ final class Setting {
   }
 
   static Setting ofSizes(String name, int[] sizes) {
+    return ofSizes(name, "", sizes);
+  }
+
+  static Setting ofSizes(String name, String text, int[] sizes) {
     long[] numbers = Arrays.stream(Objects.requireNonNull(sizes, name)).asLongStream().toArray();
-    return new Setting(name, "", numbers);
+    return new Setting(name, Objects.requireNonNull(text, name), numbers);
   }
 
   static Setting ofText(String name, String text) {

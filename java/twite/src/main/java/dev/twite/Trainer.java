@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 public final class Trainer implements AutoCloseable {
   private static final List<TensorSpec> NO_SPECS = Collections.emptyList();
 
-  private final Handle handle;
+  final Handle handle;
   private final List<TensorSpec> specs;
   private final List<TensorSpec> trainable;
 
