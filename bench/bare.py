@@ -63,7 +63,7 @@ def ncnn(path: str, threads: int) -> Call:
 
     def call() -> Any:
         with net.create_extractor() as extractor:
-            extractor.input("in0", library.Mat(X[0]))
+            extractor.input("in0", library.Mat(X[0]).clone())
             return extractor.extract("out0")
 
     return call

@@ -15,8 +15,8 @@ NARROW = {"f32": (), "f16": ("use_fp16",), "bf16": ("use_bf16",)}  # How the opt
 
 
 def _mat(array: Any) -> Any:
-    """It shares the array's memory. ncnn has no batch axis, and its indices have 32 bits."""
-    return ncnn.Mat(array[0] if array.ndim > 1 and len(array) == 1 else array)
+    """Without the batch axis. It is a copy, since a first layer may work in place."""
+    return ncnn.Mat(array[0] if array.ndim > 1 and len(array) == 1 else array).clone()
 
 
 def load(setup: Setup) -> Run:
