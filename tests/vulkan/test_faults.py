@@ -152,7 +152,7 @@ def test_a_call_that_times_out_leaves_the_model_on_the_device(call):
 @on_device("hardware")
 def test_a_process_that_stood_still_does_not_blame_the_driver(call):
     """Android freezes an app in the background, and a shell stops a job."""
-    model = load(driver_timeout=2 * PATIENCE)
+    model = load(driver_timeout=5 * PATIENCE)
     if call == "vkWaitForFences":
         check(model)
     calls = knob(f"calls.{call}")
@@ -161,7 +161,7 @@ def test_a_process_that_stood_still_does_not_blame_the_driver(call):
         placement = pool.submit(check, model)
         while knob(f"calls.{call}") == calls:
             time.sleep(0.01)
-        pause = f"kill -STOP $PPID; sleep {2.5 * PATIENCE}; kill -CONT $PPID; sleep 0.1"
+        pause = f"kill -STOP $PPID; sleep {5.5 * PATIENCE}; kill -CONT $PPID; sleep 0.1"
         subprocess.run(["sh", "-c", pause], check=True)
         turn(f"hang.{call}", 0)
         assert_on_device(placement.result())
@@ -194,8 +194,8 @@ def test_a_forked_child_uses_the_cpu():
     assert_on_device(check(model))
     child = os.fork()
     if child == 0:
-        assert_on_cpu(check(model), "forked")
-        assert_on_cpu(check(load()), "forked")
+        assert_on_cpu(check(model), "fork")
+        assert_on_cpu(check(load()), "fork")
         unused.close()
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
