@@ -1,6 +1,6 @@
 # The entry points; docs/testing.md describes them. Each installs what it needs.
 
-CHECKS := lint tidy vulkan sanitize baseline arm packaging
+CHECKS := lint tidy vulkan sanitize baseline arm packaging devices
 TASKS := demo build test java java-examples jar aar static-tools java-arm64 x86_64 slow tsan windows robolectric browser bench format operators $(CHECKS)
 
 .PHONY: help check check-all clean $(TASKS)

@@ -9,13 +9,15 @@ import contextlib
 import os
 import shutil
 import struct
+import subprocess
+import sys
 import time
 from pathlib import Path
 from shlex import quote
 
 import numpy as np
 import pytest
-from twite.compare import options, remote
+from twite.compare import options, remote, report
 from twite.compare.device import Job
 from twite.compare.results import Cell, CellError
 
@@ -84,6 +86,9 @@ class Phone:
         """`state` is as `adb devices` gives it, or empty if it is not attached. With `full`, so is
         its disk. It is unplugged during the first call that has the text of `unplug`."""
         (self.folder / name).write_text(text)
+
+    def clear(self, name):
+        (self.folder / name).unlink()
 
     def take_pushed(self):
         pushed = (self.folder / "pushed").read_text().splitlines()
@@ -163,3 +168,12 @@ def fails(reason, words):
     with pytest.raises(CellError, match=words) as caught:
         yield
     assert caught.value.reason is reason
+
+
+def compare(folder, *flags):
+    """Runs twite-compare, which must give some figure, and returns its results."""
+    command = [sys.executable, "-m", "twite.compare", *map(str, flags)]
+    command += ["--cache", "cache", "-o", "results.json"]
+    paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    subprocess.run(command, cwd=folder, env=os.environ | paths, check=True, timeout=600)
+    return report.load(folder / "results.json")
