@@ -47,7 +47,8 @@ const PeakLoop kPeakLoops[] = {
     {"sse2", "", "f32", 4,
      TWITE_LOOP("movaps %%xmm15, %%xmm13\n mulps %%xmm14, %%xmm13\n addps %%xmm13, %%xmm\\r", "")},
     {"sse2", "", "int8", 8,
-     TWITE_LOOP("movdqa %%xmm15, %%xmm13\n pmaddwd %%xmm14, %%xmm13\n paddd %%xmm13, %%xmm\\r", "")},
+     TWITE_LOOP("movdqa %%xmm15, %%xmm13\n pmaddwd %%xmm14, %%xmm13\n paddd %%xmm13, %%xmm\\r",
+                "")},
 };
 
 #elif defined(__aarch64__)
@@ -56,8 +57,8 @@ constexpr int kChains = 24;
 #define TWITE_LOOP(step) [](size_t turns) { __asm__ volatile( \
     TWITE_EACH(TWITE_CHAINS ",24,25", "movi v\\r\\().16b, #0") \
     "1:\n" TWITE_EACH(TWITE_CHAINS, step) "subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : \
-    : "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", \
-      "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25"); }
+    : "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", \
+      "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25"); }
 
 // The assembler may not know the first two: smmla and sdot, of v24.16b and v25.16b.
 const PeakLoop kPeakLoops[] = {
@@ -72,7 +73,8 @@ constexpr int kChains = 12;
 #define TWITE_LOOP(step) [](size_t turns) { __asm__ volatile( \
     TWITE_EACH(TWITE_TWELVE ",12,13", "vmov.i32 q\\r, #0") \
     "1:\n" TWITE_EACH(TWITE_TWELVE, step) "subs %0, %0, #1\n bne 1b" : "+r"(turns) : \
-    : "cc", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "q8", "q9", "q10", "q11", "q12", "q13"); }
+    : "cc", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "q8", "q9", "q10", "q11", "q12", \
+      "q13"); }
 
 const PeakLoop kPeakLoops[] = {
     {"neon", "", "f32", 4, TWITE_LOOP("vmla.f32 q\\r, q12, q13")},
