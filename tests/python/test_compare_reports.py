@@ -106,6 +106,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         ('"cells": [', '"cells": [[', "damaged: Expecting"),
         ('"cells"', '"sells"', "damaged: cells is not a list"),
         ('"threads": 4', '"threads": "4"', r"cells\[0\].threads is not a number"),
+        ('"threads": 4', '"threads": 4.5', "threads is not a whole number"),
         ('"median_ms": 2.0', '"median_ms": NaN', r"cells\[0\].figures.median_ms is not a number"),
         ("2.1,", "0,", "a time of 0"),
         ('"crashed"', '["crashed"]', r"cells\[2\].reason is unknown"),

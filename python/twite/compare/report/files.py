@@ -81,8 +81,10 @@ def _typed(value: Any, kind: Any, where: str) -> Any:
         item = typing.get_args(kind)[0]
         return tuple(_typed(element, item, where) for element in _typed(value, list, where))
     if kind in (int, float):
-        if type(value) not in (int, kind) or not 0 <= value < 1e30:
+        if type(value) not in (int, float) or not 0 <= value < 1e30:
             raise ValueError(f"{where} is not a number from 0 up")
+        if kind is int and value % 1:  # Other programs may write 4 as 4.0.
+            raise ValueError(f"{where} is not a whole number")
         return kind(value)
     if type(value) is not kind:
         expected = {str: "text", list: "a list", dict: "an object", bool: "true or false"}[kind]
