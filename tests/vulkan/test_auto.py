@@ -1,5 +1,6 @@
 """What "auto" makes of the software GPU, as itself and in the disguise of hardware."""
 
+import numpy as np
 import twite
 from rig import assert_on_cpu, assert_on_device, assert_right, knob, network, noise, on_device, turn
 
@@ -51,12 +52,12 @@ def test_a_device_with_wrong_numbers_is_rejected():
 
 @on_device("hardware")
 def test_a_fast_device_is_adopted():
-    """A trial is 270 million multiply-adds for the CPU, and two small copies for the device."""
-    nodes = [node("MatMul", [f"v{i}", "w"], [f"v{i + 1}"]) for i in range(16)]
-    weights = {"w": noise(512, 512) / 512**0.5}
+    """A trial is 2,100 million multiply-adds for the CPU, and two small copies for the device."""
+    nodes = [node("MatMul", [f"v{i}", "w"], [f"v{i + 1}"]) for i in range(128)]
+    weights = {"w": np.linalg.qr(noise(512, 512))[0]}
     ports = [value("v0", [64, 512])], [value("y", [64, 512])]
     # The input is read last too, so that it shares no memory with the result, which must stay.
-    nodes.append(node("Add", ["v16", "v0"], ["y"]))
+    nodes.append(node("Add", ["v128", "v0"], ["y"]))
     content = make_model(nodes, *ports, weights).SerializeToString()
     turn("lazy", 1)
     model = twite.load(content, backend="auto", threads=1)
