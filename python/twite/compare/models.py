@@ -18,7 +18,7 @@ from .results import CellError, Reason
 from .runtimes import DESCRIBED, Conversion, Kind, Route, routes
 from .suite import SUITE
 
-RECIPE = 1  # Goes up when the suite or a converter's settings change, which outdates the cache.
+RECIPE = 1  # Goes up when the suite or the seeded inputs change, which outdates the cache.
 SAMPLES = 4
 CALIBRATION_PHOTOS = 32
 CONVERSION_SECONDS = 3600
@@ -211,7 +211,7 @@ class Model:
     def _converted(self, route: Route) -> File:
         step: Conversion = route[-1]
         source = self._file(route[:-1] or step.source)
-        name = "-".join([route[0].source.format, *(each.target.format for each in route)])
+        name = "-".join([route[0].source.format, *(each.label for each in route)])
         if step.target.int8:
             photos = self._calibration if self._calibration is not self._samples else []
             name += f"-int8-{cache.digest([each.function for each in route], calls=photos)}"

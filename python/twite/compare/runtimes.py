@@ -42,12 +42,21 @@ class Kind:
         return f"{'an int8' if self.int8 else 'a float'} .{self.format} file"
 
 
+# A converter's goes up when its settings change, which outdates only its own files in the cache.
+REVISIONS = {"from_onnx.to_openvino": 2}
+
+
 @dataclass(frozen=True)
 class Conversion:
     source: Kind
     target: Kind
     function: str  # In `converters`.
     modules: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """In the name of the cache's folder for what it makes, and for what is made from that."""
+        return f"{self.target.format}{REVISIONS.get(self.function, '')}"
 
 
 def _converts(source: str, target: str, function: str, *modules: str) -> Conversion:

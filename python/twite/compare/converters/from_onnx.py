@@ -41,9 +41,10 @@ def to_int8(source: str, target: str, samples: str) -> None:
 
 
 def to_openvino(source: str, target: str, samples: str) -> None:
+    """Merely read, a model keeps a Reshape before each depthwise filter, which misleads NNCF."""
     import openvino as ov
 
-    ov.save_model(ov.Core().read_model(source), target, compress_to_fp16=False)
+    ov.save_model(ov.convert_model(source), target, compress_to_fp16=False)
 
 
 def to_ncnn(source: str, target: str, samples: str) -> None:
