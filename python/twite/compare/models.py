@@ -12,6 +12,7 @@ from .. import Error, ModelInfo, Spec, inspect
 from . import arrays, cache, samples
 from .accuracy import Labelled
 from .arrays import Named
+from .converters import sums_saturate
 from .environments import Environments
 from .process import Child
 from .results import CellError, Reason
@@ -215,6 +216,7 @@ class Model:
         if step.target.int8:
             photos = self._calibration if self._calibration is not self._samples else []
             name += f"-int8-{cache.digest([each.function for each in route], calls=photos)}"
+            name += "-x86" * sums_saturate()  # Machines of both kinds may share a cache.
         path = self.folder / name / f"model.{step.target.format}"
 
         def calls() -> list[Named]:

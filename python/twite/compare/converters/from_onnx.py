@@ -1,34 +1,24 @@
 """From ONNX. OpenVINO and MNN read TFLite files too."""
 
 import importlib
-import platform
 import shutil
 import subprocess
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
 from .. import arrays
 from ..results import CellError, Reason
+from . import sums_saturate
 
 PNNX_TYPES = {"float32": "f32", "int64": "i64", "int32": "i32", "uint8": "u8", "bool": "bool"}
-
-
-def _sums_saturate() -> bool:
-    """ONNX Runtime's products of bytes overflow on x86 without VNNI, unless weights have 7 bits."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return False
-    with suppress(OSError):
-        return "vnni" not in Path("/proc/cpuinfo").read_text()
-    return True
 
 
 def to_int8(source: str, target: str, samples: str) -> None:
     from onnxruntime import quantization as q
 
     calls = arrays.load(samples)
-    options = {"per_channel": True, "reduce_range": _sums_saturate()}
+    options = {"per_channel": True, "reduce_range": sums_saturate()}
     if arrays.is_text(calls[0]):
         q.quantize_dynamic(source, target, ["MatMul", "Gemm"], **options)
         return

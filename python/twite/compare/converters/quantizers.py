@@ -1,19 +1,46 @@
 """The quantizers that work on a runtime's own format."""
 
+from typing import Any
+
+import numpy as np
+
 from .. import arrays
+from . import sums_saturate
+
+
+def _narrow_weights(model: Any) -> None:
+    """To 7 bits. NNCF's own overflow fix would put each channel's largest between two levels."""
+    from openvino.op import Constant
+
+    for product in model.get_ops():
+        if product.get_type_name() != "Multiply":
+            continue
+        cast, scale = (value.get_node() for value in product.input_values())
+        if cast.get_type_name() != "Convert" or scale.get_type_name() != "Constant":
+            continue
+        weights = cast.input_value(0).get_node()
+        if weights.get_type_name() == "Constant" and weights.data.dtype == np.int8:
+            narrow = np.rint(weights.data * (63 / 127)).astype(np.int8)
+            cast.input(0).replace_source_output(Constant(narrow).output(0))
+            wider = np.asarray(scale.data * (127 / 63), scale.data.dtype)
+            product.input(1).replace_source_output(Constant(wider).output(0))
 
 
 def openvino(source: str, target: str, samples: str) -> None:
     import nncf
     import openvino as ov
 
-    calls = arrays.load(samples)
+    calls, narrow = arrays.load(samples), sums_saturate()
+    overflow_fix = nncf.OverflowFix.DISABLE if narrow else None
     model = nncf.quantize(
         ov.Core().read_model(source),
         nncf.Dataset([list(call.values()) for call in calls]),
         subset_size=len(calls),
         model_type=nncf.ModelType.TRANSFORMER if arrays.is_text(calls[0]) else None,
+        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=overflow_fix),
     )
+    if narrow:
+        _narrow_weights(model)
     ov.save_model(model, target, compress_to_fp16=False)
 
 
