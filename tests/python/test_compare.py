@@ -205,6 +205,22 @@ def test_an_interrupted_run_resumes(bench):
     assert len(bench.logged()) == 5
 
 
+def test_resuming_neither_loses_nor_mixes_figures(bench):
+    a, b = (bench.adapter(name, "return right") for name in "ab")
+    cells = bench.cells("--runtimes", a, b)
+    file, again = bench.folder / "out.json", [*QUICK, "--models", "net.onnx", "--resume"]
+    assert "has figures of b" in bench.run(*again, "--runtimes", a, status=2).stderr
+
+    document = json.loads(file.read_text())
+    document["devices"]["local"]["processor"] = "Another"
+    file.write_text(json.dumps(document))
+    assert "local was Another" in bench.run(*again, "--runtimes", a, b, status=2).stderr
+
+    bench.adapter("b", "time.sleep(0); return right")
+    assert "b has changed" in bench.run(*again, "--runtimes", a, b, status=2).stderr
+    assert bench.results() == cells
+
+
 def test_accuracy(bench):
     # Two of the eight photos lie in the wrong folder.
     photos = {"red": "rrrg", "green": "gg", "blue": "br"}

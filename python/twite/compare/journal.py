@@ -26,7 +26,7 @@ def results_file(values: Values, results: Results, folder: Path) -> Path:
 
 
 def _difference(earlier: Results, results: Results) -> str | None:
-    """Models and runtimes may come and go, but those that stay must not have changed."""
+    """Rows may come and go, and runtimes may come. What stays must not have changed."""
     for key, now in results.method.items():
         then = earlier.method.get(key)
         if isinstance(now, dict) and isinstance(then, dict):
@@ -34,6 +34,11 @@ def _difference(earlier: Results, results: Results) -> str | None:
                 return f"{changed[0]} has changed since"
         elif then != now:
             return f"it has another setting of {key}"
+    # A row is kept whole or measured anew, so a runtime that is left out would lose its figures.
+    cells, rows = set(results.cells), {cell.row for cell in results.cells}
+    for cell, outcome in earlier.outcomes.items():
+        if outcome.figures and cell.row in rows and cell not in cells:
+            return f"it has figures of {cell.runtime}, which is not among the runtimes"
     return None
 
 
@@ -49,7 +54,7 @@ def take_up(file: Path, results: Results, values: Values) -> None:
         raise UsageError(f"cannot resume {file}: {difference}. Name another file, or add --fresh.")
     # What is not asked for this time is kept, not lost.
     asked = {cell.row for cell in results.cells}
-    results.cells += [cell for cell in earlier.outcomes if cell.row not in asked]
+    results.cells += [cell for cell in earlier.cells if cell.row not in asked]
     results.outcomes = {c: earlier.outcomes[c] for c in results.cells if c in earlier.outcomes}
     results.devices, results.started = earlier.devices, earlier.started
     for key in ("models", "runtimes"):

@@ -207,6 +207,12 @@ def _precisions(model: Model, wanted: list[str]) -> list[str]:
     return ["int8"] if all(kind.int8 for kind in model.kinds) else _unique(wanted)
 
 
+def _identity(adapter: str, python: str | None) -> str:
+    """An adapter of the user's own goes by its text too."""
+    own = [] if adapter in RUNTIMES else [Path(adapter).read_bytes()]
+    return cache.digest(adapter, python, *own)
+
+
 def make_plan(values: Values, others: list[Device]) -> Plan:
     reader = _Reader(values)
     adapters = reader.adapters()
@@ -240,7 +246,7 @@ def make_plan(values: Values, others: list[Device]) -> Plan:
     method = Method(values["rounds"], values["turn"], values["starts"], tolerances)
     facts = asdict(method) | {
         "models": {name: model.identity for name, model in models.items()},
-        "runtimes": {label: cache.digest(a, pythons.get(label)) for label, a in adapters.items()},
+        "runtimes": {label: _identity(a, pythons.get(label)) for label, a in adapters.items()},
         "labelled": labelled and cache.digest(labelled),
     }
     return Plan(

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import reference, samples
 from .device import Arrays, Device, Job
 from .matrix import Plan
-from .results import LOCAL, Cell, CellError, Observer, Outcome, Reason, Results
+from .results import LOCAL, Cell, CellError, Observer, Outcome, Reason, Results, UsageError
 from .rounds import Entrant, Row, as_cell_error
 from .runtimes import runtime_of
 
@@ -110,11 +110,22 @@ class Scheduler:
         if failures:
             raise failures[0]
 
+    def _connect(self, name: str, device: Device) -> None:
+        """A resumed run's figures must all be of one machine, whatever has taken its name."""
+        now, then = device.connect(), self._results.devices.get(name)
+        kept = any(o.figures for cell, o in self._results.outcomes.items() if cell.device == name)
+        if kept and then and (then.processor, then.system) != (now.processor, now.system):
+            change = f"{then.processor}, {then.system}, and is now {now.processor}, {now.system}"
+            raise UsageError(
+                f"cannot resume: {name} was {change}. Name another file, or add --fresh."
+            )
+        self._results.devices[name] = now
+
     def _prepare_all(self) -> list[list[Cell]]:
         """Gives the rows that are still to do."""
         for name, device in self._plan.devices.items():
             try:
-                self._results.devices[name] = device.connect()
+                self._connect(name, device)
             except CellError as error:
                 self._absent[name] = error
         self._observer.begin(self._results)
