@@ -234,6 +234,14 @@ def test_accuracy(bench):
     cells = bench.cells("--runtimes", "twite", *data)
     assert [(c["figures"]["top1"], c["figures"]["top5"]) for c in cells] == [(0.75, 1.0)] * 2
 
+    def figures(labels):
+        (bench.folder / "labels.txt").write_text(labels)
+        return bench.cells("--runtimes", "twite", *data[:4])[0]["figures"]
+
+    assert figures("\nbackground\nred\n\ngreen\nblue\n\n")["top1"] == 0.75
+    too_many = figures("red\ngreen\nblue\nblack")
+    assert too_many["top1"] is None and "4 classes are named" in too_many["note"]
+
 
 def test_a_toml_file_has_its_own_folder_and_yields_to_flags(bench):
     (bench.folder / "sub").mkdir()

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from twite.compare import answers, cache, stats
+from twite.compare.accuracy import Labelled
 from twite.compare.device import Device, Job, Session, Start, Turn
 from twite.compare.models import Model, Workshop, describe
 from twite.compare.results import Cell, CellError
@@ -64,6 +65,14 @@ def test_outputs_may_change_places_and_layout_but_not_values():
     for wrong in ([image, image], [image], [image.reshape(1, 3, 4, 2), scores], [image, -scores]):
         with pytest.raises(CellError, match="wrong answer"):
             answers.check(wrong, [image, scores], 1e-3)
+
+
+def test_imagenets_names_fit_a_model_with_or_without_a_background():
+    names = [f"n{number}" for number in range(1000)]
+    for first, shifts in ([], [0, 1]), (["background"], [-1, 0]):
+        assert [Labelled([], first + names, None).shift(n) for n in (1000, 1001)] == shifts
+    with pytest.raises(ValueError, match="10 classes are named"):
+        Labelled([], names[:10], None).shift(1000)
 
 
 class Cramped(Device, Session):

@@ -15,22 +15,32 @@ from .results import UsageError
 from .suite import IMAGENET
 
 PHOTOS = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
+IMAGENET_CLASSES = 1000
 CROP_SHARE = 0.875  # Of the shorter side, as is usual for ImageNet.
 
 MeanAndStd = tuple[Sequence[float], Sequence[float]]
 
 
-def _classes(folders: list[Path], labels: Path | None, where: str) -> list[int]:
-    """A folder is named by a line of `labels` or its first word, or by the class's number."""
+def _names(folders: list[Path], labels: Path | None, where: str) -> list[str]:
+    """Those of all classes, in order. Empty if the folders are named by the classes' numbers."""
     if labels is None:
-        numbered = all(folder.name.isdecimal() for folder in folders)
-        return [int(f.name) if numbered else index for index, f in enumerate(folders)]
-    lines = [line.strip() for line in labels.read_text("utf-8-sig", "replace").splitlines()]
-    rows = list(enumerate(lines))[::-1]
-    known = {line.split()[0]: i for i, line in rows if line} | {line: i for i, line in rows}
+        return [] if all(f.name.isdecimal() for f in folders) else [f.name for f in folders]
+    text = labels.read_text("utf-8-sig", "replace")
+    if "\0" in text or not text.strip():
+        raise UsageError(f"{where}: {labels} is not a list of names, one a line, in UTF-8")
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _classes(folders: list[Path], names: list[str], where: str) -> list[int]:
+    """A folder has one of `names`, or its first word."""
+    if not names:
+        return [int(folder.name) for folder in folders]
+    rows = list(enumerate(names))[::-1]
+    known = {name.partition(" ")[0].partition("\t")[0]: i for i, name in rows}
+    known |= {name: i for i, name in rows}
     for folder in folders:
         if folder.name not in known:
-            raise UsageError(f'{where}: the folder "{folder.name}" is not a line of {labels}')
+            raise UsageError(f'{where}: the folder "{folder.name}" is not a line of the labels')
     return [known[folder.name] for folder in folders]
 
 
@@ -45,13 +55,17 @@ def _check(file: Path) -> None:
         raise ValueError("reading photos needs Pillow: pip install pillow")
 
 
-def read_folder(folder: Path, labels: Path | None, where: str) -> list[tuple[Path, int]]:
+def read_folder(
+    folder: Path, labels: Path | None, where: str
+) -> tuple[list[tuple[Path, int]], list[str]]:
+    """Each file with its class, and the names of all classes if they are known."""
     file = folder
     try:
         folders = sorted(f for f in folder.iterdir() if f.is_dir() and not f.name.startswith("."))
+        names = _names(folders, labels, where)
         files = [
             (file, label)
-            for each, label in zip(folders, _classes(folders, labels, where), strict=True)
+            for each, label in zip(folders, _classes(folders, names, where), strict=True)
             for file in sorted(each.iterdir())
             if file.suffix.lower() in (*PHOTOS, ".npy") and not file.name.startswith(".")
         ]
@@ -64,7 +78,7 @@ def read_folder(folder: Path, labels: Path | None, where: str) -> list[tuple[Pat
         ) from None
     if not files:
         raise UsageError(f"{where}: {folder} has no folders of photos or .npy files")
-    return files
+    return files, names
 
 
 def _pixels(file: Path, height: int, width: int, channels: int) -> NDArray[Any]:
@@ -124,7 +138,21 @@ class Examples(Sequence[tuple[Named, int]]):
 @dataclass(frozen=True)
 class Labelled:
     files: list[tuple[Path, int]]
+    names: list[str]  # Of all classes. Empty if the folders give their numbers.
     mean_and_std: MeanAndStd | None  # For pixels from 0 to 1.
+
+    def shift(self, scores: int) -> int:
+        """From a class's place in `names` to its score's. Only one may have a background first."""
+        if len(self.names) in (0, scores):
+            return 0
+        first = self.names[0].lower()
+        has_background = "background" in first or first in ("dummy", "???")
+        if has_background and len(self.names) == scores + 1:
+            return -1
+        if not has_background and len(self.names) == scores - 1 == IMAGENET_CLASSES:
+            return 1
+        counts = f"{len(self.names)} classes are named, but the model gives {scores} scores"
+        raise ValueError(f"{counts}; list all of its classes with --labels")
 
     def fitted(
         self, spec: Spec, inputs: Named, usual: MeanAndStd | None, most: int | None
@@ -140,7 +168,7 @@ class Labelled:
 def rank(scores: NDArray[Any], label: int) -> int:
     """How many classes come before `label`. Of equal scores the first wins, as in argmax."""
     flat = scores.ravel()
-    if label >= len(flat):
+    if not 0 <= label < len(flat):
         raise ValueError(f"there is a class {label}, but the model gives {len(flat)} scores")
     return int(np.flatnonzero(np.argsort(-flat.astype(np.float64), kind="stable") == label)[0])
 

@@ -144,9 +144,9 @@ class _Reader:
                 raise self.fail(key, "expected one number, or three")
         if not values["labelled"]:
             return None
-        files = read_folder(values["labelled"], values["labels"], values["where"]["labelled"])
+        found = read_folder(values["labelled"], values["labels"], values["where"]["labelled"])
         scale = values["mean"] or [0.0], values["std"] or [1.0]
-        return Labelled(files, scale if values["mean"] or values["std"] else None)
+        return Labelled(*found, scale if values["mean"] or values["std"] else None)
 
     def models(self, workshop: Workshop) -> dict[str, Model]:
         """Files that are given one name are one model."""

@@ -128,7 +128,8 @@ class Row:
             entrant.error = answers.check(outputs, entrant.expected, tolerance)
 
     def _classify(self, entrant: Entrant) -> None:
-        if not (examples := entrant.model.photos()):
+        labelled, examples = entrant.model.workshop.labelled, entrant.model.photos()
+        if not labelled or not examples:
             return
         with self._session(entrant) as session:
             try:
@@ -136,7 +137,8 @@ class Row:
                     outputs = session.infer(samples.conform(inputs, entrant.file.inputs))
                     if outputs is None:
                         return
-                    entrant.ranks.append(accuracy.rank(outputs[0], label))
+                    place = label + labelled.shift(outputs[0].size)
+                    entrant.ranks.append(accuracy.rank(outputs[0], place))
             except ValueError as error:
                 entrant.ranks.clear()
                 entrant.notes.append(f"no accuracy: {error}")
