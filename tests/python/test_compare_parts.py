@@ -33,6 +33,15 @@ def test_the_interval_holds_the_true_ratio_and_not_another(ratio_of, drift):
     assert np.mean([r.low <= 2.4 <= r.high for r in ratios]) < 0.01
 
 
+def test_many_rounds_get_nearly_the_exact_interval(monkeypatch):
+    rng = np.random.default_rng(0)
+    times, base = rng.lognormal(0, 0.1, 60), rng.lognormal(0, 0.1, 70)
+    near = stats.unpaired(times, base)
+    monkeypatch.setattr(stats, "EXACT_ROUNDS", 100)
+    exact = stats.unpaired(times, base)
+    assert (near.low, near.high) == pytest.approx((exact.low, exact.high), rel=2e-4)
+
+
 def test_an_interrupted_making_leaves_nothing(tmp_path):
     def interrupted(folder):
         (folder / "half").touch()

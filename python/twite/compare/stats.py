@@ -7,12 +7,13 @@ interval is that of the median by order statistics, which assumes no distributio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import geometric_mean, median
+from statistics import NormalDist, geometric_mean, median
 
 from .results import Cell, Results
 
 CONFIDENCE = 0.95
 LEAST_ROUNDS = 6  # With fewer, not even the extremes hold the median 95% of the time.
+EXACT_ROUNDS = 50  # Beyond, the exact distribution takes long, and is as good as normal.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,11 @@ def unpaired(times: Sequence[float], base: Sequence[float]) -> Ratio:
 
     It covers the noise within each run, but not a drift of the machine between them.
     """
-    m, n = len(times), len(base)
+    m, n = sorted([len(times), len(base)])
+    ratios = [a / b for a in times for b in base]
+    if m > EXACT_ROUNDS:
+        u = NormalDist(m * n / 2, math.sqrt(m * n * (m + n + 1) / 12))
+        return _ratio(ratios, math.floor(u.inv_cdf((1 - CONFIDENCE) / 2) - 0.5))
     # The distribution of Mann and Whitney's U: the coefficients of a Gaussian binomial.
     counts = [1] + [0] * (m * n)
     for i in range(1, m + 1):
@@ -67,7 +72,7 @@ def unpaired(times: Sequence[float], base: Sequence[float]) -> Ratio:
             counts[k] -= counts[k - n - i]
         for k in range(i, m * n + 1):
             counts[k] += counts[k - i]
-    return _ratio([a / b for a in times for b in base], _trim(counts))
+    return _ratio(ratios, _trim(counts))
 
 
 def _rounds(results: Results, cell: Cell) -> list[tuple[float, float]]:
