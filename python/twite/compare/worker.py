@@ -49,6 +49,8 @@ def start(adapter: str, path: str, backend: str, precision: str, threads: int) -
         loaded = time.perf_counter()
         outputs = _run(_inputs)
         ran = time.perf_counter()
+        for check in setup.checks:
+            check()
     except CellError:
         raise
     except Exception as error:

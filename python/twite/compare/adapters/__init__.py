@@ -23,6 +23,7 @@ class Setup:
     threads: int
     inputs: Named  # Those of the first run. Later ones have the same shapes.
     notes: list[str] = field(default_factory=list)
+    checks: list[Callable[[], None]] = field(default_factory=list)  # Run after the first run.
 
     @property
     def floats(self) -> str:

@@ -20,9 +20,12 @@ def load(setup: Setup) -> Run:
         )
     except twite.UnsupportedError as error:
         raise CellError(Reason.UNSUPPORTED, str(error)) from error
-    if setup.floats != "f32":  # To Twite a precision is only the least that is acceptable.
-        model.run(setup.inputs)
-        setup.require(
-            any(step.precision.startswith(setup.floats) for step in model.placement.steps)
-        )
+
+    def check_precision() -> None:
+        """To Twite a precision is only the least that is acceptable."""
+        steps = model.placement.steps
+        setup.require(any(step.precision.startswith(setup.floats) for step in steps))
+
+    if setup.floats != "f32":
+        setup.checks.append(check_precision)
     return lambda inputs: model.run(inputs).values()
