@@ -254,6 +254,9 @@ def test_a_toml_file_has_its_own_folder_and_yields_to_flags(bench):
     bench.run("sub/m.toml", *QUICK, "--threads", 2)
     assert [(c["model"], c["threads"]) for c in bench.results()] == [("<b>", 2)]
     assert bench.logged() == ["9"]
+    assert bench.results()[0]["figures"]["note"] == ""
+    (cell,) = bench.cells("--runtimes", seen, models=["sub/any size.onnx"])
+    assert cell["figures"]["note"] == "x is 1x3x1x1: see --shapes"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import onnx
 import pytest
 from twite.compare import answers, cache, stats
 from twite.compare.accuracy import Labelled
@@ -11,6 +12,8 @@ from twite.compare.models import Model, Workshop, describe
 from twite.compare.results import Cell, CellError
 from twite.compare.rounds import Entrant, Method, Row
 from twite.compare.runtimes import Kind, routes
+
+from builders import make_model, node, value
 
 
 @pytest.mark.parametrize(("count", "low", "high"), [(6, 1, 6), (10, 2, 9), (20, 6, 15)])
@@ -66,6 +69,15 @@ def test_each_runtime_gets_its_own_quantizer():
 )
 def test_a_file_with_float_inputs_is_known_by_its_weights(shared, name, int8):
     assert describe(shared / f"data/models/tflite/{name}.tflite").kind == Kind("tflite", int8)
+
+
+def test_external_weights_are_found_in_a_folder_too(tmp_path):
+    (tmp_path / "sub").mkdir()
+    external = {"save_as_external_data": True, "location": "sub/w", "size_threshold": 0}
+    nodes, weights = [node("Add", ["x", "w"], ["y"])], {"w": np.ones(4, np.float32)}
+    model = make_model(nodes, [value("x", [4])], [value("y", [4])], weights)
+    onnx.save(model, tmp_path / "net.onnx", **external)
+    assert describe(tmp_path / "net.onnx").companions == (tmp_path / "sub/w",)
 
 
 def test_outputs_may_change_places_and_layout_but_not_values():

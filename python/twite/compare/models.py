@@ -47,7 +47,7 @@ class File:
 
 
 def _companions(path: Path) -> tuple[Path, ...]:
-    """The files of weights that belong beside it."""
+    """The files of weights that belong beside it, or in a folder there."""
     if path.suffix in (".xml", ".param"):
         names = [path.with_suffix(".bin").name]
     elif path.suffix == ".onnx" and path.stat().st_size < 1 << 26:
@@ -56,7 +56,8 @@ def _companions(path: Path) -> tuple[Path, ...]:
         names = [data[m.end() : m.end() + m[1][0]].decode(errors="replace") for m in found]
     else:
         names = [path.name + ".weight"]
-    beside = (path.parent / name for name in dict.fromkeys(names) if Path(name).name == name)
+    below = (name for name in map(Path, names) if not name.anchor and ".." not in name.parts)
+    beside = (path.parent / name for name in dict.fromkeys(below))
     return tuple(file for file in beside if file.is_file())
 
 
@@ -138,6 +139,15 @@ class Model:
     def inputs(self) -> Named:
         """What is timed and checked."""
         return self._sample(0)
+
+    @property
+    def notes(self) -> list[str]:
+        """Names each input with a size that nobody chose, other than its batch."""
+        return [
+            f"{spec.name} is {'x'.join(map(str, self.inputs[spec.name].shape))}: see --shapes"
+            for spec in (self.specs if self.given_inputs is None else ())
+            if spec.name not in self.shapes and str in map(type, (spec.shape or ())[1:])
+        ]
 
     @cached_property
     def _samples(self) -> list[Named]:

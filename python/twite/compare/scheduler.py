@@ -61,8 +61,8 @@ class Scheduler:
                 self._expected[cell.model] = error
         if isinstance(expected := self._expected[cell.model], CellError):
             note = f"not checked, since there is no reference ({expected.detail})"
-            return Entrant(job, model, file, None, [note])
-        return Entrant(job, model, file, expected)
+            return Entrant(job, model, file, None, [*model.notes, note])
+        return Entrant(job, model, file, expected, model.notes)
 
     def _is_done(self, row: list[Cell]) -> bool:
         """Rounds pair only within one run, so a row is kept whole or measured anew."""
