@@ -92,7 +92,8 @@ def test_peers_give_checked_figures_in_float_and_int8(bench):
             continue
         figures = cell["figures"]
         assert len(figures["rounds_ms"]) == 6
-        assert 0 < figures["min_ms"] <= figures["median_ms"] <= figures["p99_ms"]
+        assert 0 < figures["min_ms"] <= figures["median_ms"] <= max(figures["rounds_ms"])
+        assert figures["min_ms"] <= figures["p90_ms"] <= figures["p99_ms"]
         assert min(figures["load_ms"], figures["first_run_ms"], figures["peak_bytes"]) > 0
         assert (1e-5 < figures["error"] < 0.1) == (cell["precision"] == "int8")
         if cell["runtime"] != "twite":
@@ -166,9 +167,15 @@ def test_what_is_missing_or_damaged_is_named(bench):
 def test_turns_alternate_and_the_idle_are_stopped(bench):
     body = """
 open("../" + os.environ["RUN"] + NAME, "w").write(str(os.getpid()))
+def state(file):
+    for _ in range(1000):  # A process stops only once it has had a core.
+        if (found := open(f"/proc/{open(file).read()}/stat").read().split()[2]) == "T":
+            break
+        time.sleep(0.01)
+    return found
 def run(inputs):
     if os.path.exists(other := "../" + os.environ["RUN"] + OTHER):
-        log(NAME + open(f"/proc/{open(other).read()}/stat").read().split()[2])
+        log(NAME + state(other))
     time.sleep(0.05)
     return right(inputs)
 return run"""
