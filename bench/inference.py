@@ -69,7 +69,7 @@ def suite(settings: Settings) -> None:
     print(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
     costs: dict[str, Callable[[Figures], float]] = {
         "Load and first run in ms": lambda f: (f.load_ms or 0) + (f.first_run_ms or 0),
-        "Peak memory in MB": lambda f: (f.peak_bytes or 0) / 1e6,
+        "Peak memory in MB": lambda f: (f.peak_memory_bytes or 0) / 1e6,
     }
     for title, cost in costs.items():
         print_costs(title, results, max(settings.threads), cost)

@@ -44,7 +44,7 @@ def typical():
                 ms * scale,
                 spread=0.01 * (1 + index),
                 p90_ms=ms * scale * 1.1,
-                peak_bytes=int(ms * 3e6 * scale**2),
+                peak_memory_bytes=int(ms * 3e6 * scale**2),
                 error=10.0 ** -(7 - index % 3),
                 top1=None if row == 2 else 0.72 - index / 100,
                 top5=None if row == 2 else 0.91,
@@ -59,7 +59,9 @@ def typical():
 def named(name):
     """With `name` in every place that holds a user's text."""
     outcomes = {
-        (name, name, name): figures(1, version=name, note=name, peak_bytes=1, top1=0.5, top5=1.0),
+        (name, name, name): figures(
+            1, version=name, note=name, peak_memory_bytes=1, top1=0.5, top5=1.0
+        ),
         (name, name + "2", name): figures(2),
         (name, "other", name): Outcome(reason=Reason.CRASHED, detail=name),
     }

@@ -94,7 +94,7 @@ def test_peers_give_checked_figures_in_float_and_int8(bench):
         assert len(figures["rounds_ms"]) == 6
         assert 0 < figures["min_ms"] <= figures["median_ms"] <= max(figures["rounds_ms"])
         assert figures["min_ms"] <= figures["p90_ms"] <= figures["p99_ms"]
-        assert min(figures["load_ms"], figures["first_run_ms"], figures["peak_bytes"]) > 0
+        assert min(figures["load_ms"], figures["first_run_ms"], figures["peak_memory_bytes"]) > 0
         assert (1e-5 < figures["error"] < 0.1) == (cell["precision"] == "int8")
         if cell["runtime"] != "twite":
             assert cell["ratio"]["low"] <= cell["ratio"]["value"] <= cell["ratio"]["high"]

@@ -79,7 +79,7 @@ def test_figures_are_read(peer, adapter, output, load, words, is_mean):
     turn = session.turn(0.1)
     assert (turn.times_ms, turn.min_ms, turn.runs) == ([2], 1.5, 50)
     assert session.start.load_ms == load
-    assert turn.peak_bytes == (3.5 * 2**20 if output in (LITERT, ONNXRUNTIME) else None)
+    assert turn.peak_memory_bytes == (3.5 * 2**20 if output in (LITERT, ONNXRUNTIME) else None)
     assert re.search(words, peer.phone.started()[-1][2])
     assert ("is a mean" in session.start.note) == is_mean
     assert session.start.outputs is None

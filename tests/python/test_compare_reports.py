@@ -68,7 +68,7 @@ def test_a_file_of_version_1_opens():
     assert (results.baseline, results.method) == ("twite", {"rounds": 3})
     assert results.devices["adb:A1"].emulated
     assert results.outcomes[twite].figures.rounds_ms == (2.1, 2.0, 1.9)
-    assert results.outcomes[twite].figures.peak_bytes == 5_000_000
+    assert results.outcomes[twite].figures.peak_memory_bytes == 5_000_000
     assert results.outcomes[peer].figures.error is None
     assert results.outcomes[crashed] == CRASH
     assert waiting not in results.outcomes

@@ -45,7 +45,7 @@ class Turn:
     """A program that gives only a summary has its median as the one time, and sets the rest."""
 
     times_ms: list[float] = field(default_factory=list)
-    peak_bytes: int | None = None
+    peak_memory_bytes: int | None = None
     runs: int | None = None
     min_ms: float | None = None
     p90_ms: float | None = None

@@ -62,7 +62,7 @@ class Figures:
     runs: int = 0
     load_ms: float | None = None
     first_run_ms: float | None = None
-    peak_bytes: int | None = None  # Resident, above the process before it loaded the model.
+    peak_memory_bytes: int | None = None  # Resident, above the process before it loaded the model.
     error: float | None = None  # Relative to the reference. None if the answer was not checked.
     top1: float | None = None  # From 0 to 1.
     top5: float | None = None

@@ -76,7 +76,7 @@ def _figures(entrant: Entrant) -> Figures:
         sum(turn.runs or len(turn.times_ms) for turn in turns),
         _middle([each.load_ms for each in entrant.starts]),
         _middle([each.first_run_ms for each in entrant.starts]),
-        turns[0].peak_bytes,  # Later, the worker's own lists of times would count.
+        turns[0].peak_memory_bytes,  # Later, the worker's own lists of times would count.
         entrant.error,
         accuracy.top(entrant.ranks, 1) if entrant.ranks else None,
         accuracy.top(entrant.ranks, 5) if entrant.ranks else None,

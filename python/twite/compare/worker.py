@@ -81,7 +81,7 @@ def turn(seconds: float) -> dict[str, Any]:
         now = clock()
         times.append(1e3 * (now - before))
     peak = memory.peak()
-    return {"times_ms": times, "peak_bytes": peak and peak - (_memory_before or 0)}
+    return {"times_ms": times, "peak_memory_bytes": peak and peak - (_memory_before or 0)}
 
 
 def infer() -> None:

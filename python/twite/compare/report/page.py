@@ -37,10 +37,10 @@ def _latency(entry: Entry, figures: Figures) -> Bar:
 
 
 def _memory(entry: Entry, figures: Figures) -> Bar | None:
-    if figures.peak_bytes is None:
+    if figures.peak_memory_bytes is None:
         return None
-    text = f"{digits(figures.peak_bytes / 1e6)} MB"
-    return Bar(entry, text, figures.peak_bytes, marks=("emulated",) * entry.emulated)
+    text = f"{digits(figures.peak_memory_bytes / 1e6)} MB"
+    return Bar(entry, text, figures.peak_memory_bytes, marks=("emulated",) * entry.emulated)
 
 
 def _accuracy(entry: Entry, figures: Figures) -> Bar | None:
