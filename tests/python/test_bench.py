@@ -281,7 +281,12 @@ def test_wrong_usage(shell, arguments):
 def test_ctrl_c_ends_a_sustained_run(cli, save):
     command = [cli, "bench", save(identity([1])), "--sustained", "15"]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job ignores it, and so would the tool.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as tool:
         assert " ms" in tool.stdout.readline()
         tool.send_signal(signal.SIGINT)

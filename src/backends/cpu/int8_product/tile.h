@@ -68,11 +68,11 @@ TWITE_INLINE void accumulate(Sums (&sums)[Rows][Vectors],
         ahead += args.ahead_step;
       }
     };
-    if constexpr (Way::kLongStep > Way::kStep) {
+    if constexpr (Way::kLongStep > Way::kStep) {  // Each step advances k.
       while (k + Way::kLongStep <= end) step(Count<Way::kLongStep>{});
-      while (k != end) step(Count<Way::kStep>{});
+      while (k != end) step(Count<Way::kStep>{});  // NOLINT(*-infinite-loop)
     } else {
-      do {
+      do {  // NOLINT(*-infinite-loop)
         step(Count<Way::kStep>{});
       } while (k != end);
     }
