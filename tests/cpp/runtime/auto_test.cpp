@@ -186,14 +186,14 @@ TEST_F(AutoBackend, ClosingInMidTrialNeitherWaitsNorCountsAgainstTheDevice) {
 #ifndef _WIN32
 TEST_F(AutoBackend, AForkedChildUsesTheCpuAndLeavesTheDriverAlone) {
   options_.cache_folder = "";
-  auto adopted = std::unique_ptr<BuiltModel>(new BuiltModel(load()));
+  std::unique_ptr<BuiltModel> adopted(new BuiltModel(load()));
   ASSERT_EQ(chosen(*adopted).backend, "vulkan");
   options_.backend = BackendKind::kVulkan;
-  auto named = std::unique_ptr<BuiltModel>(new BuiltModel(load()));
+  std::unique_ptr<BuiltModel> named(new BuiltModel(load()));
   EXPECT_TRUE(answers(*named));
   options_.backend = BackendKind::kAuto;
   device_.hangs_at = Stage::kOpen;
-  auto choosing = std::unique_ptr<BuiltModel>(new BuiltModel(load()));
+  std::unique_ptr<BuiltModel> choosing(new BuiltModel(load()));
   EXPECT_TRUE(answers(*choosing));
   await_hang();
 
