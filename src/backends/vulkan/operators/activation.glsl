@@ -15,8 +15,11 @@ const uint kIdentity = 0, kAbs = 1, kNeg = 2, kSign = 3, kFloor = 4, kCeil = 5, 
 
 bvec4 is_nan(vec4 x) { return greaterThan(floatBitsToUint(x) << 1, uvec4(0xFF000000u)); }
 
+// Not by bitfieldInsert, which lavapipe with LLVM 15 miscompiles where all invocations agree.
 vec4 with_sign(vec4 magnitude, vec4 x) {
-  return uintBitsToFloat(bitfieldInsert(floatBitsToUint(x), floatBitsToUint(magnitude), 0, 31));
+  const uvec4 bits = floatBitsToUint(magnitude);
+  const bvec4 negative = lessThan(floatBitsToInt(x), ivec4(0));
+  return uintBitsToFloat(mix(bits & 0x7FFFFFFFu, bits | 0x80000000u, negative));
 }
 
 // exp(x) - less, for x up to 88. An exponential that would be subnormal is 0.
