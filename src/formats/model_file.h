@@ -126,6 +126,14 @@ struct ImportOptions {
   std::vector<InputFacts> facts;  // One for each input of the graph, or none at all.
   Evaluator evaluator;
   Cancellation cancellation;
+  // Set for an import that must serve all calls, as one that is written to a file does. It then
+  // branches in the run on the value of an input. These conditions on sizes, each 0 or 1, are taken
+  // to be 1, and it throws Undecided when it branches on another.
+  const std::vector<Size>* assumed = nullptr;
+};
+
+struct Undecided {
+  Size condition;
 };
 
 // Immutable, and safe to import from in many threads.

@@ -127,6 +127,12 @@ void Builder::add_output(std::string name, Value value) {
   graph_.outputs.push_back({std::move(name), id});
 }
 
+void Builder::name_result(Value value, std::string_view name) {
+  if (!value) return;
+  ValueInfo& info = value.builder().graph_.values[static_cast<size_t>(value.id())];
+  if (info.producer >= 0 && info.name.empty()) info.name = name;
+}
+
 Value Builder::own(Value value) { return &value.builder() == this ? value : capture(value); }
 
 std::vector<Value> Builder::append_node(Op op, std::vector<ValueId> inputs,

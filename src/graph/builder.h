@@ -75,6 +75,9 @@ class Builder {
   Value add_input(std::string name, Type type);
   Value add_constant(ConstantPtr constant, std::string name = {});
   void add_output(std::string name, Value value);
+  // Says what the file calls a node's result, for conversion and comparison. The first name stays,
+  // and an absent value, an input or a constant takes none.
+  static void name_result(Value value, std::string_view name);
 
   // Adds a node with one result, or with any number. A node that does nothing is not added. Fails
   // with kInvalidModel if the operands do not fit, with the shapes in the message. An operand from

@@ -95,6 +95,9 @@ void Variants::compile(Variant& variant, Graph graph, int threads,
                        const Cancellation& cancellation) {
   variant.outer_axes.assign(carries_.size(), 0);
   if (backend_.optimizes) {
+    for (ValueInfo& value : graph.values) {
+      if (value.producer >= 0) value.name.clear();  // Or else each pass would copy them.
+    }
     variant.outer_axes = store_for_appending(graph, carries_);
     graph = optimize(graph, {evaluate_node, disabled_optimizations_, cancellation});
   }

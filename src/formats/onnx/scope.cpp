@@ -162,6 +162,8 @@ void Scope::lower(const NodeProto& node) {
            ", is not supported");
     }
     values_[node.outputs[i]] = results[i];
+    // The names inside a function are the same for all of its calls.
+    if (call_attributes_ == nullptr) Builder::name_result(results[i], node.outputs[i]);
   }
 }
 

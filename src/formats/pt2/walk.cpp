@@ -193,6 +193,7 @@ class Walk {
         if (!call.wants(i)) continue;
         fail(Code::kUnsupported, "its result ", i, " is not supported");
       }
+      Builder::name_result(results[i], program_.records[*output.value].name);
       if (!parent || !shares_memory(program_, step, resolved, *output.value)) {
         define(output, results[i]);
       } else if (writes_first_argument(resolved)) {

@@ -131,6 +131,7 @@ class Frame {
     const TensorInfo& tensor = graph_[index];
     expect(tensor.dtype == DType::kUnknown || tensor.dtype == value.dtype(), "tensor ",
            quote(tensor.name), " is declared as ", tensor.dtype, ", but gets ", value.dtype());
+    Builder::name_result(value, tensor.name);
     Value* state = state_value(walk_, tensor);
     (state != nullptr ? *state : values_[static_cast<size_t>(index)]) = own(value);
   }
