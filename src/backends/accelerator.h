@@ -17,10 +17,6 @@
 
 namespace twite {
 
-// The values are those of twite_precision.
-enum class Precision : uint8_t { kF32, kF16, kBF16 };
-inline constexpr std::array kPrecisionNames = {"f32", "f16", "bf16"};
-
 // The values are those of twite_device_kind. kSoftware is a driver that computes on the CPU.
 enum class DeviceKind : uint8_t { kGpu, kDsp, kNpu, kSoftware, kOther };
 inline constexpr std::array kDeviceKindNames = {"gpu", "dsp", "npu", "software", "other"};

@@ -7,6 +7,8 @@
 // Reshape, Measure, If and Loop never reach a Backend. accelerator.h is for other processors.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,9 +19,20 @@
 
 namespace twite {
 
+// The values are those of twite_precision.
+enum class Precision : uint8_t { kF32, kF16, kBF16 };
+inline constexpr std::array kPrecisionNames = {"f32", "f16", "bf16"};
+
 struct CompileContext {
   WeightCache& weights;
   Team& team;  // For packing.
+  std::span<const std::string> disabled_optimizations;
+  // The least that a Backend may compute in. An accelerator has its own, in DeviceOptions.
+  Precision precision = Precision::kF32;
+
+  bool is_off(std::string_view optimization) const {
+    return std::ranges::count(disabled_optimizations, optimization) != 0;
+  }
 };
 
 struct BindContext {

@@ -142,9 +142,10 @@ bool has_neon() {
   return (getauxval(AT_HWCAP) & kNeon) != 0;
 }
 #elif defined(__aarch64__)
-// HWCAP_ASIMDDP and HWCAP2_I8MM, which old C libraries lack.
+// HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP_ASIMDHP, which old C libraries lack.
 bool has_dot_product() { return (getauxval(AT_HWCAP) & 1UL << 20) != 0; }
 bool has_i8mm() { return (getauxval(AT_HWCAP2) & 1UL << 13) != 0; }
+bool has_fp16() { return (getauxval(AT_HWCAP) & 1UL << 10) != 0; }
 #endif
 
 #else  // macOS, where a thread cannot be pinned.
@@ -173,6 +174,7 @@ void pin_thread(std::span<const int> /*ids*/) {}
 #ifdef __aarch64__
 bool has_dot_product() { return read_number("hw.optional.arm.FEAT_DotProd") != 0; }
 bool has_i8mm() { return read_number("hw.optional.arm.FEAT_I8MM") != 0; }
+bool has_fp16() { return read_number("hw.optional.arm.FEAT_FP16") != 0; }
 #endif
 #endif
 

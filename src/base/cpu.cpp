@@ -16,8 +16,9 @@
 namespace twite {
 namespace {
 
-// Each architecture gives its tiers, its widest one that works here, and the floating-point control
-// register with the bits that flush subnormals.
+// Each architecture gives its tiers, whether each works here, its first tier that may have 16-bit
+// floats and whether they work, and the floating-point control register with the bits that flush
+// subnormals.
 #if defined(__x86_64__)
 
 constexpr std::array kBuilt = {Isa::kSse2, Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512,
@@ -48,6 +49,17 @@ bool detect(Isa isa) {
          (isa == Isa::kAvx512 || has_all(c, bit_AVX512VNNI));
 }
 
+constexpr Isa kHalfTier = Isa::kAvx512Vnni;
+bool detect_half() {
+  constexpr unsigned kAvx512Bf16 = 1 << 5;
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && a >= 1 &&
+         __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && has_all(a, kAvx512Bf16);
+}
+
 #ifdef __MINGW32__
 // Its exp, pow and the like compute on the x87, which a thread starts with at 53 or at 64 bits,
 // depending on who made it. So the upper half is that unit's control word, which gets 64 bits.
@@ -75,6 +87,9 @@ bool detect(Isa isa) {
   return isa == Isa::kNeon || (os::has_dot_product() && (isa == Isa::kDotProd || os::has_i8mm()));
 }
 
+constexpr Isa kHalfTier = Isa::kDotProd;
+bool detect_half() { return os::has_fp16(); }
+
 constexpr size_t kFlushBits = size_t{1} << 24;
 size_t get_control() {
   size_t bits = 0;
@@ -88,6 +103,9 @@ void set_control(size_t bits) { __asm__ volatile("msr fpcr, %0" : : "r"(bits) : 
 constexpr std::array kBuilt = {Isa::kNeon};
 bool detect(Isa isa) { return isa == Isa::kNeon && os::has_neon(); }
 
+constexpr Isa kHalfTier = Isa::kNeon;
+bool detect_half() { return false; }
+
 constexpr size_t kFlushBits = size_t{1} << 24;
 size_t get_control() {
   size_t bits = 0;
@@ -100,6 +118,9 @@ void set_control(size_t bits) { __asm__ volatile("vmsr fpscr, %0" : : "r"(bits) 
 
 constexpr std::array kBuilt = {Isa::kScalar};
 bool detect(Isa isa) { return isa == Isa::kScalar; }
+
+constexpr Isa kHalfTier = Isa::kScalar;
+bool detect_half() { return false; }
 
 constexpr size_t kFlushBits = 0;
 size_t get_control() { return 0; }
@@ -142,6 +163,11 @@ bool isa_supported(Isa isa) {
     return result;
   }();
   return supported[static_cast<size_t>(isa)];
+}
+
+bool has_half_arithmetic(Isa isa) {
+  static const bool present = detect_half();
+  return present && isa >= kHalfTier && isa_supported(isa);
 }
 
 Isa default_isa() {

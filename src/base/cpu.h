@@ -31,6 +31,10 @@ std::span<const Isa> built_isas();
 // Whether the processor has the tier, and the system saves its registers.
 bool isa_supported(Isa isa);
 
+// Whether this processor multiplies 16-bit floats within the tier: bfloat16 from avx512vnni on, and
+// float16 from dotprod on. Each is a feature of its own, which some processors of the tier lack.
+bool has_half_arithmetic(Isa isa);
+
 // The widest supported tier, capped by the environment variable TWITE_ISA. A name that is no tier
 // of this build fails with kInvalidArgument.
 Isa default_isa();

@@ -37,6 +37,7 @@ bool has_neon();
 // Whether every core has it.
 bool has_dot_product();
 bool has_i8mm();
+bool has_fp16();
 #endif
 
 // ---- Threads

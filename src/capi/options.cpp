@@ -130,7 +130,7 @@ twite_status twite_options_set_seed(twite_options* options, uint64_t seed) {
 twite_status twite_options_disable_optimization(twite_options* options, const char* name) {
   return set_option(options, [&](ModelOptions& model) {
     std::vector<std::string> known = optimization_names();
-    known.emplace_back(kWinogradOptimization);
+    for (const char* each : kCpuOptimizations) known.emplace_back(each);
     place_of(name, known, "optimization");
     model.disabled_optimizations.emplace_back(name);
   });

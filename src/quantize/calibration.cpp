@@ -40,6 +40,7 @@ ModelSource watching(const ModelSource& source, const Graph& graph, const Activa
                       std::make_shared<WatchedFile>(source.file->description(), graph, plan),
                       source.options};
   watched.options.lazy = true;
+  watched.options.precision = Precision::kF32;
   if (source.options.backend != BackendKind::kReference)
     watched.options.backend = BackendKind::kCpu;
   watched.options.signature.clear();

@@ -55,9 +55,7 @@ std::string permit_fallback(const ModelOptions& options, std::string reason) {
 BackendChoice host_backend(const ModelOptions& options) {
   // The oracle runs the graph as it was imported, so that it checks the passes too.
   if (options.backend == BackendKind::kReference) return {&reference_backend(), false};
-  const bool winograd =
-      std::ranges::count(options.disabled_optimizations, kWinogradOptimization) == 0;
-  return {&cpu_backend(default_isa(), winograd)};
+  return {.backend = &cpu_backend(default_isa()), .precision = options.precision};
 }
 
 BackendChoice choose_backend(const ModelOptions& options, const Cancellation& cancellation) {
@@ -84,6 +82,8 @@ BackendChoice choose_backend(const ModelOptions& options, const Cancellation& ca
 
 BackendChoice choose_training_backend(const ModelOptions& options) {
   BackendChoice choice = host_backend(options);
+  choice.precision =
+      Precision::kF32;  // Frozen layers too, so that gradients are those of the model.
   if (const Driver* driver = named_driver(options)) {
     choice.fallback =
         permit_fallback(options, str("the ", driver->name, " backend does not train"));

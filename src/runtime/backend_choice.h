@@ -20,7 +20,8 @@ struct BackendChoice {
   const Backend* backend = nullptr;  // The one on the CPU.
   bool optimizes = true;
   std::optional<Offload> offload;
-  std::string fallback;  // Why there is no offload, although one was asked for.
+  std::string fallback;                   // Why there is no offload, although one was asked for.
+  Precision precision = Precision::kF32;  // The least for `backend`.
 };
 
 // `cpu` or `reference`, whatever else the options ask for.

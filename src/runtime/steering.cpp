@@ -8,7 +8,9 @@ namespace twite {
 
 Steering::Steering(const Recipe& recipe, const BackendChoice& choice, const CancelToken& closing)
     : recipe_(recipe),
-      on_cpu_(recipe, {choice.backend, choice.optimizes}),
+      on_cpu_(recipe, {.backend = choice.backend,
+                       .optimizes = choice.optimizes,
+                       .precision = choice.precision}),
       offloaded_(choice.offload ? std::make_unique<Variants>(recipe, choice) : nullptr),
       current_(offloaded_ ? offloaded_.get() : &on_cpu_),
       fallback_(choice.fallback) {

@@ -102,7 +102,8 @@ void Variants::compile(Variant& variant, Graph graph, int threads,
     graph = optimize(graph, {evaluate_node, disabled_optimizations_, cancellation});
   }
   Team team(threads, cancellation);
-  variant.program = compile_program(std::move(graph), *backend_.backend, {weights_, team}, carries_,
+  const CompileContext context{weights_, team, disabled_optimizations_, backend_.precision};
+  variant.program = compile_program(std::move(graph), *backend_.backend, context, carries_,
                                     backend_.offload ? &*backend_.offload : nullptr);
 }
 

@@ -11,8 +11,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Isa isa, const cpu::Kernels& kernels, bool winograd)
-      : isa_(isa), kernels_(kernels), winograd_(winograd) {}
+  CpuBackend(Isa isa, const cpu::Kernels& kernels) : isa_(isa), kernels_(kernels) {}
 
   Isa isa() const { return isa_; }
   const cpu::Kernels& kernels() const { return kernels_; }
@@ -33,10 +32,10 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
     if (base_tier(isa_) == Isa::kAvx512 && fills_half_a_vector(graph, node)) {
-      return cpu_backend(Isa::kAvx2, winograd_).compile(graph, node, context);
+      return cpu_backend(Isa::kAvx2).compile(graph, node, context);
     }
     const cpu::Request request{graph, node, context, kernels_, isa_name(base_tier(isa_)), isa_};
-    if (const auto* conv = node.as<op::Conv>(); conv != nullptr && winograd_) {
+    if (const auto* conv = node.as<op::Conv>(); conv && !context.is_off(kWinogradOptimization)) {
       if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
     }
     cpu::KernelPtr tuned = visit_op(
@@ -59,44 +58,37 @@ class CpuBackend final : public Backend {
 
   Isa isa_;
   const cpu::Kernels& kernels_;
-  bool winograd_;
 };
 
-struct Tier {
-  Tier(Isa isa, const cpu::Kernels& kernels)
-      : full(isa, kernels, true), direct(isa, kernels, false) {}
-
-  CpuBackend full;
-  CpuBackend direct;
-};
-
-const CpuBackend& backend_for(Isa isa, bool winograd) {
+const CpuBackend& backend_for(Isa isa) {
   // Never destroyed: another thread may still be running a model when the process exits.
-  static const Tier* const kTiers[] = {
+  static const CpuBackend* const kTiers[] = {
 #if defined(__x86_64__)
-      new Tier(Isa::kSse2, cpu::kSse2Kernels),         new Tier(Isa::kAvx2, cpu::kAvx2Kernels),
-      new Tier(Isa::kAvxVnni, cpu::kAvx2Kernels),      new Tier(Isa::kAvx512, cpu::kAvx512Kernels),
-      new Tier(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
+      new CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
+      new CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
+      new CpuBackend(Isa::kAvxVnni, cpu::kAvx2Kernels),
+      new CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
+      new CpuBackend(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
 #elif defined(__aarch64__)
-      new Tier(Isa::kNeon, cpu::kNeonKernels),
-      new Tier(Isa::kDotProd, cpu::kNeonKernels),
-      new Tier(Isa::kI8mm, cpu::kNeonKernels),
+      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+      new CpuBackend(Isa::kDotProd, cpu::kNeonKernels),
+      new CpuBackend(Isa::kI8mm, cpu::kNeonKernels),
 #elif defined(__arm__)
-      new Tier(Isa::kNeon, cpu::kNeonKernels),
+      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
 #else
-      new Tier(Isa::kScalar, cpu::kScalarKernels),
+      new CpuBackend(Isa::kScalar, cpu::kScalarKernels),
 #endif
   };
-  for (const Tier* tier : kTiers) {
-    if (tier->full.isa() == isa && isa_supported(isa)) return winograd ? tier->full : tier->direct;
+  for (const CpuBackend* tier : kTiers) {
+    if (tier->isa() == isa && isa_supported(isa)) return *tier;
   }
   fail(Code::kUnsupported, "this processor or this build has no ", isa_name(isa), " kernels");
 }
 
 }  // namespace
 
-const Backend& cpu_backend(Isa isa, bool winograd) { return backend_for(isa, winograd); }
+const Backend& cpu_backend(Isa isa) { return backend_for(isa); }
 
-const cpu::Kernels& cpu::kernels_of(Isa isa) { return backend_for(isa, true).kernels(); }
+const cpu::Kernels& cpu::kernels_of(Isa isa) { return backend_for(isa).kernels(); }
 
 }  // namespace twite

@@ -7,11 +7,12 @@
 
 namespace twite {
 
-// The name by which Winograd's convolution is turned off, as a pass is by its own.
+// What a caller can turn off by name, as with a pass. Kernels ask CompileContext::is_off().
 inline constexpr const char* kWinogradOptimization = "winograd";
+inline constexpr std::array kCpuOptimizations = {kWinogradOptimization};
 
 // `isa` must be built and supported.
-const Backend& cpu_backend(Isa isa, bool winograd = true);
+const Backend& cpu_backend(Isa isa);
 
 namespace cpu {
 struct Kernels;

@@ -47,6 +47,28 @@ void PrintTo(const Target& target, std::ostream* out);
 std::vector<Target> cpu_only(std::span<const Isa> tiers);
 std::vector<Target> and_vulkan(std::span<const Isa> tiers);
 
+// A backend that compiles with some optimizations off, or at another precision.
+class Adjusted final : public Backend {
+ public:
+  Adjusted(const Backend& inner, std::vector<std::string> disabled,
+           Precision precision = Precision::kF32)
+      : inner_(inner), disabled_(std::move(disabled)), precision_(precision) {}
+
+  const char* name() const override { return inner_.name(); }
+  bool takes_whole(const Graph& graph, const Node& node) const override {
+    return inner_.takes_whole(graph, node);
+  }
+  std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
+                                  const CompileContext& context) const override {
+    return inner_.compile(graph, node, {context.weights, context.team, disabled_, precision_});
+  }
+
+ private:
+  const Backend& inner_;
+  std::vector<std::string> disabled_;
+  Precision precision_;
+};
+
 class Cpu : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;

@@ -56,7 +56,7 @@ TEST_P(Cpu, WinogradAtAwkwardSizes) {
 // The reference takes too long at these sizes, where a block has several tiles.
 TEST_P(Cpu, WinogradAgreesWithTheDirectProduct) {
   const Case each = three_by_three(random_, square(3, 1), {1, 21, 26, 47}, 49, {true});
-  const Backend& direct = cpu_backend(GetParam(), false);
+  const Adjusted direct(cpu_backend(GetParam()), {kWinogradOptimization});
   EXPECT_TRUE(takes_winograd(cpu_backend(GetParam()), each));
   EXPECT_FALSE(takes_winograd(direct, each));
   const Program program = one_node(each.op, each.operands);
