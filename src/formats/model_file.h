@@ -48,6 +48,7 @@ struct Spec {
   // Whether a call may give other sizes than the declared ones. The model is then imported again,
   // with them as facts.
   bool resizable = false;
+  bool any_rank = false;  // With `resizable`: also another number of axes.
   std::string alias;  // A second name that finds it, or empty.
   std::optional<Quantization> quantization;
   // From the file's metadata.

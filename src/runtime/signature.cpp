@@ -36,7 +36,7 @@ bool takes_type(const Spec& spec, const TensorView& tensor) {
 
 bool may_take(const Spec& spec, const TensorView& tensor) {
   return takes_type(spec, tensor) &&
-         (has_sizes(spec, tensor) || (spec.resizable && has_rank(spec, tensor)));
+         (has_sizes(spec, tensor) || (spec.resizable && (spec.any_rank || has_rank(spec, tensor))));
 }
 
 // A note for a tensor of another type, where there is more to say than that it is.
