@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "formats/lowering/expect.h"
+#include "formats/lowering/formulas.h"
 
 namespace twite::lowering {
 namespace {
@@ -101,6 +102,20 @@ Extremes extremes_of(Value x, const Dims& axes) {
   constexpr float kInfinite = std::numeric_limits<float>::infinity();
   return {make::map(make::reduce(x, Reduction::kMin, axes), UnaryFn::kClamp, -kInfinite, 0),
           make::map(make::reduce(x, Reduction::kMax, axes), UnaryFn::kClamp, 0, kInfinite)};
+}
+
+Value dynamically_quantized(Value x, int first_axis, bool symmetric) {
+  const auto [low, above] = extremes_of(x, axes_from(first_axis, x));
+  const Value below = low * -1;
+  const Value step =
+      symmetric ? make::binary(BinaryFn::kMax, above, below) / 127 : (above + below) / 255;
+  // Where all is 0, any scale serves. This one is far from those that a product would flush to 0.
+  const Value scale = make::binary(BinaryFn::kMax, step, make::scalar_like(x, 1e-20));
+  const Value point = symmetric
+                          ? make::broadcast(make::scalar(x.builder(), DType::kI8, 0), scale.shape())
+                          : make::cast(make::map(below / scale, UnaryFn::kRound) - 128, DType::kI8);
+  const Value bytes = x.builder().add(op::Quantize{}, {x, scale, point});
+  return x.builder().add(op::Dequantize{}, {bytes, scale, point});
 }
 
 }  // namespace twite::lowering

@@ -32,4 +32,7 @@ struct Extremes {
 };
 Extremes extremes_of(Value x, const Dims& axes);
 
+// x, rounded to int8 on a grid that spans its elements along the axes from `first_axis` on.
+Value dynamically_quantized(Value x, int first_axis, bool symmetric);
+
 }  // namespace twite::lowering

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/lowering/formulas.h"
-#include "formats/lowering/quantization.h"
-
 namespace twite::tflite {
 
 bool is_dynamic_range(const Call& call, size_t input, size_t weights) {
@@ -39,20 +36,6 @@ Value real_bias(const Call& call, size_t index, size_t input, size_t weights) {
   const TensorInfo meant{.name = call.input_info(index).name,
                          .coding = Coding{constant_from(std::move(scales)), constant_from(zeros)}};
   return to_real(meant, make::reshape(stored, flat));
-}
-
-Value dynamically_quantized(Value x, int first_axis, bool symmetric) {
-  const auto [low, above] = extremes_of(x, axes_from(first_axis, x));
-  const Value below = low * -1;
-  const Value step =
-      symmetric ? make::binary(BinaryFn::kMax, above, below) / 127 : (above + below) / 255;
-  // Where all is 0, any scale serves. This one is far from those that a product would flush to 0.
-  const Value scale = make::binary(BinaryFn::kMax, step, make::scalar_like(x, 1e-20));
-  const Value point = symmetric
-                          ? make::broadcast(make::scalar(x.builder(), DType::kI8, 0), scale.shape())
-                          : make::cast(make::map(below / scale, UnaryFn::kRound) - 128, DType::kI8);
-  const Value bytes = x.builder().add(op::Quantize{}, {x, scale, point});
-  return x.builder().add(op::Dequantize{}, {bytes, scale, point});
 }
 
 }  // namespace twite::tflite

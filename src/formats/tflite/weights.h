@@ -1,6 +1,7 @@
 // The operands of products, in the forms that graph/quantized.h gathers into integer kernels.
 #pragma once
 
+#include "formats/lowering/quantization.h"
 #include "formats/tflite/call.h"
 
 namespace twite::tflite {
@@ -15,8 +16,5 @@ Value real_weights(const Call& call, size_t index, bool for_floats);
 // The optional bias, as real numbers [channels]. Integers count in steps of the input's scale
 // times the weights', whatever scale the file gives them, as they do in LiteRT.
 Value real_bias(const Call& call, size_t index, size_t input, size_t weights);
-
-// x, rounded to int8 on a grid that spans its elements along the axes from `first_axis` on.
-Value dynamically_quantized(Value x, int first_axis, bool symmetric);
 
 }  // namespace twite::tflite
