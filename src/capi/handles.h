@@ -20,8 +20,9 @@ struct twite_cancel_token {
 
 struct twite_options {
   twite::ModelOptions model;
-  // These three govern the load only.
+  // These govern the load only.
   std::string name;
+  std::string file;  // The path, or else the name.
   decltype(twite::DataFiles::resolver) resolver;
   std::shared_ptr<const twite::CancelToken> token;
 };
@@ -34,7 +35,7 @@ struct twite_run_options {
 
 struct twite_model {
   twite_model(const twite::SourcePtr& source, const twite_options& options)
-      : model(source, {options.model.data_folder, options.resolver}, options.model,
+      : model(source, {options.model.data_folder, options.resolver, options.file}, options.model,
               options.token.get()),
         info(model.description()) {}
   explicit twite_model(twite::ModelSource source)

@@ -33,12 +33,13 @@ void log_load(const Model& model, int64_t nanoseconds) {
 }
 
 twite_status load(const twite_options* options, twite_model** model,
-                  FunctionRef<SourcePtr(ModelOptions&)> open) {
+                  FunctionRef<SourcePtr(ModelOptions&)> open, const char* path = nullptr) {
   const twite_status status = guard([&] {
     result(model, "model");
     const int64_t start = now_ns();
     twite_options chosen = options == nullptr ? twite_options() : *options;
     if (!chosen.model.data_folder.empty()) chosen.resolver = nullptr;
+    chosen.file = path != nullptr ? path : chosen.name;
     SourcePtr source = open(chosen.model);
     if (!chosen.name.empty()) source = named(source, quote(chosen.name));
     auto loaded = std::make_unique<twite_model>(source, chosen);
@@ -58,11 +59,14 @@ const void* need_bytes(const void* data, size_t bytes) {
 }  // namespace
 
 twite_status twite_model_load(const char* path, const twite_options* options, twite_model** model) {
-  return load(options, model, [&](ModelOptions& chosen) {
-    const std::string file(need_text(path, "path"));
-    if (chosen.data_folder.empty()) chosen.data_folder = folder_of(file);
-    return open_file(file);
-  });
+  return load(
+      options, model,
+      [&](ModelOptions& chosen) {
+        const std::string file(need_text(path, "path"));
+        if (chosen.data_folder.empty()) chosen.data_folder = folder_of(file);
+        return open_file(file);
+      },
+      path);
 }
 
 twite_status twite_model_load_memory(const void* data, size_t bytes, const twite_options* options,

@@ -15,6 +15,8 @@ struct DataFiles {
   std::string folder;  // Empty if there is none.
   // Takes the folder's place. It gives null for a file that it does not have.
   std::function<SourcePtr(const std::string& name)> resolver;
+  // The model's own path or name, if it has one. Some formats find their other files by it.
+  std::string model;
 
   // Refuses a name that is absolute or climbs out with "..". A failure names the file.
   SourcePtr open(const std::string& name) const;

@@ -6,6 +6,8 @@
 #include "formats/onnx/onnx_file.h"
 #include "formats/onnx/operators.h"
 #include "formats/pt2/pt2_file.h"
+#include "formats/pte/kernels.h"
+#include "formats/pte/pte_file.h"
 #include "formats/recognize.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/tflite_file.h"
@@ -26,6 +28,9 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFi
     case Format::kPt2:
       return in_context([&] { return source->description(); },
                         [&] { return pt2::open(source, cancellation); });
+    case Format::kPte:
+      return in_context([&] { return source->description(); },
+                        [&] { return pte::open(source, data_files, cancellation); });
     case Format::kTflite:
       return in_context([&] { return source->description(); },
                         [&] { return tflite::open(source, cancellation); });
@@ -36,9 +41,10 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFi
 const std::vector<std::string>& supported_operators(std::string_view format) {
   if (format == "onnx") return onnx::operator_names();
   if (format == "pt2") return aten::operator_names();
+  if (format == "pte") return pte::operator_names();
   if (format == "tflite") return tflite::operator_names();
   fail(Code::kInvalidArgument, "unknown format ", quote(format),
-       "; the formats are: onnx, pt2, tflite");
+       "; the formats are: onnx, pt2, pte, tflite");
 }
 
 }  // namespace twite

@@ -56,8 +56,9 @@ constexpr Kind kTorchScript{
 constexpr Kind kPt2{kOtherFormat, "a torch.export archive", nullptr};  // Which Twite opens.
 constexpr Kind kOldPt2{kOtherFormat, "a .pt2 file of an older PyTorch, whose weights are pickled",
                        "export and save it again with PyTorch 2.9 or later"};
-constexpr Kind kPte{kOtherFormat, "an ExecuTorch program (.pte), which Twite does not open yet",
-                    "export the PyTorch model with torch.onnx.export"};
+constexpr Kind kPte{kOtherFormat, "an ExecuTorch program", nullptr};  // Which Twite opens.
+constexpr Kind kPtd{kNoModel, "an ExecuTorch data file (.ptd), which holds weights but no graph",
+                    "open the .pte file that it belongs to, and keep this one beside it"};
 constexpr Kind kTflite{kOtherFormat, "a TensorFlow Lite model", nullptr};  // Which Twite opens.
 constexpr Kind kCaffe2{kOtherFormat, "a Caffe2 net, which Twite does not open yet",
                        "use the model's ONNX version"};
@@ -75,7 +76,7 @@ constexpr Kind kGguf{kOtherFormat, "a GGUF file, which holds weights but no grap
 constexpr Kind kOrt{kOtherFormat, "in ONNX Runtime's own format (.ort)",
                     "open the .onnx file that it was converted from"};
 constexpr Kind kUnknown{kNoModel, "not a model in any format that Twite knows",
-                        "Twite opens ONNX, .tflite and .pt2 files"};
+                        "Twite opens ONNX, .tflite, .pt2 and .pte files"};
 
 struct Magic {
   size_t offset;
@@ -95,6 +96,7 @@ constexpr Magic kMagics[] = {
     {0, "GGUF", &kGguf},
     {4, "TFL3", &kTflite},
     {4, "ET12", &kPte},
+    {4, "FT01", &kPtd},
     {4, "ORTM", &kOrt},
     {2, "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19", &kOldCheckpoint},
     {5, "\0\0\0{"sv, &kSafetensors},  // The top of the header's length, and its first letter.
@@ -219,6 +221,7 @@ Format recognize(const SourcePtr& source, const Cancellation& cancellation) {
   }
   if (const Kind* kind = foreign_kind(source, cancellation)) {
     if (kind == &kPt2) return Format::kPt2;
+    if (kind == &kPte) return Format::kPte;
     if (kind == &kTflite) return Format::kTflite;
     fail(kind->code, source->description(), " is ", kind->what, "; ", kind->way_out);
   }

@@ -9,12 +9,12 @@ namespace twite::aten {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    activation_operators,   assembly_operators, attention_operators,     comparison_operators,
-    copy_operators,         creation_operators, elementwise_operators,   gradient_operators,
-    indexing_operators,     loss_operators,     normalization_operators, product_operators,
-    quantization_operators, random_operators,   recurrent_operators,     reduction_operators,
-    resampling_operators,   sorting_operators,  special_operators,       view_operators,
-    window_operators,
+    activation_operators, assembly_operators,     attention_operators,   comparison_operators,
+    copy_operators,       creation_operators,     elementwise_operators, executorch_operators,
+    gradient_operators,   indexing_operators,     loss_operators,        normalization_operators,
+    product_operators,    quantization_operators, random_operators,      recurrent_operators,
+    reduction_operators,  resampling_operators,   sorting_operators,     special_operators,
+    view_operators,       window_operators,
 };
 
 // In-place operators whose functional form has another overload's name.

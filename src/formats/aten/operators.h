@@ -53,6 +53,7 @@ std::span<const Operator> comparison_operators();
 std::span<const Operator> copy_operators();
 std::span<const Operator> creation_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> executorch_operators();
 std::span<const Operator> gradient_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> loss_operators();

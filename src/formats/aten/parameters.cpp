@@ -21,21 +21,6 @@ Argument written_value(std::string_view text) {
   return {std::string(text)};
 }
 
-// As Python writes it, so that 0 and 0.0 read the same.
-std::string python_text(const Argument& argument) {
-  if (argument.is_none()) return "None";
-  if (const auto* flag = argument.as<bool>()) return *flag ? "True" : "False";
-  if (const auto* size = argument.as<Size>()) return str(*size);
-  if (const auto* real = argument.as<double>()) return str(*real);
-  if (const auto* text = argument.as<std::string>()) return quote(*text);
-  if (const auto* dtype = argument.as<DType>()) return str(*dtype);
-  const auto* items = argument.as<Argument::List>();
-  if (items == nullptr) return "a tensor";
-  std::vector<std::string> texts;
-  for (const Argument& item : *items) texts.push_back(python_text(item));
-  return list(texts);
-}
-
 void add_parameters(std::string_view text, std::vector<Parameter>& parameters) {
   for (const std::string_view word : words_of(text)) {
     const size_t sign = word.find('=');
@@ -52,6 +37,28 @@ void add_parameters(std::string_view text, std::vector<Parameter>& parameters) {
 }
 
 }  // namespace
+
+std::string python_text(const Argument& argument) {
+  if (argument.is_none()) return "None";
+  if (const auto* flag = argument.as<bool>()) return *flag ? "True" : "False";
+  if (const auto* size = argument.as<Size>()) return str(*size);
+  if (const auto* real = argument.as<double>()) return str(*real);
+  if (const auto* text = argument.as<std::string>()) return quote(*text);
+  if (const auto* dtype = argument.as<DType>()) return str(*dtype);
+  const auto* items = argument.as<Argument::List>();
+  if (items == nullptr) return "a tensor";
+  std::vector<std::string> texts;
+  for (const Argument& item : *items) texts.push_back(python_text(item));
+  return list(texts);
+}
+
+FixedValue fixed_value(const Argument& constant) {
+  if (const auto* flag = constant.as<bool>()) return *flag;
+  if (const auto* size = constant.as<Size>()) return size->constant().value_or(0);
+  if (const auto* real = constant.as<double>()) return *real;
+  if (const auto* text = constant.as<std::string>()) return *text;
+  return {};
+}
 
 std::vector<Parameter> parameters_of(const Operator& row) {
   std::vector<Parameter> parameters;

@@ -5,6 +5,7 @@
 
 #include "formats/aten/argument.h"
 #include "formats/aten/operators.h"
+#include "formats/model_file.h"
 
 namespace twite::aten {
 
@@ -13,6 +14,12 @@ struct Parameter {
   std::optional<Argument> fallback;  // Absent for one that is required.
   bool pinned = false;               // No value but the fallback is supported.
 };
+
+// As Python writes it, so that 0 and 0.0 read the same.
+std::string python_text(const Argument& argument);
+
+// A constant among a program's inputs, as a Spec has it.
+FixedValue fixed_value(const Argument& constant);
 
 std::vector<Parameter> parameters_of(const Operator& row);
 

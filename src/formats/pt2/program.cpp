@@ -2,6 +2,7 @@
 #include "formats/pt2/program.h"
 
 #include "base/error.h"
+#include "formats/aten/trees.h"
 #include "formats/pt2/archive.h"
 #include "formats/pt2/bodies.h"
 
@@ -9,78 +10,6 @@ namespace twite::pt2 {
 namespace {
 
 constexpr int64_t kSchemaMajor = 8;
-
-// The dotted paths of the leaves of a pytree.
-class Paths {
- public:
-  explicit Paths(const Json& module) : tuples_(module.find("treespec_namedtuple_fields")) {}
-
-  std::vector<std::string> of_inputs(const Json& signature) {
-    const Json spec = tree(signature["in_spec"]);
-    const std::vector<Json>& halves = spec["children_spec"].items();
-    if (halves.size() != 2) fail(Code::kInvalidModel, "its in_spec is damaged");
-    const Json* names = signature.find("forward_arg_names");
-    size_t place = 0;
-    for (const Json& argument : halves[0]["children_spec"].items()) {
-      const bool named = names != nullptr && place < names->items().size();
-      add(argument, named ? names->items()[place].text() : str("arg", place));
-      ++place;
-    }
-    add(halves[1], "");
-    return std::exchange(paths_, {});
-  }
-
-  std::vector<std::string> of_outputs(const Json& signature) {
-    const Json spec = tree(signature["out_spec"]);
-    add(spec, keys_of(spec).empty() ? "output" : "");
-    return std::exchange(paths_, {});
-  }
-
- private:
-  static Json tree(const Json& text) {
-    const Json versioned = Json::parse(text.text());
-    if (versioned.items().size() != 2) fail(Code::kInvalidModel, "its ", text.key(), " is damaged");
-    return versioned.items()[1];
-  }
-
-  // Empty for children that go by position.
-  std::vector<std::string> keys_of(const Json& node) const {
-    const Json* context = node.find("context");
-    if (context == nullptr) return {};
-    Json names = *context;
-    if (node["type"].text() == "collections.namedtuple") {
-      const Json* tuple = tuples_ != nullptr ? tuples_->find(context->text()) : nullptr;
-      if (tuple != nullptr) names = (*tuple)["field_names"];
-    } else if (context->is(Json::Kind::kText) && context->text().starts_with('[')) {
-      names = Json::parse(context->text());
-    } else if (context->is(Json::Kind::kObject) && context->find("dict_context") != nullptr) {
-      names = (*context)["dict_context"];
-    }
-    if (!names.is(Json::Kind::kList) || names.items().empty()) return {};
-    // A dataclass lists its fields, and then those that are None.
-    const Json& list = names.items()[0].is(Json::Kind::kList) ? names.items()[0] : names;
-    std::vector<std::string> keys;
-    for (const Json& key : list.items()) {
-      if (key.is(Json::Kind::kText)) keys.push_back(key.text());
-      if (key.is(Json::Kind::kNumber)) keys.push_back(str(key.integer()));
-    }
-    if (keys.size() != node["children_spec"].items().size()) keys.clear();
-    return keys;
-  }
-
-  void add(const Json& node, const std::string& path) {
-    if (node.find("type") == nullptr) return paths_.push_back(path);
-    const std::vector<std::string> keys = keys_of(node);
-    size_t place = 0;
-    for (const Json& child : node["children_spec"].items()) {
-      add(child, str(path, path.empty() ? "" : ".", keys.empty() ? str(place) : keys[place]));
-      ++place;
-    }
-  }
-
-  const Json* tuples_;
-  std::vector<std::string> paths_;
-};
 
 void name_leaves(std::vector<Leaf>& leaves, const std::vector<std::string>& paths) {
   if (leaves.size() != paths.size()) fail(Code::kInvalidModel, "its signature misfits its graph");
@@ -148,9 +77,16 @@ Program read_program(const SourcePtr& source, const Cancellation& cancellation) 
 
   const std::vector<Json>& calls = module["module_call_graph"].items();
   if (calls.empty()) fail(Code::kInvalidModel, "it does not say how it is called");
-  Paths paths(module);
-  name_leaves(program.inputs, paths.of_inputs(calls[0]["signature"]));
-  name_leaves(program.outputs, paths.of_outputs(calls[0]["signature"]));
+  const Json& signature = calls[0]["signature"];
+  const auto tree = [&](const char* key) {
+    return aten::read_tree(signature[key].text(), module.find("treespec_namedtuple_fields"));
+  };
+  std::vector<std::string> names;
+  if (const Json* listed = signature.find("forward_arg_names")) {
+    for (const Json& name : listed->items()) names.push_back(name.text());
+  }
+  name_leaves(program.inputs, aten::input_paths(tree("in_spec"), names));
+  name_leaves(program.outputs, aten::output_paths(tree("out_spec")));
   std::erase_if(program.outputs, [](const Leaf& leaf) {
     return !leaf.operand.value && !leaf.operand.constant.is_number();
   });

@@ -7,20 +7,12 @@
 #include "base/error.h"
 #include "formats/aten/parameters.h"
 #include "formats/lowering/random.h"
-#include "formats/pt2/arithmetic.h"
+#include "formats/pt2/size_text.h"
 #include "formats/pt2/symbols.h"
 #include "formats/pt2/walk.h"
 
 namespace twite::pt2 {
 namespace {
-
-FixedValue fixed_value(const aten::Argument& constant) {
-  if (const auto* flag = constant.as<bool>()) return *flag;
-  if (const auto* size = constant.as<Size>()) return size->constant().value_or(0);
-  if (const auto* real = constant.as<double>()) return *real;
-  if (const auto* text = constant.as<std::string>()) return *text;
-  return {};
-}
 
 class Surveyor {
  public:
@@ -171,7 +163,8 @@ class Surveyor {
 
   Spec spec_of(const Leaf& leaf, const Symbols& symbols) {
     if (!leaf.operand.value) {
-      return {.name = leaf.path, .optional = true, .fixed = fixed_value(leaf.operand.constant)};
+      return {
+          .name = leaf.path, .optional = true, .fixed = aten::fixed_value(leaf.operand.constant)};
     }
     const Record& record = program_.records[*leaf.operand.value];
     if (record.dtype == DType::kUnknown) {

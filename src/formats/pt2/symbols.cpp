@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/pt2/arithmetic.h"
+#include "formats/pt2/size_text.h"
 #include "graph/make.h"
 
 namespace twite::pt2 {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "formats/aten/arithmetic.h"
 #include "formats/aten/call.h"
 #include "formats/aten/memory.h"
 #include "formats/lowering/random.h"
-#include "formats/pt2/arithmetic.h"
 #include "formats/pt2/symbols.h"
 #include "graph/flow.h"
 
@@ -13,8 +13,10 @@ namespace twite::pt2 {
 namespace {
 
 using aten::Argument;
+using aten::calculate;
 using aten::Effect;
 using aten::expect;
+using aten::is_arithmetic;
 
 constexpr int64_t kMaxSteps = int64_t{1} << 20;  // Loops in loops make a small file a vast graph.
 
@@ -102,17 +104,10 @@ class Walk {
     }
     value = make::reshape(value, {});
     Argument& number = slots_[*operand.value].number;
-    if (record.kind != Record::Kind::kInt) {
-      number = {aten::LateNumber{value}};
-      return;
-    }
-    Builder& builder = value.builder();
-    if (const auto tracked = builder.tracked(value)) {
-      number = {tracked->at(0)};
-    } else if (!builder.depends_on_data(value) && !is_input(operand)) {
-      number = {builder.sizes_in(value, "an integer").at(0)};
+    if (record.kind == Record::Kind::kInt) {
+      number = {aten::size_in(value, is_input(operand))};
     } else {
-      number = {builder.measure(value, {-kMaxSymbolValue, kMaxSymbolValue}).at(0)};
+      number = {aten::LateNumber{value}};
     }
   }
 

@@ -1,17 +1,10 @@
-// Python's arithmetic on sizes, which a program holds as nodes, as SymPy text and as guards.
-// A truth about sizes is itself a Size, 0 or 1.
+// Arithmetic on sizes that a program holds as text: SymPy's expressions, and Python's guards.
 #pragma once
 
 #include "base/function_ref.h"
-#include "formats/aten/argument.h"
+#include "graph/size.h"
 
 namespace twite::pt2 {
-
-bool is_arithmetic(std::string_view target);  // "_operator.add", "torch.sym_max", "math.trunc"
-
-// The result is a Size, or a LateNumber if floats take part.
-aten::Argument calculate(Builder& builder, std::string_view target,
-                         std::span<const aten::Argument> operands);
 
 // Gives the size for a symbol, "s7", an axis of an input, "context.len/0", or an integer input.
 using SizeLookup = FunctionRef<std::optional<Size>(const std::string& name)>;

@@ -1,0 +1,154 @@
+#include "formats/pte/weights.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "formats/aten/parameters.h"
+
+namespace twite::pte {
+namespace {
+
+using Role = NamedWeight::Role;
+
+struct Layer {
+  std::string_view rows;
+  const char* name;
+};
+
+constexpr Layer kLayers[] = {
+    {"addmm mm linear", "linear"},
+    {"bmm", "matmul"},
+    {"convolution", "convolution"},
+    {"embedding", "embedding"},
+    {"_native_batch_norm_legit _native_batch_norm_legit.no_stats "
+     "_native_batch_norm_legit_no_training",
+     "batch_norm"},
+    {"native_group_norm", "group_norm"},
+    {"native_layer_norm", "layer_norm"},
+};
+constexpr std::string_view kConversions =
+    "_to_copy alias clone dim_order_ops._clone_dim_order dim_order_ops._to_dim_order_copy expand "
+    "permute t transpose.int view";
+
+bool is_listed(std::string_view name, std::string_view names) {
+  return std::ranges::count(aten::words_of(names), name) > 0;
+}
+
+// How a stored tensor is first used.
+struct Use {
+  std::string name;
+  bool is_of_layer = false;
+  bool is_statistic = false;
+  bool is_scale_or_shift = false;
+  bool quantizes = false;
+};
+
+class Uses {
+ public:
+  explicit Uses(const Method& method) : method_(method), uses_(method.entries.size()) {
+    for (const Entry& entry : method.entries) {
+      forms_.push_back(entry.is_stored ? method.owner(forms_.size()) : kNowhere);
+    }
+    for (const Instruction& instruction : method.instructions) visit(instruction);
+  }
+
+  const Use& operator[](Place place) const { return uses_[place]; }
+
+ private:
+  void visit(const Instruction& instruction) {
+    const Kernel* kernel = method_.kernel_of(instruction);
+    after_layer_ = after_layer_ || instruction.kind == Instruction::Kind::kDelegate;
+    if (kernel == nullptr || kernel->kind != Kernel::Kind::kRow || instruction.inputs.empty())
+      return;
+    const std::string_view row = kernel->resolved.name;
+    if (is_listed(row, kConversions) && instruction.outputs.size() == 1) {
+      forms_[instruction.outputs[0]] = forms_[method_.owner(instruction.inputs[0])];
+      return;
+    }
+    const auto* layer =
+        std::ranges::find_if(kLayers, [&](const Layer& each) { return is_listed(row, each.rows); });
+    const bool is_layer = layer != std::end(kLayers);
+    const std::string kind(is_layer ? layer->name : row.substr(0, row.find('.')));
+    std::string prefix;
+    for (size_t i = 0; i < std::min(instruction.inputs.size(), kernel->parameters.size()); ++i) {
+      const Place weight = forms_[method_.owner(instruction.inputs[i])];
+      if (weight == kNowhere || !uses_[weight].name.empty()) continue;
+      if (prefix.empty()) prefix = str(kind, counts_[kind]++, '.');
+      std::string_view part = kernel->parameters[i];
+      if (row == "addmm" && i == 0) part = "bias";
+      if (part == "mat2" || (!is_layer && part == "other")) part = "weight";
+      uses_[weight] = {str(prefix, part), is_layer, part.starts_with("running_"),
+                       after_layer_ && is_listed(kind, "add mul sub"),
+                       kind == "quantized_decomposed"};
+    }
+    after_layer_ = after_layer_ || is_layer;
+  }
+
+  const Method& method_;
+  std::vector<Use> uses_;
+  std::vector<Place> forms_;  // By place: the stored tensor that it is a form of.
+  std::unordered_map<std::string, Place> counts_;
+  bool after_layer_ = false;  // Arithmetic before the first one prepares the input.
+};
+
+class Zeros final : public Constant {
+ public:
+  Zeros(DType dtype, const Dims& shape, uint64_t fingerprint)
+      : Constant(dtype, shape, fingerprint) {}
+  void read(int64_t /*first*/, int64_t count, void* target) const override {
+    if (count > 0) std::memset(target, 0, byte_size(dtype(), count));
+  }
+};
+
+}  // namespace
+
+void list_weights(Method& method, Description& description) {
+  const Uses uses(method);
+  // The file does not say which are parameters. But the export puts them first, and then buffers.
+  Place parameters_end = 0;
+  for (Place place = 0; place < method.entries.size(); ++place) {
+    if (uses[place].is_statistic || (!method.inputs.empty() && place == method.inputs[0])) break;
+    if (uses[place].is_of_layer) parameters_end = place + 1;
+  }
+
+  std::unordered_map<std::string, Place> taken;
+  for (Place place = 0; place < method.entries.size(); ++place) {
+    Entry& entry = method.entries[place];
+    if (entry.base != kNowhere || entry.last_read == 0 || entry.dtype == DType::kUnknown) continue;
+    if (!entry.is_stored && !entry.is_state) continue;
+    const int64_t count = element_count(entry.sizes);
+    const Use& use = uses[place];
+    Role role = use.is_statistic ? Role::kStatistic : Role::kConstant;
+    const bool is_list = count > 1 && std::ranges::count(entry.sizes, count) == 1;
+    if (!use.is_statistic && !use.quantizes && !entry.is_state &&
+        (place < parameters_end || use.is_of_layer || (use.is_scale_or_shift && is_list))) {
+      role = Role::kParameter;
+    }
+
+    if (entry.name.empty() && entry.is_state) entry.name = str("buffer", description.states.size());
+    if (entry.name.empty() && (count > 1 || role != Role::kConstant)) {
+      entry.name = use.name.empty() || use.quantizes ? str("constant", place) : use.name;
+    }
+    while (!entry.name.empty() && !taken.try_emplace(entry.name).second)
+      entry.name += str('#', place);
+    if (entry.is_stored) {
+      description.parameter_count += static_cast<uint64_t>(count);
+      description.parameter_bytes += byte_size(entry.dtype, count);
+    } else {
+      const Dims shape = permuted(entry.sizes, entry.order);
+      entry.constant = std::make_shared<Zeros>(entry.dtype, shape,
+                                               hash_combine(place, static_cast<uint64_t>(count)));
+    }
+    if (!entry.constant) continue;
+    if (entry.is_state) {
+      description.states.push_back({OwnState::Kind::kBuffer, entry.name, entry.constant});
+    }
+    if (is_float(entry.dtype) && !entry.name.empty()) {
+      description.weights.push_back({entry.name, entry.constant, role});
+    }
+  }
+}
+
+}  // namespace twite::pte
