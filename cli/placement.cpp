@@ -78,11 +78,12 @@ std::string rehearse(const Model& model) {
   return "this is after a run on made-up inputs: " + abridge(types);
 }
 
-void warn_of_fallback(const Report& placement) {
+void warn_of_fallback(const Report& placement, const Options& options) {
   if (placement.choice) return;  // With `auto`, the CPU is as much the caller's choice as any.
   std::string warning;
   if (placement.fallback) {
-    warning = *placement.fallback + ", so " + placement.backend + " was used";
+    const std::string used = options.backend == Backend::kCpu ? "f32" : placement.backend;
+    warning = *placement.fallback + ", so " + used + " was used";
   } else {
     const auto fell_back = [](const Step& step) { return step.fallback.has_value(); };
     const auto count = static_cast<size_t>(std::ranges::count_if(placement.steps, fell_back));

@@ -17,7 +17,8 @@ nlohmann::ordered_json placement_to_json(const Report& placement);
 // why it could not.
 std::string rehearse(const Model& model);
 
-// A caller who asked for an accelerator should not take the CPU's answer for its own.
-void warn_of_fallback(const Report& placement);
+// A caller who asked for an accelerator should not take the CPU's answer for its own, nor float32's
+// for that of a precision which the CPU lacks.
+void warn_of_fallback(const Report& placement, const Options& options);
 
 }  // namespace twite::cli

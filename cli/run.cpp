@@ -130,7 +130,7 @@ void run_command(const RunArguments& arguments) {
     if (error.code() != Status::kInvalidInput) throw;
     throw Failure(error.what() + advice(arguments, inputs, specs));
   }
-  warn_of_fallback(model.placement());
+  warn_of_fallback(model.placement(), arguments.options);
   if (arguments.output_folder) write_outputs(outputs, *arguments.output_folder);
   print_outputs(outputs, model.info(), arguments, labels);
   if (state && arguments.state_folder) save_state(*arguments.state_folder, *state);

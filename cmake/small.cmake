@@ -17,7 +17,7 @@ option(TWITE_SMALL "Compile all but the inner loops for size; needs Clang 17 or 
 # How the paths of the sources begin, under src. One that is in both lists is cold.
 set(twite_cold_paths
     autodiff/ bench/ capi/ doctor/ "formats/[^/]+/" passes/
-    "backends/(drivers|nnapi/|vulkan/|weight_cache)"
+    "backends/(cpu/half_product/(compile|packing)|drivers|nnapi/|vulkan/|weight_cache)"
     "base/(cache_files|cores|errno|error|file_source|folders|libraries|log|sensors|sink|source)"
     "base/(system|text)"
     "formats/(data_files|model_file|recognize|spec_notes|zip)"

@@ -101,7 +101,7 @@ BenchFindings take_measurements(const BenchArguments& arguments) {
 void bench_command(const BenchArguments& arguments) {
   try {
     const BenchFindings findings = take_measurements(arguments);
-    warn_of_fallback(findings.result.placement);
+    warn_of_fallback(findings.result.placement, arguments.options);
     if (arguments.json) {
       print(findings_to_json(arguments, findings));
     } else {

@@ -165,7 +165,7 @@ class Report:
     backend: str
     """The accelerator's if any step runs on one, and else the CPU's."""
     fallback: str | None
-    """Why no step runs on an accelerator that was asked for."""
+    """Why no step runs on an accelerator that was asked for, or why "cpu" lacks the precision."""
     choice: str | None
     """What "auto" has chosen and why, or that it has not yet."""
     dispatches: int

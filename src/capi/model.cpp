@@ -28,8 +28,11 @@ void log_load(const Model& model, int64_t nanoseconds) {
                threads, threads == 1 ? " thread" : " threads");
   });
   if (choice.fallback.empty()) return;
-  log_line(Severity::kWarning,
-           [&] { return str(name, " runs on ", choice.backend, ", because ", choice.fallback); });
+  log_line(Severity::kWarning, [&] {
+    return str(name, " runs on ", choice.backend,
+               options.backend == BackendKind::kCpu ? " in f32" : "", ", because ",
+               choice.fallback);
+  });
 }
 
 twite_status load(const twite_options* options, twite_model** model,

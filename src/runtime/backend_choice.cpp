@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/half_product/half_product.h"
 #include "backends/reference/reference.h"
 #include "base/cpu.h"
 #include "base/process.h"
@@ -16,6 +17,21 @@ const Driver* named_driver(const ModelOptions& options) {
     if (name == driver.name) return &driver;
   }
   return nullptr;
+}
+
+// Why the cpu backend computes in float32 although less was asked for. Empty if it does not.
+std::string precision_fallback(const ModelOptions& options) {
+  if (options.precision == Precision::kF32) return {};
+  const Isa isa = default_isa();
+  const Precision present = cpu::half_precision(isa);
+  if (options.precision == present) return {};
+  const auto name = [](Precision each) { return kPrecisionNames[static_cast<size_t>(each)]; };
+  std::string reason = str("the cpu backend has no ", name(options.precision),
+                           " arithmetic on this processor (", isa_name(isa));
+  reason += present == Precision::kF32 ? ")" : str(", where it has ", name(present), ')');
+  if (options.strict)
+    fail(Code::kUnsupported, reason, "; change the precision, or turn strict off");
+  return reason;
 }
 
 }  // namespace
@@ -67,6 +83,7 @@ BackendChoice choose_backend(const ModelOptions& options, const Cancellation& ca
     fail(Code::kInvalidArgument, "the device ", quote(options.device), " is named, but the ",
          choice.backend->name(), " backend has none; choose vulkan, nnapi or auto");
   }
+  if (options.backend == BackendKind::kCpu) choice.fallback = precision_fallback(options);
   if (driver == nullptr) return choice;
   try {
     const DeviceOptions wishes = device_options(options);

@@ -20,7 +20,8 @@ struct BackendChoice {
   const Backend* backend = nullptr;  // The one on the CPU.
   bool optimizes = true;
   std::optional<Offload> offload;
-  std::string fallback;                   // Why there is no offload, although one was asked for.
+  std::string
+      fallback;  // Why there is no offload, or no 16-bit arithmetic, although it was asked for.
   Precision precision = Precision::kF32;  // The least for `backend`.
 };
 
@@ -28,7 +29,8 @@ struct BackendChoice {
 BackendChoice host_backend(const ModelOptions& options);
 
 // With the accelerator that the options name. Where that is absent and the options are strict,
-// these two fail with kUnsupported.
+// these two fail with kUnsupported. So does the first, where `cpu` is named and lacks the
+// precision.
 BackendChoice choose_backend(const ModelOptions& options, const Cancellation& cancellation);
 BackendChoice choose_training_backend(const ModelOptions& options);
 

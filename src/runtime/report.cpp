@@ -26,6 +26,8 @@ std::string precision_of(const Program& program, const NodeInfo& node, const Ins
   const std::optional<DType> stated = step != nullptr ? step->kernel->arithmetic() : std::nullopt;
   const DType dtype = stated.value_or(arithmetic_of(program, node));
   std::string text = dtype == DType::kF32 ? "f32" : dtype_name(dtype);
+  if (stated == DType::kF16) text = "f16";
+  if (stated == DType::kBF16) text = "bf16";
   if (step == nullptr || step->multiply_adds == nullptr) return text;
   const DType weights = program.types[node.inputs[1]].dtype;
   const bool widened = is_integer(weights) && dtype_bits(weights) < dtype_bits(dtype);

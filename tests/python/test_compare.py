@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import twite
 from PIL import Image
 
 from builders import make_model, node, value
@@ -143,6 +144,17 @@ def test_a_hang_is_ended(bench):
     hangs = bench.adapter("hangs", "time.sleep(600)")
     (cell,) = bench.cells("--runtimes", hangs, "--time-limit", 1, status=1)
     assert cell["reason"] == "timed out"
+
+
+def test_a_precision_has_figures_just_where_the_processor_has_it(bench):
+    weights = {"w": np.random.default_rng(0).standard_normal((64, 32), np.float32)}
+    nodes, path = [node("MatMul", ["x", "w"], ["y"])], bench.folder / "wide.onnx"
+    onnx.save(make_model(nodes, [value("x", (4, 64))], [value("y", (4, 32))], weights), path)
+    for cell in bench.cells("--runtimes", "twite", "--precisions", "f16", "bf16", models=[path]):
+        if twite.load(path, precision=cell["precision"]).placement.fallback:
+            assert cell["reason"] == "no such processor"
+        else:
+            assert 1e-5 < cell["figures"]["error"] < 0.02
 
 
 def test_what_is_missing_or_damaged_is_named(bench):

@@ -218,7 +218,7 @@ typedef struct twite_step {
   const char* op;      /* "conv" */
   const char* backend; /* "cpu" */
   const char* kernel;  /* "depthwise 3x3 avx2" */
-  /* The arithmetic that the kernel really uses: "f32", or an element type such as "int8". A product
+  /* The arithmetic that the kernel really uses: "f32", "bf16", or a type such as "int8". A product
    * that widens its weights as it reads them has "f32, int4 weights" or the like. */
   const char* precision;
   const char* fallback; /* Why the backend that was asked for does not run it, or NULL. */
@@ -236,7 +236,7 @@ typedef struct twite_report_info {
   const char* table;          /* All of this as text for a person. */
   const char* backend;        /* The accelerator's if any step runs on one, and else the CPU's. */
   const twite_device* device; /* That accelerator, or NULL. */
-  const char* fallback;       /* Why no step runs on an accelerator that was asked for, or NULL. */
+  const char* fallback;       /* Why an accelerator, or the CPU's precision, is unused; or NULL. */
   const char* choice;   /* What `auto` has chosen and why, or that it has not yet. Else NULL. */
   uint64_t dispatches;  /* The pieces of work that the device was given. 0 in a placement. */
   uint64_t bytes_moved; /* To the device and back. 0 in a placement. */

@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu.h"
 
+#include "backends/cpu/half_product/half_product.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/winograd/winograd.h"
 #include "backends/reference/reference.h"
@@ -38,6 +39,7 @@ class CpuBackend final : public Backend {
     if (const auto* conv = node.as<op::Conv>(); conv && !context.is_off(kWinogradOptimization)) {
       if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
     }
+    if (cpu::KernelPtr kernel = cpu::compile_half_product(request)) return kernel;
     cpu::KernelPtr tuned = visit_op(
         [&](const auto& op) -> cpu::KernelPtr {
           if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);

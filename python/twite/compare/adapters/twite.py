@@ -14,9 +14,14 @@ def load(setup: Setup) -> Run:
         devices = [device for device in twite.devices() if device.backend == backend]
         setup.require(devices, f"there is no {backend} device; `twite doctor` says why")
         setup.notes.append(f"{devices[0].name} ({devices[0].kind})")
+    strict = backend != "cpu"  # Its one fallback is to float32, which the check below reports.
     try:
         model = twite.load(
-            setup.path, threads=setup.threads, backend=backend, precision=setup.floats, strict=True
+            setup.path,
+            threads=setup.threads,
+            backend=backend,
+            precision=setup.floats,
+            strict=strict,
         )
     except twite.UnsupportedError as error:
         raise CellError(Reason.UNSUPPORTED, str(error)) from error

@@ -22,7 +22,9 @@ class WeightsOnlyKernel final : public Kernel {
   }
 
   std::string name() const override { return inner_->name() + remark_; }
-  std::optional<DType> arithmetic() const override { return DType::kF32; }
+  std::optional<DType> arithmetic() const override {
+    return inner_->arithmetic().value_or(DType::kF32);
+  }
   bool holds(size_t operand) const override {
     return operand >= reals_.size() || reals_[operand] || inner_->holds(operand);
   }
@@ -78,8 +80,11 @@ KernelPtr compile_on_real_values(const QuantizedNode& node, const Request& reque
 KernelPtr compile_narrow_weights(const QuantizedNode& node, const Request& request) {
   const auto* matmul = std::get_if<op::MatMul>(&node.inner);
   KernelPtr inner = matmul ? compile_narrow_matmul(*matmul, node.operands[1], request) : nullptr;
-  const char* remark = inner ? "" : ", weights as float32";
-  if (!inner) inner = compile_on_real_values(node, request);
+  const char* remark = "";
+  if (!inner) {
+    inner = compile_on_real_values(node, request);
+    remark = inner->arithmetic() ? ", weights as 16-bit floats" : ", weights as float32";
+  }
   return std::make_unique<WeightsOnlyKernel>(std::move(inner), remark, node, request);
 }
 
