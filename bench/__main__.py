@@ -8,12 +8,13 @@ import os
 import sys
 from pathlib import Path
 
-from bench import fairness, inference, java, training, vulkan
+from bench import fairness, half, inference, java, training, vulkan
 from bench.process import ROOT, WorkerError
 from bench.sections import SECTIONS as DETAILS
 from bench.sections import Settings, measure_peak
 
-SECTIONS = inference.SECTIONS | DETAILS | vulkan.SECTIONS | java.SECTIONS | training.SECTIONS
+SECTIONS = inference.SECTIONS | DETAILS | half.SECTIONS
+SECTIONS |= vulkan.SECTIONS | java.SECTIONS | training.SECTIONS
 CHECKS = fairness.SECTIONS  # Only on request.
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 
@@ -43,7 +44,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
     add("--dqn-steps", type=positive, default=50_000, help="of each seed (default: 50,000)")
     add("--torch", type=Path, default=ROOT / "build/torch/bin/python", help="a Python with PyTorch")
     add("--peers", type=Path, default=ROOT / "build/peers", help="the peers' Python environment")
-    add("--cpu-time", action="store_true", help="time training and Vulkan by CPU time")
+    add("--cpu-time", action="store_true", help="time training, 16 bits and Vulkan by CPU time")
     arguments = parser.parse_args()
 
     folder = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"), "models")
@@ -54,13 +55,13 @@ def parse_arguments() -> tuple[list[str], Settings]:
     }
     peak_program = arguments.build / "bin/twite"
     texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
-    needed = texts * ("transformers" in arguments.sections)
+    needed = texts * bool({"transformers", "half"} & set(arguments.sections))
     if arguments.sections - (inference.SECTIONS | CHECKS).keys():
         needed.append(peak_program)
-    if {"memory", "layers"} & set(arguments.sections):
+    if {"memory", "layers", "half"} & set(arguments.sections):
         needed += models.values()
     tflite = arguments.tflite or inference.published_tflite()
-    if (inference.SECTIONS | CHECKS).keys() & arguments.sections:
+    if (inference.SECTIONS | CHECKS | half.SECTIONS).keys() & arguments.sections:
         needed.append(arguments.peers)
     if training.SECTIONS.keys() & arguments.sections:
         needed.append(arguments.torch)

@@ -17,6 +17,8 @@ constexpr int64_t kMostBlockPixels = 256;
 // weights and the results pass through it too.
 constexpr int64_t kCacheParts = 4;
 constexpr int64_t kMostTableEntries = 4096;
+// Rounding a block's input takes a few percent of the time that this many panels do.
+constexpr int64_t kLeastPartPanels = 4;
 
 Geometry geometry_of(const HalfLayer& layer, const BindContext& context) {
   if (layer.window) return flattened(window_geometry(*layer.window, context));
@@ -90,15 +92,12 @@ void HalfStep::choose_blocks(int threads) {
   // each part of the columns rounds the input again, there are few of those.
   int64_t columns = 1;
   if (layer_.outputs > pixels && blocks < parts) {
-    const int64_t enough =
-        std::max<int64_t>(threads, ceil_div(panel_cost, blocks) * panels_.tasks / kMostTaskCost);
-    columns = std::min({panels_.tasks, ceil_div(parts, blocks),
-                        std::max(enough, panels_.tasks / kTasksPerThread)});
+    const int64_t few = std::max<int64_t>(threads, panels_.tasks / kLeastPartPanels);
+    columns = std::min({panels_.tasks, ceil_div(parts, blocks), few});
     if (columns > threads) columns -= columns % threads;
   }
-  if (wanted > 1 && columns < threads) {
-    const int64_t least = columns == 1 ? parts : ceil_div(threads, columns);
-    blocks = std::min(tiles, round_up(std::max(blocks, least), columns == 1 ? threads : 1));
+  if (wanted > 1 && columns < std::max(threads, 2)) {
+    blocks = std::min(tiles, round_up(std::max(blocks, ceil_div(parts, columns)), threads));
   }
   pixel_split_ = {tiles, blocks};
   column_split_ = {panels_.tasks, columns};
