@@ -51,6 +51,22 @@ def test_products_run_in_16_bits_with_half_the_memory(half):
     assert narrow.placement.weight_bytes == pytest.approx(full.placement.weight_bytes / 2, 0.01)
 
 
+def test_quantized_weights_that_are_held_as_floats_get_16_bits(half):
+    bytes_ = np.random.default_rng(0).integers(-127, 128, (80, 64, 1, 1), np.int8)
+    source = make_model(
+        [node("DequantizeLinear", ["q", "scale"], ["w"]), node("Conv", ["x", "w"], ["y"])],
+        [value("x", [1, 64, 5, 5])],
+        [value("y", [1, 80, 5, 5])],
+        {"q": bytes_, "scale": np.float32(0.01)},
+    ).SerializeToString()
+    model, x = twite.load(source, precision=half), noise((1, 64, 5, 5))
+    expected = np.einsum("oi,nihw->nohw", 0.01 * bytes_[:, :, 0, 0], x)
+    assert 1e-5 < distance(model.run(x)["y"], expected) < 8 * ROUNDING[half]
+    (step,) = (each for each in model.placement.steps if each.op == "conv")
+    assert step.precision.startswith(half)
+    assert step.kernel.endswith("weights as 16-bit floats")
+
+
 @pytest.mark.parametrize("precision", ROUNDING)
 def test_a_precision_that_is_absent_is_a_fallback(precision):
     if precision in present():
