@@ -27,7 +27,9 @@ def table(names: tuple[str, ...]) -> str:
 
 def aten_table(names: tuple[str, ...]) -> str:
     """Each name stands for its overloads, so `add.Tensor` and `add.Scalar` are `add`."""
-    qualified = (re.sub(r"^(dim_order_ops|quantized_decomposed|torchao)\.", r"\1:", name) for name in names)
+    qualified = (
+        re.sub(r"^(dim_order_ops|quantized_decomposed|torchao)\.", r"\1:", name) for name in names
+    )
     return table(tuple({name.partition(".")[0] for name in qualified}))
 
 

@@ -228,7 +228,7 @@ def load(
         data_folder: Where external weights are, if not beside the model.
         disable_optimizations: Names to turn off, to isolate a fault.
         seed: Makes random operators repeatable.
-        signature: One of a TFLite file's `info.signatures`, if not its default.
+        signature: One of `info.signatures`, such as a .pte's method, if not the default.
         device: The name of one of `devices()`, or a part of it, if not the backend's best.
         cache_folder: Where an accelerator's compiled code and the choices of "auto" are kept, or ""
             for nowhere. The default is TWITE_CACHE_FOLDER, or "twite" in the user's cache folder.

@@ -104,13 +104,36 @@ Value untransposed(Value x) {
   return inner->op.order == swapped ? inner->operands[0] : Value();
 }
 
+// The one matrix that `b` repeats for each of a's, or else b. PyTorch decomposes a linear layer so
+// when its input is not contiguous.
+Value shared_matrix(Value a, Value b) {
+  const Shape batch = b.shape();
+  if (a.rank() != b.rank() || !std::equal(batch.begin(), batch.end() - 2, a.shape().begin())) {
+    return b;
+  }
+  bool repeated = false;
+  for (Value x = b; x.rank() >= 2 && x.size(-2) == b.size(-2) && x.size(-1) == b.size(-1);) {
+    if (x.rank() == 2) return repeated || !x.builder().depends_on_data(x) ? x : b;
+    if (const auto wide = made_by<op::Broadcast>(x)) {
+      x = wide->operands[0];
+      repeated = true;
+    } else if (const auto reshaped = made_by<op::Reshape>(x)) {
+      x = reshaped->operands[0];
+    } else {
+      break;
+    }
+  }
+  return b;
+}
+
 Value simpler(op::MatMul op, Operands operands) {
   std::vector<Value> taken(operands.begin(), operands.end());
+  taken[1] = shared_matrix(operands[0], operands[1]);
   if (const Value a = untransposed(operands[0])) {
     taken[0] = a;
     op.transpose_a = !op.transpose_a;
   }
-  if (const Value b = untransposed(operands[1])) {
+  if (const Value b = untransposed(taken[1])) {
     taken[1] = b;
     op.transpose_b = !op.transpose_b;
   }

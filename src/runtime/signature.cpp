@@ -216,6 +216,10 @@ bool Signature::bind_one(size_t place, const TensorList::Entry& entry, TensorVie
   const Spec& spec = inputs_[place];
   if (spec.fixed) {
     if (is_unchanged(*spec.fixed, entry)) return false;
+    // A .pte has None in the place of a text, and marks it so.
+    if (spec.resizable && entry.value && std::holds_alternative<std::string>(*entry.value)) {
+      return false;
+    }
     fail_with(str("input ", quote(spec.name), ": expected ", value_text(*spec.fixed), ", but got ",
                   value_text(entry),
                   "; the value was fixed at export, so leave it out or export again"));

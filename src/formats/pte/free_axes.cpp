@@ -172,10 +172,11 @@ std::vector<Value> add_inputs(Builder& builder, std::span<const Spec> specs,
                               std::span<const InputFacts> facts) {
   std::vector<Value> values(specs.size());
   std::unordered_map<std::string, Place> symbols;
+  const InputFacts nothing;
   for (size_t i = 0, place = 0; i < specs.size(); ++i) {
     const Spec& spec = specs[i];
     if (spec.optional || !spec.shape) continue;
-    const InputFacts known = facts.empty() ? InputFacts() : facts[place++];
+    const InputFacts& known = facts.empty() ? nothing : facts[place++];
     const std::optional<Dims> given = known.value ? known.value->shape() : known.shape;
     Shape shape;
     for (const Spec::Axis& axis : *spec.shape) {

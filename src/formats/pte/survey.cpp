@@ -124,6 +124,7 @@ class Surveyor {
       Spec spec{name};
       if (entry.kind == Entry::Kind::kLiteral) {
         spec.fixed = aten::fixed_value(entry.literal);
+        spec.resizable = entry.literal.is_none();  // It may have been any text.
       } else {
         spec = spec_of(entry, name);
       }

@@ -93,6 +93,32 @@ class Uses {
   bool after_layer_ = false;  // Arithmetic before the first one prepares the input.
 };
 
+// The export puts the parameters first, and marks those that are not frozen. If it marks none, as
+// old ones do, the operators that read a weight tell.
+std::vector<Role> roles_of(const Method& method, const Uses& uses) {
+  Place marked_end = 0;
+  Place guessed_end = 0;
+  for (Place place = 0; place < method.entries.size(); ++place) {
+    if (uses[place].is_statistic || (!method.inputs.empty() && place == method.inputs[0])) break;
+    if (method.entries[place].requires_grad) marked_end = place + 1;
+    if (uses[place].is_of_layer) guessed_end = place + 1;
+  }
+  std::vector<Role> roles;
+  for (const Entry& entry : method.entries) {
+    const Place place = roles.size();
+    const Use& use = uses[place];
+    const int64_t count = element_count(entry.sizes);
+    const bool is_list = count > 1 && entry.sizes.contains(count);
+    const bool trains = marked_end > 0 ? place < marked_end || entry.requires_grad
+                                       : place < guessed_end || use.is_of_layer ||
+                                             (use.is_scale_or_shift && is_list);
+    roles.push_back(use.is_statistic                              ? Role::kStatistic
+                    : trains && !use.quantizes && !entry.is_state ? Role::kParameter
+                                                                  : Role::kConstant);
+  }
+  return roles;
+}
+
 class Zeros final : public Constant {
  public:
   Zeros(DType dtype, const Dims& shape, uint64_t fingerprint)
@@ -106,13 +132,7 @@ class Zeros final : public Constant {
 
 void list_weights(Method& method, Description& description) {
   const Uses uses(method);
-  // The file does not say which are parameters. But the export puts them first, and then buffers.
-  Place parameters_end = 0;
-  for (Place place = 0; place < method.entries.size(); ++place) {
-    if (uses[place].is_statistic || (!method.inputs.empty() && place == method.inputs[0])) break;
-    if (uses[place].is_of_layer) parameters_end = place + 1;
-  }
-
+  const std::vector<Role> roles = roles_of(method, uses);
   std::unordered_map<std::string, Place> taken;
   for (Place place = 0; place < method.entries.size(); ++place) {
     Entry& entry = method.entries[place];
@@ -120,13 +140,7 @@ void list_weights(Method& method, Description& description) {
     if (!entry.is_stored && !entry.is_state) continue;
     const int64_t count = element_count(entry.sizes);
     const Use& use = uses[place];
-    Role role = use.is_statistic ? Role::kStatistic : Role::kConstant;
-    const bool is_list = count > 1 && std::ranges::count(entry.sizes, count) == 1;
-    if (!use.is_statistic && !use.quantizes && !entry.is_state &&
-        (place < parameters_end || use.is_of_layer || (use.is_scale_or_shift && is_list))) {
-      role = Role::kParameter;
-    }
-
+    const Role role = roles[place];
     if (entry.name.empty() && entry.is_state) entry.name = str("buffer", description.states.size());
     if (entry.name.empty() && (count > 1 || role != Role::kConstant)) {
       entry.name = use.name.empty() || use.quantizes ? str("constant", place) : use.name;

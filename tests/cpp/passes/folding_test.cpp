@@ -87,6 +87,17 @@ TEST_F(PassSimplify, GivesAMatMulItsOperandsTransposed) {
   EXPECT_EQ(product({2, 1, 0}), "transpose matmul");
 }
 
+TEST_F(PassSimplify, GivesAMatMulTheMatrixThatABatchRepeats) {
+  const auto product = [&](const Size& batch) {
+    const Value a = input({batch, h_, 3});
+    const Value b = make::with_rank(make::transpose(input({5, 3}), {1, 0}), 3);
+    return after(make::matmul(a, make::broadcast(b, {n_, 3, 5})));
+  };
+  EXPECT_EQ(product(n_), "matmul");
+  input({n_});
+  EXPECT_EQ(product(1), "transpose reshape broadcast matmul");
+}
+
 TEST_F(PassSimplify, GivesAConvolutionOnlyZerosAroundTheImage) {
   EXPECT_EQ(after(conv(padded(input({n_, h_, w_, 2}), {0, 2, 1, 0}), 3, square(3, 2))), "conv");
   EXPECT_EQ(after(conv(padded(input({n_, h_, w_, 2}), {0, 2, 1, 0}, 1), 3)), "pad conv");

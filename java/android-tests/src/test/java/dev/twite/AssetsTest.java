@@ -5,6 +5,7 @@ import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
+import static org.junit.Assume.assumeTrue;
 
 import android.content.Context;
 import android.content.ContextWrapper;
@@ -228,6 +229,29 @@ public class AssetsTest {
         assertEquals("context.len", model.getInputs().get(1).getName());
       }
     }
+  }
+
+  @Test
+  public void anExecuTorchProgramFindsItsDataFileByEitherName() throws IOException {
+    File published = new File(System.getenv("TWITE_SHARED"), "data/models/pte");
+    assumeTrue(published.isDirectory() || "true".equals(System.getenv("CI")));
+    byte[] program = Files.readAllBytes(new File(published, "linear_external.pte").toPath());
+    byte[] weights = Files.readAllBytes(new File(published, "linear_external.ptd").toPath());
+    new Apk()
+        .add(folder + "a/net.pte", program, false)
+        .add(folder + "a/net.ptd", weights, true)
+        .add(folder + "b/net.pte", program, true)
+        .add(folder + "b/_default_external_constant.ptd", weights, false)
+        .add(folder + "net.pte", program, false)
+        .installIn(context);
+    for (String name : new String[] {"a/net.pte", "b/net.pte"}) {
+      try (Model model = Assets.load(context, folder + name)) {
+        float bias = model.run(Tensor.of(new float[9], 3, 3)).get(0).toFloatArray()[0];
+        assertEquals(
+            ByteBuffer.wrap(weights).order(ByteOrder.LITTLE_ENDIAN).getFloat(320), bias, 0);
+      }
+    }
+    assertSays(IOException.class, "\"net.ptd\"", () -> Assets.load(context, folder + "net.pte"));
   }
 
   /** A double for a large deflated asset, since Robolectric inflates those on the Java heap. */

@@ -42,7 +42,10 @@ public final class Assets {
             try (AssetFile weights = AssetFile.open(context, beside(name, relative), call)) {
               supply(file, weights.fd(), weights.offset, weights.length);
             } catch (IOException e) {
-              throw new UncheckedIOException(e);
+              // A .pte does not name its data file, so the load tries several names.
+              if (!(e instanceof FileNotFoundException && relative.endsWith(".ptd"))) {
+                throw new UncheckedIOException(e);
+              }
             }
           };
       return options.load(

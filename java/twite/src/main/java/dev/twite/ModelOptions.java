@@ -90,7 +90,7 @@ public final class ModelOptions {
   }
 
   /**
-   * Chooses among a TFLite file's signatures, each of which has its own inputs and outputs. An
+   * Chooses among a file's signatures or methods, each of which has its own inputs and outputs. An
    * unknown name's error lists them all.
    */
   public ModelOptions signature(String name) {

@@ -20,6 +20,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Mostly on a transformer that takes a dict, against PyTorch's own answers. */
 class NestedInputsTest {
@@ -43,14 +45,15 @@ class NestedInputsTest {
     return new Inputs().put("src", one).put("context.time", one).put("context.len", one[0]);
   }
 
-  @Test
-  void aDictIsNestedInputsOrAMapOrDottedNames() throws IOException {
+  @ParameterizedTest
+  @ValueSource(strings = {"next_app.pt2", "next_app.pte", "next_app.xnnpack.pte"})
+  void aDictIsNestedInputsOrAMapOrDottedNames(String file) throws IOException {
     Properties answers = new Properties();
     try (InputStream in =
         new FileInputStream(TestModels.inRoot("examples/models/next_app.properties"))) {
       answers.load(in);
     }
-    try (Model model = transformer()) {
+    try (Model model = Model.load(TestModels.inRoot("examples/models/" + file))) {
       for (int call = 0; call < 3; call++) {
         int steps = (int) numbers(answers, call + ".steps")[0];
         int batch = (int) numbers(answers, call + ".batch")[0];
