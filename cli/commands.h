@@ -5,20 +5,21 @@
 #include <string>
 #include <vector>
 
+#include "model_paths.h"
 #include "photo.h"
 #include "twite/twite.hpp"
 
 namespace twite::cli {
 
 struct InspectArguments {
-  std::string model;
+  ModelPaths model;
   Options options;
   bool json = false;
   bool placement = false;
 };
 
 struct RunArguments {
-  std::string model;
+  ModelPaths model;
   Options options;
   std::vector<std::string> inputs;  // Each is FILE or NAME=FILE.
   std::optional<std::string> output_folder;

@@ -181,12 +181,12 @@ void print_info(const ModelInfo& info) {
 void inspect_command(const InspectArguments& arguments) {
   Options options = arguments.options;
   options.lazy = !arguments.placement;
-  Model model = Model::load(arguments.model, options);
+  Model model = arguments.model.load(options);
   const bool quantized = may_be_quantized(model.info());
   std::optional<std::string> failure;
   if (quantized && std::exchange(options.lazy, false)) {
     try {
-      model = Model::load(arguments.model, options);
+      model = arguments.model.load(options);
     } catch (const Error& error) {
       failure = error.what();
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "failure.h"
+#include "png.h"
 #include "text.h"
 
 namespace twite::cli {
@@ -149,6 +150,20 @@ PreparedPhoto prepare(const Photo& photo, const Spec& input, const PhotoOptions&
           how.origin == Normalization::Origin::kAssumed};
 }
 
+// As three channels of bytes, with an opaque fourth put in afterwards.
+PreparedPhoto prepare_bgra(const Photo& photo, Spec input, PhotoOptions options) {
+  input.shape[3] = 3;
+  options.bgr = true;
+  PreparedPhoto prepared = prepare(photo, input, options, true);
+  std::string bgra;
+  for (size_t i = 0; i < prepared.array.bytes.size(); i += 3) {
+    bgra.append(prepared.array.bytes, i, 3) += '\xFF';
+  }
+  prepared.array.bytes = std::move(bgra);
+  prepared.array.shape[3] = 4;
+  return prepared;
+}
+
 // What the least and the greatest byte stand for, if the input is bytes with one scale.
 std::optional<std::vector<double>> quantized_range(const Spec& input) {
   const std::optional<Quantization>& how = input.quantization;
@@ -250,7 +265,8 @@ Normalization find_normalization(const Spec& input, int64_t channels, const Phot
 }
 
 PreparedPhoto prepare_photo(const Photo& photo, const Spec& input, const PhotoOptions& options) {
-  return prepare(photo, input, options, true);
+  return is_bgra(input) ? prepare_bgra(photo, input, options)
+                        : prepare(photo, input, options, true);
 }
 
 PreparedPhoto prepare_pixels(const Photo& photo, Spec input, const PhotoOptions& options) {

@@ -10,6 +10,7 @@
 #include "labels.h"
 #include "npy.h"
 #include "placement.h"
+#include "png.h"
 #include "results.h"
 #include "state_folder.h"
 #include "system.h"
@@ -36,11 +37,16 @@ std::string heading(const TensorView& output) {
          (how ? " (" + describe(*how) + ")" : "");
 }
 
-void write_outputs(const Tensors& outputs, const std::string& folder) {
+void write_outputs(const Tensors& outputs, const ModelInfo& model, const std::string& folder) {
   const std::vector<std::string> files = write_npy_files(folder, outputs);
   for (size_t i = 0; i < files.size(); ++i) {
     const std::string path = (to_path(folder) / to_path(files[i])).string();
     print_line(heading(outputs[i]) + " written to " + path);
+    const auto spec = std::ranges::find(model.outputs, outputs[i].name(), &Spec::name);
+    if (spec == model.outputs.end() || !is_bgra(*spec)) continue;
+    const std::string picture = to_path(path).replace_extension(".png").string();
+    write_png(picture, outputs[i]);
+    print_line("  and as a picture to " + picture);
   }
 }
 
@@ -108,7 +114,7 @@ void print_outputs(const Tensors& outputs, const ModelInfo& model, const RunArgu
 
 void run_command(const RunArguments& arguments) {
   const Labels labels = arguments.labels ? read_label_lines(*arguments.labels) : Labels();
-  const Model model = Model::load(arguments.model, arguments.options);
+  const Model model = arguments.model.load(arguments.options);
   std::vector<Spec> specs = model.inputs();
   std::optional<State> state;
   Tensors before;
@@ -131,7 +137,7 @@ void run_command(const RunArguments& arguments) {
     throw Failure(error.what() + advice(arguments, inputs, specs));
   }
   warn_of_fallback(model.placement(), arguments.options);
-  if (arguments.output_folder) write_outputs(outputs, *arguments.output_folder);
+  if (arguments.output_folder) write_outputs(outputs, model.info(), *arguments.output_folder);
   print_outputs(outputs, model.info(), arguments, labels);
   if (state && arguments.state_folder) save_state(*arguments.state_folder, *state);
   // A second run, so that the times leave out first touches of memory and the start of threads.

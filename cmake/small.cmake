@@ -20,7 +20,7 @@ set(twite_cold_paths
     "backends/(cpu/half_product/(compile|packing)|drivers|nnapi/|vulkan/|weight_cache)"
     "base/(cache_files|cores|errno|error|file_source|folders|libraries|log|sensors|sink|source)"
     "base/(system|text)"
-    "formats/(data_files|model_file|recognize|spec_notes|zip)"
+    "formats/(data_files|folder|model_file|recognize|spec_notes|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized)"
     "graph/(regions|tracking)"
     "rl/(files|given_model|models|options)"

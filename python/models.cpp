@@ -5,16 +5,29 @@
 namespace twite_python {
 namespace {
 
-void load(Model* self, const nb::bytes& source, bool is_path, const nb::tuple& loading) {
+// `sources` has one bytes object, or two for a pair.
+void load(Model* self, const nb::tuple& sources, bool are_paths, const nb::tuple& loading) {
   const twite::Options options = to_options(loading);
-  const char* data = source.c_str();
-  const size_t size = source.size();
+  std::vector<std::string_view> files;
+  for (const nb::handle source : sources) {
+    const auto bytes = nb::cast<nb::bytes>(source);
+    files.emplace_back(bytes.c_str(), bytes.size());
+  }
   std::optional<twite::Model> model;
   without_gil([&] {
-    model = is_path ? twite::Model::load({data, size}, options)
-                    : twite::Model::load_lent_memory(data, size, options);
+    const std::string_view first = files.at(0);
+    const std::string_view second = files.back();
+    if (files.size() == 1) {
+      model = are_paths ? twite::Model::load(std::string(first), options)
+                        : twite::Model::load_lent_memory(first.data(), first.size(), options);
+    } else if (are_paths) {
+      model = twite::Model::load_pair(std::string(first), std::string(second), options);
+    } else {
+      model = twite::Model::load_pair_lent_memory(first.data(), first.size(), second.data(),
+                                                  second.size(), options);
+    }
   });
-  new (self) Model(std::move(model).value(), is_path ? nb::object() : nb::object(source));
+  new (self) Model(std::move(model).value(), are_paths ? nb::object() : nb::object(sources));
 }
 
 nb::tuple model_info(Model& self) {

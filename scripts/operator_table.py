@@ -39,7 +39,9 @@ def current_page() -> str:
     onnx = table(twite.supported_operators("onnx"))
     aten = aten_table(twite.supported_operators("pt2"))
     tflite = table(twite.supported_operators("tflite"))
-    return f"{head[: head.index(MARK)]}{MARK}\n{onnx}\n## TFLite\n\n{tflite}\n## ATen\n\n{aten}"
+    caffe2 = table(twite.supported_operators("caffe2"))
+    others = f"## TFLite\n\n{tflite}\n## ATen\n\n{aten}\n## Caffe2\n\n{caffe2}"
+    return f"{head[: head.index(MARK)]}{MARK}\n{onnx}\n{others}"
 
 
 if __name__ == "__main__":

@@ -23,6 +23,11 @@ void dispatch(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     app.exit(help_or_version);
     return;
+  } catch (const StrayArgument& stray) {
+    const Command* chosen = find_chosen();
+    throw UsageError(
+        "unexpected " + quote(stray.what()) + ": " +
+        (chosen && chosen->stray_hint ? chosen->stray_hint : "only a Caffe2 model has two files"));
   } catch (const CLI::ExtrasError& error) {
     const std::vector<std::string> extras = app.remaining(true);
     const Command* chosen = find_chosen();

@@ -77,7 +77,7 @@ CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& second
                    });
 }
 
-CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options) {
+CLI::Option* add_model_options(CLI::App& command, ModelPaths& model, Options& options) {
   add_value(command, "--threads", "N", "Threads to use (default: one for each big core)",
             [&](auto& text) { options.threads = parse_integer(text, 0, 1024); });
   add_value(command, "--backend", "B", "cpu (default), vulkan, nnapi, reference or auto",
@@ -98,7 +98,16 @@ CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& o
             [&](auto& text) { options.data_folder = text; });
   add_list(command, "--disable-optimization", "NAME", "Turn one off, to isolate a fault",
            options.disable_optimizations);
-  return command.add_option("MODEL", model, "The model's file")->type_name("");
+  CLI::Option* first =
+      command.add_option("MODEL", model.first, "The model's file, or a Caffe2 model's folder");
+  const auto take_net = [&](const std::string& path) {
+    model.second = path;
+    if (!model.may_be_pair()) throw StrayArgument(path);
+  };
+  command
+      .add_option_function<std::string>("NET", take_net, "If MODEL is a Caffe2 net, the other one")
+      ->type_name("");
+  return first->type_name("");
 }
 
 void add_table_options(CLI::App& command, DataOptions& data) {

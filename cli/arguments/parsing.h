@@ -5,6 +5,7 @@
 
 #include "data/dataset.h"
 #include "failure.h"
+#include "model_paths.h"
 #include "photo.h"
 #include "text.h"
 
@@ -16,6 +17,11 @@ struct Command {
   std::function<void()> run;
   const char* stray_hint =
       nullptr;  // Where an argument without an option was probably meant to go.
+};
+
+// An argument without an option, for which a command has no use. The text is the argument.
+struct StrayArgument : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 Command add_bench(CLI::App& app);
@@ -35,7 +41,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, const std::str
                       const std::string& help, std::vector<std::string>& values);
 
 // Returns the option for the model's file.
-CLI::Option* add_model_options(CLI::App& command, std::string& model, Options& options);
+CLI::Option* add_model_options(CLI::App& command, ModelPaths& model, Options& options);
 CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& seconds);
 void add_table_options(CLI::App& command, DataOptions& data);
 void add_photo_options(CLI::App& command, PhotoOptions& photo);

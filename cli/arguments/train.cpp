@@ -112,7 +112,7 @@ void add_learning_options(CLI::App& command, TrainFlags& flags) {
 }
 
 void settle_flags(TrainFlags& flags) {
-  if (flags.model.empty() != flags.hidden.has_value()) {
+  if (flags.model.first.empty() != flags.hidden.has_value()) {
     throw UsageError("pass either a MODEL, or --hidden 64,64 to build a network");
   }
   if (flags.data.empty()) throw UsageError("name the examples, with --data FILE");

@@ -26,7 +26,7 @@ auto with_code(Status code, Work work) {
 void check_destinations(const BenchArguments& arguments) {
   if (arguments.output_folder) create_folder(*arguments.output_folder);
   if (!arguments.trace) return;
-  std::vector<std::string> sources = {arguments.model};
+  std::vector<std::string> sources = arguments.model.files();
   for (const std::string& input : arguments.inputs) {
     sources.insert(sources.end(), {input, input.substr(input.find('=') + 1)});
   }
@@ -43,7 +43,7 @@ Inputs read_given_inputs(const BenchArguments& arguments, Options options) {
   options.lazy = true;
   options.backend = Backend::kCpu;
   options.device.clear();
-  const Model model = Model::load(arguments.model, options);
+  const Model model = arguments.model.load(options);
   return read_inputs(arguments.inputs, arguments.photo, model.info(), model.inputs());
 }
 
@@ -73,7 +73,7 @@ BenchFindings take_measurements(const BenchArguments& arguments) {
 
   BenchFindings findings;
   Benchmark benchmark(options);
-  const Model model = Model::load(arguments.model, loading);
+  const Model model = arguments.model.load(loading);
   std::optional<Trainer> trainer;
   if (arguments.trainer) trainer.emplace(model, *arguments.trainer);
   benchmark.end_load();

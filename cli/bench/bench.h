@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "bench/peak.h"
+#include "model_paths.h"
 #include "photo.h"
 #include "twite/twite.hpp"
 
 namespace twite::cli {
 
 struct BenchArguments {
-  std::string model;
+  ModelPaths model;
   Options options;
   BenchmarkOptions benchmark;       // Without a token or a callback.
   std::vector<std::string> inputs;  // As for `run`.

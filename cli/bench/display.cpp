@@ -113,7 +113,7 @@ void print_findings(const BenchArguments& arguments, const BenchFindings& findin
   }
   if (arguments.output_folder) rows.push_back({"outputs", "in " + *arguments.output_folder});
   if (arguments.trace) rows.push_back({"trace", *arguments.trace + ", for ui.perfetto.dev"});
-  print_line(printable(arguments.model));
+  print_line(printable(arguments.model.text()));
   print_table(rows);
   if (result.profile) print_steps(*result.profile, findings);
 }

@@ -159,7 +159,7 @@ class TraceEvents {
 std::string findings_to_json(const BenchArguments& arguments, const BenchFindings& findings) {
   const BenchmarkResult& result = findings.result;
   BenchJson json = versioned();
-  json["model"] = arguments.model;
+  json["model"] = arguments.model.text();
   json["task"] = arguments.trainer ? "training" : "inference";
   if (result.load_seconds) json["load_ms"] = to_ms(*result.load_seconds);
   json["first_run_ms"] = to_ms(result.first_run_seconds);
@@ -219,7 +219,7 @@ std::string trace_of(const BenchArguments& arguments, const BenchFindings& findi
   constexpr int kRuns = 2;
   const BenchmarkResult& result = findings.result;
   TraceEvents trace;
-  trace.name_track(kSteps, "process_name", "twite bench " + arguments.model);
+  trace.name_track(kSteps, "process_name", "twite bench " + arguments.model.text());
   trace.name_track(kSteps, "thread_name", "steps, each at its median");
   int64_t time = 0;
   for (const BenchJson& step : step_list(result.profile.value_or(Report()), findings)) {

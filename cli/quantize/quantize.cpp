@@ -15,7 +15,7 @@ namespace {
 void check_quantized_path(const QuantizeArguments& arguments) {
   check_writable(arguments.output);
   std::vector<std::string> read = arguments.data;
-  read.push_back(arguments.model);
+  for (const std::string& file : arguments.model.files()) read.push_back(file);
   for (const std::string& source : read) {
     if (!is_same_file(arguments.output, source)) continue;
     throw Failure("writing " + quote(arguments.output) + " would replace " + quote(source) +
@@ -47,7 +47,7 @@ void quantize_command(const QuantizeArguments& arguments) {
   check_quantized_path(arguments);
   Options options = arguments.options;
   options.lazy = true;  // What is wrong with the request shows before anything is compiled.
-  const Model model = Model::load(arguments.model, options);
+  const Model model = arguments.model.load(options);
   Quantizer quantizer(model, arguments.quantizer);
 
   // Calibration is given every input, caches too.
@@ -68,7 +68,7 @@ void quantize_command(const QuantizeArguments& arguments) {
 
   // External weights are in other files than the model's own.
   Summary summary{quantizer.layers(),
-                  std::max(size_of_file(arguments.model), model.info().parameter_bytes),
+                  std::max(size_of_file(arguments.model.first), model.info().parameter_bytes),
                   size_of_file(arguments.output),
                   samples.examples(),
                   std::nullopt,

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "model_paths.h"
 
 namespace twite::cli {
 
 struct QuantizeArguments {
-  std::string model;
+  ModelPaths model;
   std::string output;
   Options options;
   QuantizerOptions quantizer;

@@ -31,7 +31,8 @@ Outputs::Outputs(const TrainArguments& arguments)
   if (is_same_file(checkpoint_, model_) || is_same_file(checkpoint_, labels_)) {
     throw UsageError("--checkpoint needs a file of its own");
   }
-  spare({arguments.model, arguments.data});
+  spare(arguments.model.files());
+  spare({arguments.data});
   if (arguments.labels && !is_same_file(*arguments.labels, labels_)) spare({*arguments.labels});
 
   std::error_code error;

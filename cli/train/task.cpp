@@ -141,14 +141,16 @@ Labels find_known_classes(const std::string& model, size_t outputs) {
 void name_classes(const TrainArguments& arguments, const Labels& listed, const Survey& survey,
                   Datasets& data, Task& task) {
   const bool has_head = !task.fresh && task.outputs > 0;
-  const Labels known =
-      has_head && listed.empty() ? find_known_classes(arguments.model, task.outputs) : Labels();
+  const Labels known = has_head && listed.empty()
+                           ? find_known_classes(arguments.model.first, task.outputs)
+                           : Labels();
   bool others = false;
   if (!listed.empty()) {
     task.classes = has_head ? fit_labels(listed, task.outputs).value_or(listed) : listed;
   } else if (!known.empty() && covers(number_classes(known, true), data.training)) {
     task.classes = known;
-    task.notes.push_back("the classes are in the order of " + quote(labels_path(arguments.model)));
+    task.notes.push_back("the classes are in the order of " +
+                         quote(labels_path(arguments.model.first)));
   } else if (!data.training.classes.empty()) {
     task.classes = data.training.classes;
     others = !known.empty();
@@ -162,9 +164,10 @@ void name_classes(const TrainArguments& arguments, const Labels& listed, const S
   if (has_head && (others || !fits_output(task.classes.size(), task.outputs))) {
     task.fresh = true;
     task.notes.push_back(
-        (others ? "the data has classes that " + quote(labels_path(arguments.model)) + " lacks"
-                : format("the model gives %s, and there are %zu classes",
-                         count_of(task.outputs, "score").c_str(), task.classes.size())) +
+        (others
+             ? "the data has classes that " + quote(labels_path(arguments.model.first)) + " lacks"
+             : format("the model gives %s, and there are %zu classes",
+                      count_of(task.outputs, "score").c_str(), task.classes.size())) +
         ", so it gets a new head; to keep its own, list its classes with --labels");
   }
 }

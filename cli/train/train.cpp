@@ -181,7 +181,7 @@ void train_command(const TrainArguments& arguments) {
     print("twite: no accelerator trains, so cpu is used; --strict makes that an error\n", stderr);
   }
   std::optional<Model> model;
-  if (!arguments.hidden) model = Model::load(arguments.model, arguments.options);
+  if (!arguments.hidden) model = arguments.model.load(arguments.options);
   Ends ends = model ? find_ends(*model, arguments.trainer.output) : open_ends();
 
   Datasets data = read_all_data(arguments, ends);

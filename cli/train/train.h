@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "model_paths.h"
 #include "twite/twite.hpp"
 
 namespace twite::cli {
@@ -15,7 +16,7 @@ enum class Decay { kConstant, kCosine, kLinear };
 
 // Whatever is empty here takes a default, which may depend on the data.
 struct TrainArguments {
-  std::string model;
+  ModelPaths model;
   std::optional<std::vector<int64_t>> hidden;  // The layers of a network that stands in for it.
   Options options;
   bool new_head = false;

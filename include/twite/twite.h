@@ -26,6 +26,7 @@
 #include "c/log.h"
 #include "c/model.h"
 #include "c/network.h"
+#include "c/pairs.h"
 #include "c/quantizer.h"
 #include "c/training.h"
 

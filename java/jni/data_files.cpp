@@ -59,3 +59,15 @@ TWITE_JNI(jlong, Assets, loadPart)
     return to_java(model);
   });
 }
+
+TWITE_JNI(jlong, Assets, loadParts)
+(JNIEnv* env, jclass, jstring name, jint fd, jlong offset, jlong length, jint other_fd,
+ jlong other_offset, jlong other_length, jlong options) {
+  return guard(env, [&] {
+    check(twite_options_set_name(from(options), utf8(env, name).c_str()));
+    twite_model* model = nullptr;
+    check(twite_model_load_pair_fd(fd, offset, length, other_fd, other_offset, other_length,
+                                   from(options), &model));
+    return to_java(model);
+  });
+}

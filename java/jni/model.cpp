@@ -108,6 +108,24 @@ TWITE_JNI(jlong, Model, loadMemory)(JNIEnv* env, jclass, jlong data, jlong bytes
   });
 }
 
+TWITE_JNI(jlong, Model, loadPaths)
+(JNIEnv* env, jclass, jstring first, jstring second, jlong options) {
+  return loaded(env, [&](twite_model** model) {
+    return twite_model_load_pair(utf8(env, first).c_str(), utf8(env, second).c_str(), from(options),
+                                 model);
+  });
+}
+
+TWITE_JNI(jlong, Model, loadHalves)
+(JNIEnv* env, jclass, jlong data, jlong split, jlong bytes, jlong options) {
+  return loaded(env, [&](twite_model** model) {
+    const jbyte* start = from(data);
+    return twite_model_load_pair_lent_memory(start, static_cast<size_t>(split), start + split,
+                                             static_cast<size_t>(bytes - split), from(options),
+                                             model);
+  });
+}
+
 TWITE_JNI(jlong, Model, loadDescriptor)
 (JNIEnv* env, jclass, jint fd, jlong offset, jlong length, jlong options) {
   return loaded(env, [&](twite_model** model) {

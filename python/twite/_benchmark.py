@@ -129,7 +129,7 @@ def benchmark(
         cancel: Lets another thread end it with `CancelledError`.
         **loading: The options of `load`, such as `threads` and `backend`.
     """
-    is_source = isinstance(model, str | bytes | bytearray | memoryview | os.PathLike)
+    is_source = isinstance(model, str | bytes | bytearray | memoryview | os.PathLike | tuple | list)
     if not is_source and not isinstance(model, Model) and not callable(model):
         raise InvalidArgumentError(f"a benchmark takes a model or its file, not {model!r}")
     if loading and not is_source:

@@ -13,7 +13,8 @@ from ._errors import InvalidArgumentError
 from ._inputs import Arrays, Binder
 from ._state import State
 
-Source = Path | bytes | bytearray | memoryview
+File = Path | bytes | bytearray | memoryview
+Source = File | tuple[File, File] | list[File]
 Inputs = ArrayLike | Mapping[str, Any] | Sequence[Any]
 
 
@@ -204,6 +205,7 @@ class Model:
 
 def load(
     source: Source,
+    second: File | None = None,
     *,
     threads: int = 0,
     backend: str = "cpu",
@@ -220,7 +222,9 @@ def load(
     """Opens a model from a path, or from the bytes of its file.
 
     Args:
-        source: The format is recognised by content.
+        source: The format is recognised by content. A Caffe2 model is the folder of its init net
+            and its predict net, or a tuple of the two in either order.
+        second: The other Caffe2 net, if `source` is one.
         threads: 0 means one for each big core.
         backend: "cpu", "vulkan", "nnapi", "reference" or "auto".
         precision: The least that is acceptable: "f32", "f16" or "bf16".
@@ -247,13 +251,15 @@ def load(
         cache_folder=None if cache_folder is None else file_path("cache_folder", cache_folder),
         driver_timeout=seconds(driver_timeout),
     )
-    return Model(_native.Model(*_encode(source), loading))
+    return Model(_native.Model(*_encode(source, second), loading))
 
 
-def inspect(source: Source, *, signature: str | None = None) -> ModelInfo:
+def inspect(
+    source: Source, second: File | None = None, *, signature: str | None = None
+) -> ModelInfo:
     """Describes a model without compiling it, even one that Twite cannot run."""
     loading = Loading(threads=1, lazy=True, signature="" if signature is None else str(signature))
-    native = _native.Model(*_encode(source), loading)
+    native = _native.Model(*_encode(source, second), loading)
     return make_info(native.info())
 
 
@@ -276,8 +282,18 @@ def set_memory_limit(limit: int) -> None:
     _native.set_memory_limit(count("the memory limit", limit, 2**64))
 
 
-def _encode(source: Source) -> tuple[bytes, bool]:
-    """A model's path or its contents, and whether it is the path."""
+def _encode(source: Source, second: File | None = None) -> tuple[tuple[bytes, ...], bool]:
+    """The paths or the contents of a model's files, and whether they are paths."""
+    files: Sequence[object] = [source] if second is None else [source, second]
+    if second is None and isinstance(source, tuple | list) and len(source) == 2:
+        files = source
+    encoded = [_encode_file(file) for file in files]
+    if encoded[0][1] != encoded[-1][1]:
+        raise InvalidArgumentError("give the two nets both as paths, or both as bytes")
+    return tuple(file for file, _ in encoded), encoded[0][1]
+
+
+def _encode_file(source: object) -> tuple[bytes, bool]:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), False
     if isinstance(source, str | os.PathLike):

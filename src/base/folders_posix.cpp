@@ -1,6 +1,8 @@
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <memory>
 
 #include "base/folders.h"
 
@@ -17,5 +19,13 @@ std::string user_cache_folder() {
 }
 
 void make_folder(const std::string& path) { mkdir(path.c_str(), S_IRWXU); }
+
+std::optional<std::vector<std::string>> list_folder(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (!folder) return std::nullopt;
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(folder.get())) names.emplace_back(entry->d_name);
+  return names;
+}
 
 }  // namespace twite::os

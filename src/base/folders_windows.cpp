@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "base/folders.h"
 #include "base/win32.h"
 
@@ -12,6 +14,21 @@ std::string user_cache_folder() {
 void make_folder(const std::string& path) {
   const win32::Path wide = win32::long_path(path);
   if (wide.error == ERROR_SUCCESS) CreateDirectoryW(wide.text.c_str(), nullptr);
+}
+
+std::optional<std::vector<std::string>> list_folder(const std::string& path) {
+  win32::Path wide = win32::long_path(path);
+  if (wide.error != ERROR_SUCCESS) return std::nullopt;
+  wide.text += wide.text.ends_with(L'\\') ? L"*" : L"\\*";
+  WIN32_FIND_DATAW entry;
+  HANDLE found = FindFirstFileW(wide.text.c_str(), &entry);
+  if (found == INVALID_HANDLE_VALUE) return std::nullopt;
+  const std::unique_ptr<void, decltype(&FindClose)> search(found, FindClose);
+  std::vector<std::string> names;
+  do {
+    names.push_back(win32::to_utf8(entry.cFileName));
+  } while (FindNextFileW(found, &entry) != 0);
+  return names;
 }
 
 }  // namespace twite::os

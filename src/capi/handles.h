@@ -38,8 +38,8 @@ struct twite_model {
       : model(source, {options.model.data_folder, options.resolver, options.file}, options.model,
               options.token.get()),
         info(model.description()) {}
-  explicit twite_model(twite::ModelSource source)
-      : model(std::move(source)), info(model.description()) {}
+  explicit twite_model(twite::ModelSource source, const twite::CancelToken* token = nullptr)
+      : model(std::move(source), token), info(model.description()) {}
 
   twite::Model model;
   twite::capi::ModelInfo info;

@@ -7,6 +7,8 @@
 #include "base/source_names.h"
 #include "capi/guard.h"
 #include "capi/handles.h"
+#include "formats/caffe2/caffe2_file.h"
+#include "formats/folder.h"
 #include "formats/onnx_writer/onnx_writer.h"
 
 using namespace twite;
@@ -35,17 +37,35 @@ void log_load(const Model& model, int64_t nanoseconds) {
   });
 }
 
+std::unique_ptr<twite_model> load_nets(const ModelSources& nets, const twite_options& options) {
+  const std::string name = options.name.empty() ? str("the pair of ", nets.first->description(),
+                                                      " and ", nets.second->description())
+                                                : quote(options.name);
+  const CancelToken* token = options.token.get();
+  auto file = in_context([&] { return str(name); },
+                         [&] {
+                           if (!options.model.signature.empty()) {
+                             fail(Code::kInvalidArgument,
+                                  "Caffe2 nets name no signatures, so leave the signature out");
+                           }
+                           return caffe2::open_pair(nets.first, nets.second, {token});
+                         });
+  return std::make_unique<twite_model>(ModelSource{name, std::move(file), options.model}, token);
+}
+
 twite_status load(const twite_options* options, twite_model** model,
-                  FunctionRef<SourcePtr(ModelOptions&)> open, const char* path = nullptr) {
+                  FunctionRef<ModelSources(twite_options&)> open) {
   const twite_status status = guard([&] {
     result(model, "model");
     const int64_t start = now_ns();
     twite_options chosen = options == nullptr ? twite_options() : *options;
     if (!chosen.model.data_folder.empty()) chosen.resolver = nullptr;
-    chosen.file = path != nullptr ? path : chosen.name;
-    SourcePtr source = open(chosen.model);
-    if (!chosen.name.empty()) source = named(source, quote(chosen.name));
-    auto loaded = std::make_unique<twite_model>(source, chosen);
+    chosen.file = chosen.name;
+    const ModelSources sources = open(chosen);
+    const SourcePtr source =
+        chosen.name.empty() ? sources.first : named(sources.first, quote(chosen.name));
+    auto loaded =
+        sources.second ? load_nets(sources, chosen) : std::make_unique<twite_model>(source, chosen);
     if (is_logged(Severity::kWarning)) log_load(loaded->model, now_ns() - start);
     *model = loaded.release();
   });
@@ -59,34 +79,76 @@ const void* need_bytes(const void* data, size_t bytes) {
   return bytes == 0 ? data : &need(static_cast<const char*>(data), "data");
 }
 
+twite_status load_pair_from_memory(SourcePtr (*open)(const void*, size_t), const void* first,
+                                   size_t first_bytes, const void* second, size_t second_bytes,
+                                   const twite_options* options, twite_model** model) {
+  return load(options, model, [&](twite_options&) {
+    return ModelSources{
+        named(open(need_bytes(first, first_bytes), first_bytes), "the first buffer"),
+        named(open(need_bytes(second, second_bytes), second_bytes), "the second buffer")};
+  });
+}
+
 }  // namespace
 
 twite_status twite_model_load(const char* path, const twite_options* options, twite_model** model) {
-  return load(
-      options, model,
-      [&](ModelOptions& chosen) {
-        const std::string file(need_text(path, "path"));
-        if (chosen.data_folder.empty()) chosen.data_folder = folder_of(file);
-        return open_file(file);
-      },
-      path);
+  return load(options, model, [&](twite_options& chosen) {
+    const std::string file(need_text(path, "path"));
+    chosen.file = file;
+    if (chosen.model.data_folder.empty()) chosen.model.data_folder = folder_of(file);
+    return open_file_or_folder(file, {chosen.token.get()});
+  });
 }
 
 twite_status twite_model_load_memory(const void* data, size_t bytes, const twite_options* options,
                                      twite_model** model) {
-  return load(options, model,
-              [&](ModelOptions&) { return copy_memory(need_bytes(data, bytes), bytes); });
+  return load(options, model, [&](twite_options&) {
+    return ModelSources{copy_memory(need_bytes(data, bytes), bytes)};
+  });
 }
 
 twite_status twite_model_load_lent_memory(const void* data, size_t bytes,
                                           const twite_options* options, twite_model** model) {
-  return load(options, model,
-              [&](ModelOptions&) { return borrow_memory(need_bytes(data, bytes), bytes); });
+  return load(options, model, [&](twite_options&) {
+    return ModelSources{borrow_memory(need_bytes(data, bytes), bytes)};
+  });
 }
 
 twite_status twite_model_load_fd(int fd, int64_t offset, int64_t length,
                                  const twite_options* options, twite_model** model) {
-  return load(options, model, [&](ModelOptions&) { return open_descriptor(fd, offset, length); });
+  return load(options, model,
+              [&](twite_options&) { return ModelSources{open_descriptor(fd, offset, length)}; });
+}
+
+twite_status twite_model_load_pair(const char* first_path, const char* second_path,
+                                   const twite_options* options, twite_model** model) {
+  return load(options, model, [&](twite_options&) {
+    return ModelSources{open_file(std::string(need_text(first_path, "first_path"))),
+                        open_file(std::string(need_text(second_path, "second_path")))};
+  });
+}
+
+twite_status twite_model_load_pair_memory(const void* first, size_t first_bytes, const void* second,
+                                          size_t second_bytes, const twite_options* options,
+                                          twite_model** model) {
+  return load_pair_from_memory(copy_memory, first, first_bytes, second, second_bytes, options,
+                               model);
+}
+
+twite_status twite_model_load_pair_lent_memory(const void* first, size_t first_bytes,
+                                               const void* second, size_t second_bytes,
+                                               const twite_options* options, twite_model** model) {
+  return load_pair_from_memory(borrow_memory, first, first_bytes, second, second_bytes, options,
+                               model);
+}
+
+twite_status twite_model_load_pair_fd(int first_fd, int64_t first_offset, int64_t first_length,
+                                      int second_fd, int64_t second_offset, int64_t second_length,
+                                      const twite_options* options, twite_model** model) {
+  return load(options, model, [&](twite_options&) {
+    return ModelSources{open_descriptor(first_fd, first_offset, first_length),
+                        open_descriptor(second_fd, second_offset, second_length)};
+  });
 }
 
 void twite_model_destroy(twite_model* model) { delete model; }

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "formats/aten/operators.h"
+#include "formats/caffe2/caffe2_file.h"
+#include "formats/caffe2/operators.h"
 #include "formats/data_files.h"
 #include "formats/onnx/onnx_file.h"
 #include "formats/onnx/operators.h"
@@ -22,6 +24,9 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const std::s
 std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFiles& data_files,
                                            const Cancellation& cancellation) {
   switch (recognize(source, cancellation)) {
+    case Format::kCaffe2:
+      return in_context([&] { return source->description(); },
+                        [&] { return caffe2::open(source, cancellation); });
     case Format::kOnnx:
       return in_context([&] { return source->description(); },
                         [&] { return onnx::open(source, data_files, cancellation); });
@@ -39,12 +44,13 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFi
 }
 
 const std::vector<std::string>& supported_operators(std::string_view format) {
+  if (format == "caffe2") return caffe2::operator_names();
   if (format == "onnx") return onnx::operator_names();
   if (format == "pt2") return aten::operator_names();
   if (format == "pte") return pte::operator_names();
   if (format == "tflite") return tflite::operator_names();
   fail(Code::kInvalidArgument, "unknown format ", quote(format),
-       "; the formats are: onnx, pt2, pte, tflite");
+       "; the formats are: caffe2, onnx, pt2, pte, tflite");
 }
 
 }  // namespace twite

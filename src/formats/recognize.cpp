@@ -60,8 +60,9 @@ constexpr Kind kPte{kOtherFormat, "an ExecuTorch program", nullptr};  // Which T
 constexpr Kind kPtd{kNoModel, "an ExecuTorch data file (.ptd), which holds weights but no graph",
                     "open the .pte file that it belongs to, and keep this one beside it"};
 constexpr Kind kTflite{kOtherFormat, "a TensorFlow Lite model", nullptr};  // Which Twite opens.
-constexpr Kind kCaffe2{kOtherFormat, "a Caffe2 net, which Twite does not open yet",
-                       "use the model's ONNX version"};
+constexpr Kind kCaffe2{kOtherFormat, "a Caffe2 net", nullptr};             // Which Twite opens.
+constexpr Kind kCaffe2Text{kOtherFormat, "a Caffe2 net in text form (.pbtxt)",
+                           "pass the binary .pb file, which NetDef.SerializeToString() gives"};
 constexpr Kind kKerasH5{kOtherFormat, "an HDF5 file, such as a Keras model (.h5)",
                         "load it in Keras, and save it with model.export(path, format=\"onnx\")"};
 constexpr Kind kKeras{kOtherFormat, "a Keras model (.keras)", kKerasH5.way_out};
@@ -76,7 +77,7 @@ constexpr Kind kGguf{kOtherFormat, "a GGUF file, which holds weights but no grap
 constexpr Kind kOrt{kOtherFormat, "in ONNX Runtime's own format (.ort)",
                     "open the .onnx file that it was converted from"};
 constexpr Kind kUnknown{kNoModel, "not a model in any format that Twite knows",
-                        "Twite opens ONNX, .tflite, .pt2 and .pte files"};
+                        "Twite opens ONNX, Caffe2, .tflite, .pt2 and .pte files"};
 
 struct Magic {
   size_t offset;
@@ -137,6 +138,10 @@ const Kind* kind_of_text(std::string_view head) {
   if (std::any_of(head.begin(), head.end(), is_binary)) return nullptr;
   const size_t first = head.find_first_not_of(" \t\r\n\xEF\xBB\xBF");  // And a byte order mark.
   if (has_at(head, first, "<")) return &kWebPage;
+  if (head.find("op {\n") != std::string_view::npos &&
+      head.find(" type: \"") != std::string_view::npos) {
+    return &kCaffe2Text;
+  }
   return has_at(head, first, "{") ? &kJson : &kText;
 }
 
@@ -180,6 +185,16 @@ Outline outline_of(const SourcePtr& source, const Cancellation& cancellation) {
   return outline;
 }
 
+// Whether a name, if any, and then an operator with its first blob come first. It tells a net that
+// is cut short, too.
+bool starts_like_caffe2(std::string_view head) {
+  const bool has_name = head.size() > 1 && head[0] == '\n';
+  size_t place = has_name ? 2 + size_t{static_cast<uint8_t>(head[1])} : 0;
+  if (!has_at(head, place++, "\x12")) return false;
+  while (place < head.size() && static_cast<uint8_t>(head[place]) >= 0x80) ++place;
+  return has_at(head, place + 1, "\n") || has_at(head, place + 1, "\x12");
+}
+
 // Null for ONNX, whose first field is a version, and whose graph is field 7.
 const Kind* kind_of_protobuf(const Outline& outline, std::string_view head) {
   if (outline.has_integer(1) && outline.has_string(7)) return nullptr;
@@ -191,8 +206,10 @@ const Kind* kind_of_protobuf(const Outline& outline, std::string_view head) {
     }
     return nullptr;
   }
-  if (!outline.whole) return &kUnknown;
-  if (outline.first_is_node) return &kGraphDef;
+  if (outline.first_is_node) return outline.whole ? &kGraphDef : &kUnknown;
+  if (!outline.whole) return starts_like_caffe2(head) ? &kCaffe2 : &kUnknown;
+  // The init net of a model without weights has only a name and a device.
+  if (outline.integers == 0 && outline.strings == (1U << 1 | 1U << 5)) return &kCaffe2;
   return outline.has_string(2) && !outline.has_integer(1) ? &kCaffe2 : &kUnknown;
 }
 
@@ -220,6 +237,7 @@ Format recognize(const SourcePtr& source, const Cancellation& cancellation) {
     fail(Code::kInvalidModel, source->description(), " is empty; download or copy it again");
   }
   if (const Kind* kind = foreign_kind(source, cancellation)) {
+    if (kind == &kCaffe2) return Format::kCaffe2;
     if (kind == &kPt2) return Format::kPt2;
     if (kind == &kPte) return Format::kPte;
     if (kind == &kTflite) return Format::kTflite;

@@ -7,7 +7,7 @@
 
 namespace twite {
 
-enum class Format { kOnnx, kPt2, kPte, kTflite };
+enum class Format { kCaffe2, kOnnx, kPt2, kPte, kTflite };
 
 // The format of a file that Twite opens, though it may be damaged. For any other, fails with what
 // it is and the way out: kUnsupported for a model of another format, else kInvalidModel.

@@ -82,7 +82,8 @@ TWITE_API twite_status twite_options_set_cancel_token(twite_options* options,
 
 typedef struct twite_model twite_model;
 
-/* The format is recognised by content. `options` may be NULL, and is not needed after the call. */
+/* The format is recognised by content. `options` may be NULL, and is not needed after the call.
+ * For Caffe2, `path` is the folder of the two nets; pairs.h has the other ways. */
 TWITE_API twite_status twite_model_load(const char* path, const twite_options* options,
                                         twite_model** model);
 
@@ -174,7 +175,7 @@ typedef struct twite_attached_file {
 } twite_attached_file;
 
 typedef struct twite_model_info {
-  const char* format;         /* "onnx", "tflite" or "pt2" */
+  const char* format;         /* "caffe2", "onnx", "tflite" or "pt2" */
   const char* format_version; /* "opset 17" */
   const char* producer;       /* "pytorch 2.10", or "" */
   size_t input_count;

@@ -12,6 +12,7 @@
 
 #include "../c/data_files.h"
 #include "../c/model.h"
+#include "../c/pairs.h"
 #include "descriptions.hpp"
 
 namespace twite {
@@ -214,6 +215,27 @@ class Model {
   // A `length` of -1 means up to the end. The caller may close `fd` afterwards.
   static Model load_fd(int fd, int64_t offset, int64_t length, const Options& options = {}) {
     return open(twite_model_load_fd, options, fd, offset, length);
+  }
+
+  // The same four for a Caffe2 model's init net and predict net, in either order.
+  static Model load_pair(const std::string& first, const std::string& second,
+                         const Options& options = {}) {
+    return open(twite_model_load_pair, options, detail::c_string(first), detail::c_string(second));
+  }
+  static Model load_pair_memory(const void* first, size_t first_bytes, const void* second,
+                                size_t second_bytes, const Options& options = {}) {
+    return open(twite_model_load_pair_memory, options, first, first_bytes, second, second_bytes);
+  }
+  static Model load_pair_lent_memory(const void* first, size_t first_bytes, const void* second,
+                                     size_t second_bytes, const Options& options = {}) {
+    return open(twite_model_load_pair_lent_memory, options, first, first_bytes, second,
+                second_bytes);
+  }
+  static Model load_pair_fd(int first_fd, int64_t first_offset, int64_t first_length, int second_fd,
+                            int64_t second_offset, int64_t second_length,
+                            const Options& options = {}) {
+    return open(twite_model_load_pair_fd, options, first_fd, first_offset, first_length, second_fd,
+                second_offset, second_length);
   }
 
   // Takes over a model that the C interface made.

@@ -124,6 +124,25 @@ public class AssetsTest {
   }
 
   @Test
+  public void aCaffe2PairLoadsInEitherOrderOrAsItsFolder() throws IOException {
+    byte[] shape = field(5, field(1, "shape"), field(6, COUNT));
+    byte[] values = field(5, field(1, "values"), field(5, weights()));
+    String init = folder + "init_net.pb";
+    String predict = folder + "predict_net.pb";
+    new Apk()
+        .add(init, field(2, field(2, "w"), field(4, "GivenTensorFill"), shape, values), true)
+        .add(predict, field(2, field(1, "x"), field(1, "w"), field(2, "y"), field(4, "Add")), false)
+        .installIn(context);
+    for (Model loaded :
+        Arrays.asList(Assets.loadPair(context, predict, init), Assets.load(context, folder))) {
+      try (Model model = loaded) {
+        assertEquals(7.5f, model.run(Tensor.of(new float[] {0.5f})).get(0).toFloatArray()[7], 0);
+      }
+    }
+    assertSays(TwiteException.class, "init net is missing", () -> Assets.load(context, predict));
+  }
+
+  @Test
   public void aStoredAssetLoadsInPlaceFromAnOddOffset() throws IOException {
     new Apk().add(net, model(""), false).installIn(context);
     try (AssetFileDescriptor stored = context.getAssets().openFd(net)) {

@@ -44,9 +44,9 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Loads a file, and any external weights beside it. This takes the least memory. The file may be
-   * deleted afterwards, or have another renamed over it. If it is overwritten in place, then a
-   * later step that needs it, such as an export or training, throws.
+   * Loads a file with any external weights beside it, or a Caffe2 model's folder. This takes the
+   * least memory. The file may be deleted afterwards, or have another renamed over it. If it is
+   * overwritten in place, then a later step that needs it, such as an export or training, throws.
    *
    * @throws IOException if a file cannot be read. One that is no model is a {@link TwiteException}.
    */
@@ -110,6 +110,76 @@ public final class Model implements AutoCloseable {
           "only a direct buffer can be used in place; Model.load takes any");
     }
     return loadBytes(options, (bytes, call) -> bytes.borrow(buffer));
+  }
+
+  /** Loads a Caffe2 model's two files with the default options. */
+  public static Model loadPair(File first, File second) throws IOException {
+    return loadPair(first, second, new ModelOptions());
+  }
+
+  /**
+   * Loads a Caffe2 model from its init net and its predict net, in either order.
+   *
+   * @throws IOException if a file cannot be read. One that is no net is a {@link TwiteException}.
+   */
+  public static Model loadPair(File first, File second, ModelOptions options) throws IOException {
+    String firstPath = Objects.requireNonNull(first, "first").getPath();
+    String secondPath = Objects.requireNonNull(second, "second").getPath();
+    try (Call call = options.begin()) {
+      return options.load(call, chosen -> loadPaths(firstPath, secondPath, chosen));
+    } catch (TwiteException e) {
+      throw e.orIo(first.exists() ? second : first);
+    }
+  }
+
+  /** Loads a copy of a Caffe2 model's two nets with the default options. */
+  public static Model loadPair(byte[] first, byte[] second) {
+    return loadPair(first, second, new ModelOptions());
+  }
+
+  /** Loads a copy of a Caffe2 model's two nets, in either order. */
+  public static Model loadPair(byte[] first, byte[] second, ModelOptions options) {
+    ByteBuffer one = ByteBuffer.wrap(Objects.requireNonNull(first, "first"));
+    ByteBuffer other = ByteBuffer.wrap(Objects.requireNonNull(second, "second"));
+    return loadPairBytes(
+        options, (bytes, call) -> bytes.copy(one, call), (bytes, call) -> bytes.copy(other, call));
+  }
+
+  /** Loads a Caffe2 model from the rest of two streams with the default options. */
+  public static Model loadPair(InputStream first, InputStream second) throws IOException {
+    return loadPair(first, second, new ModelOptions());
+  }
+
+  /**
+   * Loads a Caffe2 model from the rest of two streams, in either order, which stay open. The bytes
+   * never fill the Java heap.
+   */
+  public static Model loadPair(InputStream first, InputStream second, ModelOptions options)
+      throws IOException {
+    Objects.requireNonNull(first, "first");
+    Objects.requireNonNull(second, "second");
+    return loadPairBytes(
+        options,
+        (bytes, call) -> bytes.copy(first, call),
+        (bytes, call) -> bytes.copy(second, call));
+  }
+
+  /** The second net follows the first, in one block. */
+  private static <E extends Exception> Model loadPairBytes(
+      ModelOptions options, Filler<E> first, Filler<E> second) throws E {
+    try (Call call = options.begin()) {
+      ModelBytes bytes = new ModelBytes();
+      try {
+        first.fill(bytes, call);
+        long split = bytes.size();
+        second.fill(bytes, call);
+        call.readsFrom(bytes);
+        return options.load(
+            call, chosen -> loadHalves(bytes.address(), split, bytes.size(), chosen));
+      } finally {
+        bytes.release();
+      }
+    }
   }
 
   private interface Filler<E extends Exception> {
@@ -317,6 +387,10 @@ public final class Model implements AutoCloseable {
   static native long loadDescriptor(int descriptor, long offset, long length, long options);
 
   private static native long loadPath(String path, long options);
+
+  private static native long loadPaths(String first, String second, long options);
+
+  private static native long loadHalves(long address, long split, long bytes, long options);
 
   private static native long loadMemory(long address, long bytes, long options);
 

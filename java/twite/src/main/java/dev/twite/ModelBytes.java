@@ -7,7 +7,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A model's file in memory outside the Java heap. The model reads from it, and so does all that is
+ * A model's files in memory outside the Java heap. The model reads from it, and so does all that is
  * made from the model, so each of their handles holds a count. Its maker holds the first.
  */
 final class ModelBytes {
@@ -38,7 +38,7 @@ final class ModelBytes {
 
   void copy(ByteBuffer buffer, Call call) {
     ByteBuffer remaining = buffer.slice();
-    reserve(remaining.remaining());
+    reserve(size + remaining.remaining());
     byte[] chunk = new byte[CHUNK_BYTES];
     while (remaining.hasRemaining()) {
       int length = Math.min(chunk.length, remaining.remaining());
@@ -59,6 +59,7 @@ final class ModelBytes {
     call.resume();
     if (size != 0) {
       address = resize(address, size);
+      capacity = size;
     }
   }
 
