@@ -35,6 +35,8 @@ constexpr Pass kPipeline[] = {
     {"drop_unit_transposes", rules::drop_unit_transposes},
     {"simplify", rules::simplify},
     {"sink_dequantize", rules::sink_dequantize, true, true},
+    // With the transposes gone, a clamp between two roundings can join the product before them.
+    {"hoist_quantize", rules::hoist_quantize, true, true},
     {"fold_constants", rules::fold_constants},
     {"merge_duplicates", rules::merge_duplicates},
     {"raise_normalizations", rules::raise_normalizations},

@@ -50,6 +50,11 @@ def test_the_int8_classifier_is_nearer_to_pytorchs_than_that_is_to_the_float_one
     assert distance(found, quantized) < distance(quantized, exact)
 
 
+def test_the_int8_classifier_stays_in_integers():
+    inner = load("mobilenet_v2_int8").placement.steps[1:-1]
+    assert {step.precision for step in inner} == {"int8"}
+
+
 @pytest.mark.parametrize(("name", "layers"), [("transformer", 2), ("minilm", 6)])
 def test_attention_is_raised_for_all_sizes_at_once(name, layers):
     assert [step.op for step in load(name).placement.steps].count("attention") == layers
