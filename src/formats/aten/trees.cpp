@@ -7,6 +7,7 @@ namespace twite::aten {
 namespace {
 
 constexpr int kMaxNesting = 64;
+constexpr uint64_t kMostPathBytes = 1 << 26;  // One long key begins the paths of many leaves.
 
 [[noreturn]] void fail_on_tree() {
   fail(Code::kInvalidModel, "its record of how the inputs and outputs nest is damaged");
@@ -80,6 +81,7 @@ Tree take_shorthand(std::string_view& text, int depth) {
 }
 
 void add_paths(const Tree& tree, const std::string& path, std::vector<std::string>& paths) {
+  if (uint64_t{path.size()} * paths.size() > kMostPathBytes) fail_on_tree();
   if (tree.is_leaf) return paths.push_back(path);
   for (size_t i = 0; i < tree.children.size(); ++i) {
     const std::string key = tree.keys.empty() ? str(i) : tree.keys[i];

@@ -11,6 +11,8 @@
 namespace twite::pte {
 namespace {
 
+constexpr size_t kMostKinds = 10'000;
+
 class Surveyor {
  public:
   explicit Surveyor(Method& method) : method_(method) {}
@@ -35,6 +37,7 @@ class Surveyor {
  private:
   void count(const OperatorUse& use) {
     std::vector<OperatorUse>& all = survey_.description.operators;
+    if (all.size() > kMostKinds) fail(Code::kLimitExceeded, "it has too many kinds of operator");
     auto found = std::ranges::lower_bound(all, use.name, {}, &OperatorUse::name);
     if (found == all.end() || found->name != use.name) found = all.insert(found, {use.name});
     found->count += use.count;
