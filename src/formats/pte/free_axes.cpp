@@ -46,8 +46,9 @@ class Deductions {
     for (const Check& check : graph.checks) {
       cancellation_.poll();
       const int highest = std::max(check.left.highest_symbol(), check.right.highest_symbol());
-      if (check.kind == Check::Kind::kAtMost || highest >= std::ssize(sizes_)) continue;
-      if (excess(check) == 0) learn_from(check, static_cast<size_t>(highest + 1));
+      if (check.kind == Check::Kind::kAtMost || highest < 0 || highest >= std::ssize(sizes_))
+        continue;
+      if (excess(check) == 0) learn_from(check, static_cast<size_t>(highest) + 1);
     }
     for (const Node& node : graph.nodes) {
       if (node.as<op::If>() == nullptr && node.as<op::Loop>() == nullptr) continue;

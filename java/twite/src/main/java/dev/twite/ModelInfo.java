@@ -77,7 +77,7 @@ public final class ModelInfo {
     }
   }
 
-  /** Returns the format: "onnx", "tflite" or "pt2". */
+  /** Returns the format: "caffe2", "onnx", "tflite", "pt2" or "pte". */
   public String getFormat() {
     return format;
   }
