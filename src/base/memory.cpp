@@ -14,10 +14,14 @@ std::atomic<uint64_t> chosen_limit{0};
 std::atomic<uint64_t> bytes_in_use{0};
 std::atomic<uint64_t> buffer_count{0};
 
-void charge(uint64_t bytes) {
+uint64_t limit_for(uint64_t chosen) {
   static const uint64_t physical = os::physical_memory();
+  return chosen != 0 ? chosen : physical;
+}
+
+void charge(uint64_t bytes) {
   const uint64_t chosen = chosen_limit.load();
-  const uint64_t limit = chosen != 0 ? chosen : physical;
+  const uint64_t limit = limit_for(chosen);
   uint64_t used = bytes_in_use.load();
   do {
     if (bytes > limit - std::min(used, limit)) {
@@ -47,6 +51,11 @@ Buffer::~Buffer() {
 
 MemoryCharge::MemoryCharge(uint64_t bytes) : bytes_(bytes) { charge(bytes); }
 MemoryCharge::~MemoryCharge() { bytes_in_use -= bytes_; }
+
+void require_within_memory_limit(uint64_t bytes) {
+  if (bytes <= limit_for(chosen_limit)) return;
+  const MemoryCharge refused(bytes);
+}
 
 void set_memory_limit(uint64_t bytes) { chosen_limit = bytes; }
 uint64_t memory_in_use() { return bytes_in_use; }

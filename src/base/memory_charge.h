@@ -16,4 +16,7 @@ class MemoryCharge {
   uint64_t bytes_;
 };
 
+// Fails with kOutOfMemory if so many bytes would pass the limit even with nothing else in use.
+void require_within_memory_limit(uint64_t bytes);
+
 }  // namespace twite

@@ -6,6 +6,7 @@
 #include "backends/memory_plan.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/memory_charge.h"
 #include "base/poison.h"
 #include "runtime/control.h"
 #include "runtime/storage.h"
@@ -73,6 +74,10 @@ void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
   const bool afresh = !std::exchange(bound.bound, false);
   ++clock_;
   evaluate_shapes(stage, afresh, state);
+  // Binding a step may take time in proportion to its sizes, so absurd ones are refused first.
+  for (const Stage::Lifetime& life : stage.temporaries) {
+    require_within_memory_limit(values_[life.value].bytes);
+  }
   bind_steps(stage, bound, afresh, state);
   place_tensors(stage, bound);
   const auto symbols = state.symbols.first(stage.symbols);
