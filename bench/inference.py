@@ -1,4 +1,4 @@
-"""The sections that `twite-compare` measures: the suite, and published TFLite files."""
+"""The sections that `twite-compare` measures: the suite, published TFLite files, and .pte."""
 
 import os
 import subprocess
@@ -90,4 +90,14 @@ def tflite(settings: Settings) -> None:
         print_times("TFLite files in their own types", results, ["f32", "int8"], threads)
 
 
-SECTIONS = {"suite": suite, "tflite": tflite}
+def pte(settings: Settings) -> None:
+    """Files lowered to XNNPACK, beside ExecuTorch on the same file and Twite on the ONNX one."""
+    runtimes = ["--runtimes", "twite:pte", "executorch", "twite:onnx"]
+    results = measure(
+        settings, "pte", "--models", *settings.suite, *runtimes, "--precisions", "f32", "int8"
+    )
+    for threads in settings.threads:
+        print_times("ExecuTorch's files, lowered to XNNPACK", results, ["f32", "int8"], threads)
+
+
+SECTIONS = {"suite": suite, "tflite": tflite, "pte": pte}

@@ -101,6 +101,14 @@ def test_peers_give_checked_figures_in_float_and_int8(bench):
             assert cell["ratio"]["low"] <= cell["ratio"]["value"] <= cell["ratio"]["high"]
 
 
+def test_a_runtime_can_be_held_to_one_format(bench):
+    onnx, tflite = bench.cells("--runtimes", "twite:onnx", "other=twite:tflite")
+    assert (onnx["runtime"], onnx["figures"]["error"] < 1e-5) == ("twite:onnx", True)
+    assert (tflite["runtime"], tflite["reason"]) == ("other", "no model file")
+    refused = bench.run("--models", "net.onnx", "--runtimes", "litert:onnx", status=2)
+    assert "litert opens tflite, and not 'onnx'" in refused.stderr
+
+
 def test_a_quantized_tflite_file_has_only_int8_cells(bench, shared):
     file = shared / "data/models/tflite/mlperf_resnet8_int8.tflite"
     cells = bench.cells("--runtimes", "twite", "litert", models=[file])

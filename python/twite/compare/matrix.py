@@ -21,7 +21,7 @@ from .models import Model, Workshop, describe
 from .options import Option, Values, choice, integer, number, path, suggest, text
 from .results import LOCAL, Cell, UsageError
 from .rounds import Method
-from .runtimes import BACKENDS, FORMATS, PRECISIONS, RUNTIMES
+from .runtimes import BACKENDS, FORMATS, PRECISIONS, RUNTIMES, runtime_of
 from .suite import SUITE
 
 T = TypeVar("T")
@@ -38,7 +38,12 @@ def _shape(value: Any) -> tuple[int, ...]:
 MATRIX = [
     Option("models", "the suite's by name, or files", text, list(SUITE), "list", "[NAME=]MODEL"),
     Option(
-        "runtimes", "ratios are against the first", text, list(RUNTIMES), "list", "[NAME=]RUNTIME"
+        "runtimes",
+        "ratios are against the first; twite:tflite gives Twite only that format",
+        text,
+        list(RUNTIMES),
+        "list",
+        "[NAME=]RUNTIME[:FORMAT]",
     ),
     Option("backends", f"of {', '.join(BACKENDS)}", choice(BACKENDS), ["cpu"], "list", "B"),
     Option("precisions", f"of {', '.join(PRECISIONS)}", choice(PRECISIONS), ["f32"], "list", "P"),
@@ -76,6 +81,7 @@ class Plan:
     cells: list[Cell]
     models: dict[str, Model]
     adapters: dict[str, str]  # By the label of the runtime.
+    formats: dict[str, tuple[str, ...]]  # Likewise: those that it may be given, the best first.
     local: LocalDevice
     devices: dict[str, Device]
     method: Method
@@ -118,22 +124,29 @@ class _Reader:
                 return str(Path(found).absolute())
         raise self.fail(key, f"{name} is no Python interpreter or environment")
 
-    def adapters(self) -> dict[str, str]:
+    def runtimes(self) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
+        """Each label's adapter and formats. RUNTIME:FORMAT holds a runtime to one of its own."""
         adapters: dict[str, str] = {}
+        formats: dict[str, tuple[str, ...]] = {}
         for entry in self.values["runtimes"]:
             label, adapter = self.named("runtimes", entry)
+            label, only = label or Path(adapter).stem, ""
             if adapter.endswith(".py"):
                 if not self.is_file("runtimes", adapter):
                     raise self.fail("runtimes", f"there is no file {adapter}")
                 adapter = str(self.place("runtimes", adapter))
-            elif adapter not in RUNTIMES:
-                raise self.fail("runtimes", f"{adapter!r} is unknown; {suggest(adapter, RUNTIMES)}")
-            label = label or Path(adapter).stem
+            else:
+                adapter, _, only = adapter.partition(":")
+                if adapter not in RUNTIMES:
+                    hint = suggest(adapter, RUNTIMES)
+                    raise self.fail("runtimes", f"{adapter!r} is unknown; {hint}")
+            own = runtime_of(adapter).formats
+            if only and only not in own:
+                raise self.fail("runtimes", f"{adapter} opens {', '.join(own)}, and not {only!r}")
             again = (f"{label} {count}" for count in itertools.count(2))
-            adapters[next(n for n in itertools.chain([label], again) if n not in adapters)] = (
-                adapter
-            )
-        return adapters
+            label = next(n for n in itertools.chain([label], again) if n not in adapters)
+            adapters[label], formats[label] = adapter, (only,) if only else own
+        return adapters, formats
 
     def labelled(self) -> Labelled | None:
         values = self.values
@@ -207,15 +220,15 @@ def _precisions(model: Model, wanted: list[str]) -> list[str]:
     return ["int8"] if all(kind.int8 for kind in model.kinds) else _unique(wanted)
 
 
-def _identity(adapter: str, python: str | None) -> str:
+def _identity(adapter: str, python: str | None, formats: tuple[str, ...]) -> str:
     """An adapter of the user's own goes by its text too."""
     own = [] if adapter in RUNTIMES else [Path(adapter).read_bytes()]
-    return cache.digest(adapter, python, *own)
+    return cache.digest(adapter, python, formats, *own)
 
 
 def make_plan(values: Values, others: list[Device]) -> Plan:
     reader = _Reader(values)
-    adapters = reader.adapters()
+    adapters, formats = reader.runtimes()
     for label in values["python"].keys() - adapters.keys():
         raise reader.fail(
             "python", f"{label!r} is not among the runtimes; {suggest(label, adapters)}"
@@ -246,9 +259,8 @@ def make_plan(values: Values, others: list[Device]) -> Plan:
     method = Method(values["rounds"], values["turn"], values["starts"], tolerances)
     facts = asdict(method) | {
         "models": {name: model.identity for name, model in models.items()},
-        "runtimes": {label: _identity(a, pythons.get(label)) for label, a in adapters.items()},
+        "runtimes": {n: _identity(a, pythons.get(n), formats[n]) for n, a in adapters.items()},
         "labelled": labelled and cache.digest(labelled),
     }
-    return Plan(
-        cells, models, adapters, local, devices, method, values["time_limit"], folder, facts
-    )
+    seconds = values["time_limit"]
+    return Plan(cells, models, adapters, formats, local, devices, method, seconds, folder, facts)

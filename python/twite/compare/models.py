@@ -65,7 +65,7 @@ def _is_quantized(info: ModelInfo) -> bool:
     uses = [use.name.lower() for use in info.operators]
     return (
         any(spec.quantization for spec in info.inputs)
-        or any(re.search(r"qlinear|integer|nbits|quantizelinear", name) for name in uses)
+        or any(re.search(r"qlinear|integer|nbits|quantizelinear|xnnconvert", name) for name in uses)
         # Sparse weights are small too.
         or (info.parameter_bytes < 1.8 * info.parameter_count and "densify" not in uses)
     )

@@ -6,7 +6,7 @@ BACKENDS = ("cpu", "gpu", "nnapi")
 PRECISIONS = ("f32", "f16", "bf16", "int8")
 # A format's name is the ending of its file. The weights of two are in a .bin file beside it.
 FORMATS = ("onnx", "tflite", "pt2", "pte", "xml", "param", "mnn", "pt")
-DESCRIBED = ("onnx", "tflite", "pt2")  # Twite can tell their inputs and outputs.
+DESCRIBED = ("onnx", "tflite", "pt2", "pte")  # Twite can tell their inputs and outputs.
 
 
 @dataclass(frozen=True)

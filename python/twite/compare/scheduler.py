@@ -11,7 +11,6 @@ from .device import Arrays, Device, Job
 from .matrix import Plan
 from .results import LOCAL, Cell, CellError, Observer, Outcome, Reason, Results, UsageError
 from .rounds import Entrant, Row, as_cell_error
-from .runtimes import runtime_of
 
 
 class _Stopped(BaseException):
@@ -49,7 +48,7 @@ class Scheduler:
         plan.devices[cell.device].check(cell, adapter)
         self._tell(cell, "preparing its file")
         model.inputs  # noqa: B018  If they cannot be made, that is the reason.
-        file = model.file(runtime_of(adapter).formats, cell.precision == "int8")
+        file = model.file(plan.formats[cell.runtime], cell.precision == "int8")
         python = plan.local.python(cell.runtime, adapter) if cell.device == LOCAL else ""
         inputs = samples.conform(model.inputs, file.inputs)
         job = Job(cell, adapter, (file.path, *file.companions), inputs, plan.time_limit, python)
