@@ -35,6 +35,7 @@ class Export:
     options: dict[str, Any] = field(default_factory=dict)  # Of ExecutorchBackendConfig.
     xnnpack: bool = False
     trains: bool = False
+    runs: bool = False  # Whether <name>.runtime lists what ExecuTorch itself gives for each call.
 
 
 EXPORTS: dict[str, Callable[[], Export]] = {}
@@ -215,20 +216,28 @@ def mobilenet_v2() -> Export:
     return Export(classifier())
 
 
+def traced(program: Program) -> Any:
+    example = tuple(program.calls[0].values())
+    exported = torch.export.export(program.module.eval(), example, dynamic_shapes=program.sizes)
+    return exported.module()
+
+
+def quantized(program: Program, **options: Any) -> Program:
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    config = xnnpack.get_symmetric_quantization_config(**options)
+    observed = prepare_pt2e(traced(program), xnnpack.XNNPACKQuantizer().set_global(config))
+    observed(*program.calls[0].values())
+    return replace(program, module=convert_pt2e(observed))
+
+
 @listed
 def mobilenet_v2_int8() -> Export:
     import executorch.extension.pybindings.portable_lib
     import executorch.kernels.quantized  # noqa: F401  After that one, it adds the out variants.
-    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
-    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-    program = classifier()
-    image = program.calls[0]["x"]
-    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True)
-    module = torch.export.export(program.module.eval(), (image,)).module()
-    observed = prepare_pt2e(module, xnnpack.XNNPACKQuantizer().set_global(config))
-    observed(image)
-    return Export(replace(program, module=convert_pt2e(observed)))
+    return Export(quantized(classifier(), is_per_channel=True))
 
 
 @listed
@@ -264,6 +273,14 @@ def gradients_of(program: Program) -> dict[str, Any]:
     return {"labels": labels, "gradients": gradients}
 
 
+def run_in_executorch(path: Path, program: Program) -> list[Any]:
+    from executorch.runtime import Runtime
+
+    loaded = Runtime.get().load_program(path)
+    method = loaded.load_method("forward")
+    return [to_numpy(method.execute([*call.values()])[0]) for call in program.calls]
+
+
 def write(export: Export, path: Path) -> None:
     program, partitioners = export.program, []
     if not isinstance(program.module, torch.fx.GraphModule):
@@ -294,22 +311,24 @@ def write(export: Export, path: Path) -> None:
             calls.append((inputs, to_numpy(program.module(*values))))
     if export.trains:
         path.with_suffix(".gradients").write_bytes(pickle.dumps(to_numpy(gradients_of(program))))
+    if export.runs:
+        path.with_suffix(".runtime").write_bytes(pickle.dumps(run_in_executorch(path, program)))
     path.with_suffix(".calls").write_bytes(pickle.dumps(calls))  # Last: it marks the rest as whole.
 
 
-def main() -> None:
+def main(group: str, exports: dict[str, Callable[[], Export]]) -> None:
     warnings.simplefilter("ignore")
     cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    folder = Path(cache, "executorch_programs")
+    folder = Path(cache, group)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[1:] or EXPORTS:
+    for name in sys.argv[1:] or exports:
         if not (folder / f"{name}.calls").exists():
             start = time.monotonic()
             torch.manual_seed(0)
-            write(EXPORTS[name](), folder / f"{name}.pte")
+            write(exports[name](), folder / f"{name}.pte")
             print(f"exported {name} in {time.monotonic() - start:.0f} s", flush=True)
-    (folder / "index.json").write_text(json.dumps(list(EXPORTS)))
+    (folder / "index.json").write_text(json.dumps(list(exports)))
 
 
 if __name__ == "__main__":
-    main()
+    main("executorch_programs", EXPORTS)

@@ -12,7 +12,7 @@ import flatbuffers
 import numpy as np
 
 SCALAR_TYPES = {"uint8": 0, "int8": 1, "int32": 3, "int64": 4, "float32": 6, "bool": 11}
-SCALAR_TYPES["complex64"] = 9
+SCALAR_TYPES |= {"float16": 5, "complex64": 9}
 LITERALS = {bool: (3, np.uint8), int: (2, np.int64), float: (4, np.float64)}
 INT_LIST, TENSOR_LIST, OPTIONAL_TENSOR_LIST = 7, 10, 11
 

@@ -46,22 +46,20 @@ class Parser {
       : storage_{range, {}, named_data}, name_(name), cancellation_(cancellation) {}
 
   Subgraph run() {
-    if (const Table root = find_root()) {
-      storage_.is_inline = root.extent(6, 4).size > 0;
-      storage_.entries = root.tables(storage_.is_inline ? 6 : 8);
-      const auto arguments = root.scalar<uint32_t>(3);
-      expect(arguments <= kMostArguments, "it has ", arguments, " arguments");
-      graph_.arguments.assign(arguments, kNoSlot);
-      graph_.contents.input_count = arguments;
-      each(root, 2, "value ", &Parser::add_tensor);
-      check_arguments();
-      each(root, 1, "node ", &Parser::add_node);
-    }
+    const Table root = find_root();
+    storage_.is_inline = root.extent(6, 4).size > 0;
+    storage_.entries = root.tables(storage_.is_inline ? 6 : 8);
+    const auto arguments = root.scalar<uint32_t>(3);
+    expect(arguments <= kMostArguments, "it has ", arguments, " arguments");
+    graph_.arguments.assign(arguments, kNoSlot);
+    graph_.contents.input_count = arguments;
+    each(root, 2, "value ", &Parser::add_tensor);
+    check_arguments();
+    each(root, 1, "node ", &Parser::add_node);
     return std::move(graph_);
   }
 
  private:
-  // Absent for a version that is not known.
   Table find_root() {
     Range tables = storage_.blob;
     if (const Start header(tables); header.identifier() == "XH00") {
@@ -73,10 +71,9 @@ class Parser {
     if (version == "XN00" || version == "XN01") {
       return Table::root(tables.source, {tables.offset, tables.size});
     }
-    expect(version.starts_with("XN") || version.starts_with("XH"), "its identifier is ",
-           quote(version), ", but must be XN00 or XN01");
-    graph_.contents.obstacles.push_back(str("XNNPACK's format ", quote(version)));
-    return {};
+    const bool is_later = version.starts_with("XN") || version.starts_with("XH");
+    fail(is_later ? Code::kUnsupported : Code::kInvalidModel, "its format is ", quote(version),
+         ", and Twite reads XN00 and XN01");
   }
 
   void each(const Table& root, int field, const char* what, void (Parser::*add)(const Table&)) {

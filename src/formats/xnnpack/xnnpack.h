@@ -47,7 +47,7 @@ class Blob {
  public:
   // Reads no weights, and keeps no reference to `named_data`. `name` begins the names of its nodes
   // and weights, and so differs from that of every other blob of the method. Fails with
-  // kInvalidModel if the blob is damaged, and never for what is only unsupported.
+  // kInvalidModel if the blob is damaged, and with kUnsupported only for a later format.
   Blob(const Range& range, const NamedData& named_data, const std::string& name,
        const Cancellation& cancellation);
 
