@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from caffe2.proto.caffe2_pb2 import NetDef
@@ -24,7 +25,9 @@ def answer(folder: Path) -> None:
     workspace.RunNetOnce(predict)
     outputs = {name: workspace.FetchBlob(name) for name in predict.external_output}
     # A scratch blob that was never written comes as a text.
-    arrays = {name: each for name, each in outputs.items() if isinstance(each, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: each for name, each in outputs.items() if isinstance(each, np.ndarray)
+    }
     np.savez(folder / "outputs.npz", **arrays)
 
 

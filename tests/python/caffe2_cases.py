@@ -273,6 +273,8 @@ def add_layouts():
     case("slice_by_blobs", op("Slice", "x s e"), x, x[:, :, 1:], **ends)
     indices = np.int64([[1, 0], [3, 3]])
     case("embedding", op("Gather", "w x"), indices, x[0][indices], w=x[0])
+    ops = [op("Flatten", "x", "i", axis=0), op("Gather", "w i")]
+    case("embedding_of_reshaped_indices", ops, indices, x[0][indices.reshape(1, 4)], w=x[0])
     case("batch_gather", op("BatchGather", "x i"), x, x[:, indices], i=indices)
     y = np.broadcast_to(x[:1], (3, 4, 3, 5))
     case("expand", op("Expand", "x s"), x[:1], y, s=np.int64([3, 1, -1, 5]))

@@ -35,14 +35,23 @@ enum Trait : uint16_t {
 };
 
 struct Operator {
+  constexpr Operator(const char* type, Value (*lowering)(Call&), uint8_t inputs, uint16_t bits = 0,
+                     const char* honoured = "", uint8_t which = 0)
+      : name(type),
+        lower(lowering),
+        arguments(honoured),
+        traits(bits),
+        most_inputs(inputs),
+        detail(which) {}
+
   const char* name;
   Value (*lower)(Call& call);  // Gives the first output.
-  uint8_t most_inputs;
-  uint16_t traits = 0;
   // The arguments that the lowering honours. An operator with any other is refused, unless that
   // only tunes Caffe2. They are apart by spaces, and "mode=edge|reflect" limits the values too.
-  const char* arguments = "";
-  uint8_t detail = 0;  // For a lowering that serves several rows.
+  const char* arguments;
+  uint16_t traits;
+  uint8_t most_inputs;
+  uint8_t detail;  // For a lowering that serves several rows.
 };
 
 std::span<const Operator> elementwise_operators();

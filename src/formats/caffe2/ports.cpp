@@ -74,6 +74,22 @@ Dims transposition(const Step& step) {
   return order;
 }
 
+// float32, unless the input or a form of it serves as indices or as the lengths of sequences.
+DType element_type(const Program& program, size_t input) {
+  std::vector<uint8_t> is_form(program.blobs.size());
+  is_form[input] = 1;
+  for (const Step& step : program.steps) {
+    if (!step.needed || step.inputs.empty()) continue;
+    const Form& form = step.form;
+    if (form.has(kMoves)) is_form[step.outputs[0]] = is_form[step.inputs[0]];
+    if (step.inputs.size() < 2 || is_form[step.inputs[1]] == 0) continue;
+    if (form.is("Gather") || form.is("BatchGather")) return DType::kI64;
+    if (form.is("ReversePackedSegs") || form.is("VariableLengthSequencePadding"))
+      return DType::kI32;
+  }
+  return DType::kF32;
+}
+
 // Follows the input through the steps that keep its axes, to the first that shows what they are.
 bool find_type(const Program& program, size_t blob, Spec& spec) {
   bool is_sure = true;
@@ -82,14 +98,7 @@ bool find_type(const Program& program, size_t blob, Spec& spec) {
   Axes axes;
   for (const Step& step : program.steps) {
     if (!step.needed || step.inputs.empty()) continue;
-    const bool is_first = step.inputs[0] == blob;
-    if (step.inputs.size() > 1 && step.inputs[1] == blob) {
-      if (step.form.is("Gather") || step.form.is("BatchGather")) spec.dtype = DType::kI64;
-      if (step.form.is("ReversePackedSegs") || step.form.is("VariableLengthSequencePadding")) {
-        spec.dtype = DType::kI32;
-      }
-    }
-    if (!is_first || step.form.is("Shape")) continue;
+    if (step.inputs[0] != blob || step.form.is("Shape")) continue;
     if (step.form.has(kPixels) && step.form.has(kImages)) {
       spec.dtype = DType::kU8;
       spec.description = kPixelsText;
@@ -132,7 +141,7 @@ bool describe_ports(const Program& program, Description& description) {
     const Blob& blob = program.blobs[input];
     Spec& spec = description.inputs.emplace_back(spec_of(blob));
     spec.resizable = spec.any_rank = true;
-    if (!spec.quantization) spec.dtype = DType::kF32;
+    if (!spec.quantization) spec.dtype = element_type(program, input);
     is_sure = find_type(program, input, spec) && is_sure;
     // An exporter that saves a whole workspace saves the last input too.
     if (blob.constant && blob.constant->count() > 1) {

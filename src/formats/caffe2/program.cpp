@@ -10,10 +10,6 @@
 namespace twite::caffe2 {
 namespace {
 
-bool contains(const std::vector<size_t>& places, size_t place) {
-  return std::ranges::find(places, place) != places.end();
-}
-
 // Whether only a weight makes sense as that input. An operand with an `axis` is a scale or a bias.
 bool takes_weight(const Step& step, size_t index) {
   if (index == 0) return false;
@@ -163,10 +159,15 @@ void Linker::choose_inputs() {
     program.inputs.resize(1);
   }
 
+  for (const size_t input : program.inputs) {
+    program.blobs[input].producer = kNone;
+    uses[input] = kUnread;
+  }
+
   // Such a blob would carry its value into the next run.
   for (size_t blob = 0; blob < uses.size(); ++blob) {
     const std::string_view name = program.blobs[blob].name;
-    if (uses[blob] == kUnread || latest_[name] == blob || contains(program.inputs, blob)) continue;
+    if (uses[blob] == kUnread || latest_[name] == blob) continue;
     program.obstacles.push_back(str("the predict net overwrites the weight ", quote(name)));
   }
 }
@@ -201,12 +202,12 @@ Program link(const Net* init, const Net& predict) {
   linker.choose_outputs();
   linker.mark_needed(program.predict_start, program.steps.size());
   linker.choose_inputs();
-  for (const size_t input : program.inputs) program.blobs[input].producer = kNone;
   linker.mark_needed(0, program.predict_start);
 
   // The fill of an input is not needed, but it tells that input's type and grid.
   for (const Step& step : program.steps) {
-    const bool fills_input = !step.outputs.empty() && contains(program.inputs, step.outputs[0]);
+    const bool fills_input =
+        !step.outputs.empty() && program.blobs[step.outputs[0]].producer == kNone;
     if ((!step.needed && !fills_input) || !refusals(*step.op, step.form).empty()) continue;
     in_context([&] { return describe(*step.op); },
                [&] {

@@ -1,4 +1,6 @@
 // RecurrentNetwork, which runs a step net along the first axis, and the cells that go in one.
+#include <unordered_map>
+
 #include "formats/caffe2/call.h"
 #include "formats/lowering/along_axis.h"
 #include "formats/lowering/formulas.h"
@@ -11,19 +13,19 @@ namespace {
 class StepBlobs {
  public:
   void set(std::string_view name, Value value) {
-    names_.push_back(name);
+    places_[name] = values_.size();
     values_.push_back(value);
   }
 
   Value operator[](std::string_view name) const {
-    for (size_t i = names_.size(); i-- > 0;) {
-      if (names_[i] == name && values_[i]) return values_[i];
-    }
-    fail(Code::kInvalidModel, "the step net has no blob ", quote(name));
+    const auto found = places_.find(name);
+    expect(found != places_.end() && values_[found->second], "the step net has no blob ",
+           quote(name));
+    return values_[found->second];
   }
 
  private:
-  std::vector<std::string_view> names_;
+  std::unordered_map<std::string_view, size_t> places_;
   std::vector<Value> values_;
 };
 
