@@ -109,7 +109,10 @@ def export_for_phones(name: str, model: Any, output: Any, shape: tuple[int, ...]
     workspace.RunNetOnce(model.param_init_net)
     rng = np.random.default_rng(0)
     for blob in model.GetComputedParams():
-        workspace.FeedBlob(blob, rng.uniform(0.5, 1, workspace.FetchBlob(blob).shape).astype("f"))
+        low, high = (0.5, 1) if str(blob).endswith("_riv") else (-0.1, 0.1)  # Variances, and means.
+        workspace.FeedBlob(
+            blob, rng.uniform(low, high, workspace.FetchBlob(blob).shape).astype("f")
+        )
     model.net.AddExternalOutput(output)
     nets = mobile_exporter.Export(workspace, model.net, model.GetAllParams())
     save(name, nets, data=rng.standard_normal(shape, np.float32))

@@ -60,6 +60,7 @@ def test_pair(name):
     expected = arrays(folder, "outputs")
     assert all(each.endswith(("_scale", "_mask")) for each in expected.keys() - actual.keys())
     expected = {output: expected[output] for output in actual}
+    assert np.ptp(next(iter(expected.values()))) > 0.01, "so flat an answer would prove nothing"
     if name == "int8_block":
         assert_same(actual, expected, step=0.125)
     else:
