@@ -25,7 +25,7 @@ if(missing)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp data/*.cpp quantize/*.cpp train/*.cpp)
-file(GLOB argument_sources CONFIGURE_DEPENDS arguments/*.cpp bench/*.cpp doctor/*.cpp)
+file(GLOB argument_sources CONFIGURE_DEPENDS arguments/*.cpp bench/*.cpp convert/*.cpp doctor/*.cpp)
 add_executable(twite_cli ${sources})
 add_library(twite_cli_arguments OBJECT ${argument_sources})
 foreach(target twite_cli twite_cli_arguments)

@@ -17,6 +17,9 @@ struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Ends the tool with status 3 and no message: two models part, and the report has said where.
+struct Differ {};
+
 // Does `work`, and puts the file's name before any failure.
 template <typename Work>
 auto about_file(const std::string& path, Work work) {

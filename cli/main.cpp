@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kDiffer = 3;
 
 int report(const std::string& message, int status) {
   std::fflush(stdout);
@@ -21,11 +22,16 @@ int report(const std::string& message, int status) {
 
 int exit_status_of(int argc, char** argv) {
   try {
-    dispatch(argc, argv);
+    int status = 0;
+    try {
+      dispatch(argc, argv);
+    } catch (const Differ&) {
+      status = kDiffer;
+    }
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw Failure("cannot write to the standard output");
     }
-    return 0;
+    return status;
   } catch (const UsageError& error) {
     return report(error.what() + std::string("\n  --help lists what is accepted"), kWrongUsage);
   } catch (const std::bad_alloc&) {

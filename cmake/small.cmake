@@ -16,11 +16,11 @@ option(TWITE_SMALL "Compile all but the inner loops for size; needs Clang 17 or 
 
 # How the paths of the sources begin, under src. One that is in both lists is cold.
 set(twite_cold_paths
-    autodiff/ bench/ capi/ doctor/ "formats/[^/]+/" passes/
+    autodiff/ bench/ capi/ convert/ doctor/ "formats/[^/]+/" passes/
     "backends/(cpu/half_product/(compile|packing)|drivers|nnapi/|vulkan/|weight_cache)"
     "base/(cache_files|cores|errno|error|file_source|folders|libraries|log|sensors|sink|source)"
     "base/(system|text)"
-    "formats/(data_files|folder|model_file|recognize|spec_notes|zip)"
+    "formats/(data_files|folder|model_file|recognize|spec_notes|tensor_names|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized)"
     "graph/(regions|tracking)"
     "rl/(files|given_model|models|options)"

@@ -13,11 +13,7 @@ twite::BenchmarkOptions to_benchmark_options(const nb::dict& given) {
   options.duration = nb::cast<std::optional<double>>(given["duration"]);
   options.seed = nb::cast<uint64_t>(given["seed"]);
   options.profile = nb::cast<bool>(given["profile"]);
-  for (const auto [name, sizes] : nb::cast<nb::dict>(given["shapes"])) {
-    std::vector<int64_t> shape;
-    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
-    options.shapes.emplace_back(from_name(name), std::move(shape));
-  }
+  options.shapes = to_shapes(given["shapes"]);
   return options;
 }
 
@@ -52,10 +48,7 @@ nb::dict describe_benchmark(const twite::BenchmarkResult& result) {
   fields["clock_mhz"] = describe_readings(result.clock_mhz);
   fields["clock_limit_mhz"] = result.clock_limit_mhz;
   fields["temperature_c"] = describe_readings(result.temperature_c);
-  fields["inputs"] = to_tuple(result.inputs, [&](const twite::BenchmarkInput& input) {
-    return nb::make_tuple(to_name(input.name.c_str()), twite::name_of(input.dtype),
-                          to_tuple(input.shape, same), input.values);
-  });
+  fields["inputs"] = to_tuple(result.inputs, describe_seeded);
   fields["samples"] = to_tuple(result.samples, same);
   fields["windows"] = to_tuple(result.windows, describe_window);
   fields["placement"] = describe_report(result.placement);
@@ -98,6 +91,21 @@ nb::dict benchmark(const nb::callable& load, const nb::callable& bind, const nb:
 }
 
 }  // namespace
+
+NamedShapes to_shapes(nb::handle by_name) {
+  NamedShapes shapes;
+  for (const auto [name, sizes] : nb::cast<nb::dict>(by_name)) {
+    std::vector<int64_t> shape;
+    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
+    shapes.emplace_back(from_name(name), std::move(shape));
+  }
+  return shapes;
+}
+
+nb::tuple describe_seeded(const twite::BenchmarkInput& input) {
+  return nb::make_tuple(to_name(input.name.c_str()), twite::name_of(input.dtype),
+                        to_tuple(input.shape, [](int64_t size) { return size; }), input.values);
+}
 
 void define_benchmarks(nb::module_& module) {
   module.def("benchmark", &benchmark, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),

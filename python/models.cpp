@@ -51,10 +51,6 @@ nb::bytes read_attached_file(Model& self, const nb::str& name) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
-void export_model(Model& self, const nb::bytes& path) {
-  self.call([file = from_path(path)](const twite::Model& model) { model.export_to(file); });
-}
-
 twite::State new_state(Model& self, const nb::dict& names) {
   std::vector<twite::StatePair> pairs;
   for (const auto [input, output] : names) pairs.push_back({from_name(input), from_name(output)});
@@ -124,7 +120,6 @@ void define_models(nb::module_& module) {
            nb::arg("state").none(), nb::arg("timeout").none())
       .def("new_state", &new_state)
       .def("read_attached_file", &read_attached_file)
-      .def("export", &export_model)
       .def("placement", &placement)
       .def("await_backend", &await_backend, nb::arg("timeout").none())
       .def("close", [](Model& self) {

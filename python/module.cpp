@@ -68,6 +68,7 @@ NB_MODULE(_native, module) {
   define_models(module);
   define_agents(module);
   define_benchmarks(module);
+  define_conversion(module);
   define_networks(module);
   define_quantizers(module);
   define_trainers(module);

@@ -21,6 +21,7 @@ namespace nb = nanobind;
 // Each adds its classes to the module.
 void define_agents(nb::module_& module);
 void define_benchmarks(nb::module_& module);
+void define_conversion(nb::module_& module);
 void define_models(nb::module_& module);
 void define_networks(nb::module_& module);
 void define_quantizers(nb::module_& module);
@@ -52,11 +53,16 @@ nb::tuple describe_spec(const twite::Spec& spec);
 nb::tuple describe_model(const twite::ModelInfo& info);
 nb::tuple describe_device(const twite::Device& device);
 nb::tuple describe_report(const twite::Report& report);
+nb::tuple describe_seeded(const twite::BenchmarkInput& input);
 
 // By the field names of Diagnosis in _doctor.py.
 nb::dict describe_diagnosis(const twite::Diagnosis& diagnosis);
 
 // ---- Arrays ------------------------------------------------------------------------------------
+
+// From a dict of inputs' names and their sizes.
+using NamedShapes = decltype(twite::BenchmarkOptions::shapes);
+NamedShapes to_shapes(nb::handle by_name);
 
 // Holds an array's memory in place.
 class Buffer {

@@ -8,7 +8,6 @@ namespace {
 struct BenchFlags {
   BenchArguments arguments;
   TrainerOptions trainer;
-  std::vector<std::string> shapes;
   bool train = false;
   bool peak = false;
 };
@@ -18,30 +17,6 @@ double parse_seconds(const std::string& text) {
   const double seconds = parse_numbers(text, {1}, kExpected)[0];
   if (seconds <= 0) throw UsageError(std::string("expected ") + kExpected);
   return seconds;
-}
-
-// A name may hold '=', and sizes never do. People also write them as Python prints them.
-std::pair<std::string, std::vector<int64_t>> parse_named_shape(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  std::string sizes = clean_name(text.substr(equals + 1));
-  if (sizes.size() >= 2 && ((sizes.front() == '[' && sizes.back() == ']') ||
-                            (sizes.front() == '(' && sizes.back() == ')'))) {
-    sizes = sizes.substr(1, sizes.size() - 2);
-  }
-  std::ranges::replace(sizes, 'X', 'x');
-  const char separator = sizes.find('x') == std::string::npos ? ',' : 'x';
-  std::vector<int64_t> shape;
-  try {
-    for (const std::string& size : split(sizes, separator)) {
-      shape.push_back(parse_integer(clean_name(size), 0, INT32_MAX));
-    }
-  } catch (const UsageError&) {
-    shape.clear();
-  }
-  if (shape.empty()) {
-    throw UsageError("--shape " + quote(text) + ": expected sizes such as NAME=1x3x224x224");
-  }
-  return {equals == std::string::npos ? "" : text.substr(0, equals), shape};
 }
 
 void add_timing_options(CLI::App& command, BenchArguments& arguments) {
@@ -96,14 +71,6 @@ void run_bench(BenchFlags& flags, const CLI::App& command) {
   if (arguments.inputs.empty() && arguments.photo != PhotoOptions()) {
     throw UsageError("the options for photos would do nothing without -i");
   }
-  auto& shapes = arguments.benchmark.shapes;
-  for (const std::string& text : flags.shapes) {
-    auto named = parse_named_shape(text);
-    if (std::ranges::any_of(shapes, [&](auto& other) { return other.first == named.first; })) {
-      throw UsageError("--shape " + quote(text) + ": that input has a shape already");
-    }
-    shapes.push_back(std::move(named));
-  }
   if (flags.train) arguments.trainer = flags.trainer;
   if (arguments.trace) arguments.benchmark.profile = true;
   check_options(arguments.options);
@@ -118,7 +85,7 @@ Command add_bench(CLI::App& app) {
   CLI::App* command = app.add_subcommand("bench", "Time a model on this device");
   add_list(*command, "-i,--input", "[NAME=]FILE", "As for run (default: seeded values)",
            arguments.inputs);
-  add_list(*command, "--shape", "[NAME=]1x3x224x224", "The shape of a seeded input", held->shapes);
+  add_shapes(*command, "The shape of a seeded input", arguments.benchmark.shapes);
   add_value(*command, "--seed", "N", "For those values, and for random operators (default: 0)",
             [&](auto& text) { arguments.benchmark.seed = parse_seed(text); });
   add_timing_options(*command, arguments);

@@ -5,13 +5,14 @@
 namespace twite::cli {
 
 void dispatch(int argc, char** argv) {
-  CLI::App app("Twite opens a model file, and runs, times, trains or quantizes it.", "twite");
+  CLI::App app("Twite opens a model file, and runs, times, converts, trains or quantizes it.",
+               "twite");
   app.allow_windows_style_options(false);  // Or else on Windows a path could not start with "/".
   app.set_version_flag("--version", "twite " + version());
   app.require_subcommand(0, 1);
-  const Command commands[] = {add_inspect(app), add_run(app),      add_bench(app),
-                              add_train(app),   add_quantize(app), add_doctor(app)};
-  const std::string names = "inspect, run, bench, train, quantize or doctor";
+  const Command commands[] = {add_inspect(app), add_run(app),   add_bench(app),    add_convert(app),
+                              add_diff(app),    add_train(app), add_quantize(app), add_doctor(app)};
+  const std::string names = "inspect, run, bench, convert, diff, train, quantize or doctor";
   const auto find_chosen = [&]() -> const Command* {
     for (const Command& command : commands) {
       if (command.parser->parsed()) return &command;

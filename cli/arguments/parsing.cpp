@@ -15,6 +15,30 @@ Size parse_size(const std::string& text) {
   return {width, parse_integer(text.substr(cross + 1), 1, kMostPixels)};
 }
 
+// A name may hold '=', and sizes never do. People also write them as Python prints them.
+std::pair<std::string, std::vector<int64_t>> parse_named_shape(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  std::string sizes = clean_name(text.substr(equals + 1));
+  if (sizes.size() >= 2 && ((sizes.front() == '[' && sizes.back() == ']') ||
+                            (sizes.front() == '(' && sizes.back() == ')'))) {
+    sizes = sizes.substr(1, sizes.size() - 2);
+  }
+  std::ranges::replace(sizes, 'X', 'x');
+  const char separator = sizes.find('x') == std::string::npos ? ',' : 'x';
+  std::vector<int64_t> shape;
+  try {
+    for (const std::string& size : split(sizes, separator)) {
+      shape.push_back(parse_integer(clean_name(size), 0, INT32_MAX));
+    }
+  } catch (const UsageError&) {
+    shape.clear();
+  }
+  if (shape.empty()) {
+    throw UsageError("--shape " + quote(text) + ": expected sizes such as NAME=1x3x224x224");
+  }
+  return {equals == std::string::npos ? "" : text.substr(0, equals), shape};
+}
+
 }  // namespace
 
 CLI::Option* add_value(CLI::App& command, const std::string& name, const std::string& value_name,
@@ -32,6 +56,22 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, const std::st
 CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value_name,
                       const std::string& help, std::vector<std::string>& values) {
   return command.add_option(name, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void add_shapes(CLI::App& command, const std::string& help,
+                std::vector<std::pair<std::string, std::vector<int64_t>>>& shapes) {
+  const auto take = [&shapes](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      auto named = parse_named_shape(text);
+      if (std::ranges::any_of(shapes, [&](auto& other) { return other.first == named.first; })) {
+        throw UsageError("--shape " + quote(text) + ": that input has a shape already");
+      }
+      shapes.push_back(std::move(named));
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("--shape", take, help)
+      ->type_name("[NAME=]1x3x224x224")
+      ->allow_extra_args(false);
 }
 
 uint64_t parse_seed(const std::string& text) {
@@ -77,6 +117,23 @@ CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& second
                    });
 }
 
+CLI::Option* add_file_options(CLI::App& command, ModelPaths& model, Options& options) {
+  add_value(command, "--signature", "NAME", "A signature or a method, if not the default",
+            [&](auto& text) { options.signature = text; });
+  add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",
+            [&](auto& text) { options.data_folder = text; });
+  CLI::Option* first =
+      command.add_option("MODEL", model.first, "The model's file, or a Caffe2 model's folder");
+  const auto take_net = [&](const std::string& path) {
+    model.second = path;
+    if (!model.may_be_pair()) throw StrayArgument(path);
+  };
+  command
+      .add_option_function<std::string>("NET", take_net, "If MODEL is a Caffe2 net, the other one")
+      ->type_name("");
+  return first->type_name("");
+}
+
 CLI::Option* add_model_options(CLI::App& command, ModelPaths& model, Options& options) {
   add_value(command, "--threads", "N", "Threads to use (default: one for each big core)",
             [&](auto& text) { options.threads = parse_integer(text, 0, 1024); });
@@ -92,22 +149,9 @@ CLI::Option* add_model_options(CLI::App& command, ModelPaths& model, Options& op
             "For compiled shaders and auto's choices; \"\" for none",
             [&](auto& text) { options.cache_folder = text; });
   add_driver_timeout(command, options.driver_timeout);
-  add_value(command, "--signature", "NAME", "One of a TFLite file's, if not its default",
-            [&](auto& text) { options.signature = text; });
-  add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",
-            [&](auto& text) { options.data_folder = text; });
   add_list(command, "--disable-optimization", "NAME", "Turn one off, to isolate a fault",
            options.disable_optimizations);
-  CLI::Option* first =
-      command.add_option("MODEL", model.first, "The model's file, or a Caffe2 model's folder");
-  const auto take_net = [&](const std::string& path) {
-    model.second = path;
-    if (!model.may_be_pair()) throw StrayArgument(path);
-  };
-  command
-      .add_option_function<std::string>("NET", take_net, "If MODEL is a Caffe2 net, the other one")
-      ->type_name("");
-  return first->type_name("");
+  return add_file_options(command, model, options);
 }
 
 void add_table_options(CLI::App& command, DataOptions& data) {

@@ -25,6 +25,8 @@ struct StrayArgument : std::runtime_error {
 };
 
 Command add_bench(CLI::App& app);
+Command add_convert(CLI::App& app);
+Command add_diff(CLI::App& app);
 Command add_doctor(CLI::App& app);
 Command add_inspect(CLI::App& app);
 Command add_quantize(CLI::App& app);
@@ -40,7 +42,12 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, const std::st
 CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value_name,
                       const std::string& help, std::vector<std::string>& values);
 
-// Returns the option for the model's file.
+// Adds --shape, which may be given once for each input.
+void add_shapes(CLI::App& command, const std::string& help,
+                std::vector<std::pair<std::string, std::vector<int64_t>>>& shapes);
+
+// These return the option for the model's file. The first has only what it takes to read that.
+CLI::Option* add_file_options(CLI::App& command, ModelPaths& model, Options& options);
 CLI::Option* add_model_options(CLI::App& command, ModelPaths& model, Options& options);
 CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& seconds);
 void add_table_options(CLI::App& command, DataOptions& data);

@@ -9,17 +9,12 @@ using namespace twite::jni;
 
 namespace {
 
-twite_status set_named_shape(twite_benchmark_options* options, const Setting& setting) {
-  return twite_benchmark_options_set_shape(options, setting.text.c_str(), setting.numbers.data(),
-                                           setting.numbers.size());
-}
-
 constexpr Setter<twite_benchmark_options> kBenchmarkSetters[] = {
     {"warmup", calls<twite_benchmark_options_set_warmup>},
     {"max time", calls<twite_benchmark_options_set_max_time>},
     {"runs", calls<twite_benchmark_options_set_runs>},
     {"duration", calls<twite_benchmark_options_set_duration>},
-    {"shape", set_named_shape},
+    {"shape", calls<twite_benchmark_options_set_shape>},
     {"seed", calls<twite_benchmark_options_set_seed>},
     {"profile", calls<twite_benchmark_options_set_profile>},
 };
@@ -97,12 +92,7 @@ TWITE_JNI(jbyteArray, Benchmark, measure)
     for (const double seconds : std::span(info->samples, info->sample_count)) message.add(seconds);
     add_readings(message, info->clock_mhz);
     add_readings(message, info->temperature_c);
-    message.add(info->input_count);
-    for (const twite_benchmark_input* input : std::span(info->inputs, info->input_count)) {
-      message.add(input->name).add(twite_dtype_name(input->dtype)).add(input->rank);
-      for (const int64_t size : std::span(input->shape, input->rank)) message.add(size);
-      message.add(input->values);
-    }
+    message.add(info->inputs, info->input_count);
     return message.add(to_java(info->placement)).add(to_java(info->profile)).finish(env);
   });
 }

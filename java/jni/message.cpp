@@ -55,4 +55,14 @@ Message& Message::add(const twite_spec* const* specs, size_t count) {
   return *this;
 }
 
+Message& Message::add(const twite_benchmark_input* const* inputs, size_t count) {
+  add(count);
+  for (const twite_benchmark_input* input : std::span(inputs, count)) {
+    add(input->name).add(twite_dtype_name(input->dtype)).add(input->rank);
+    for (const int64_t size : std::span(input->shape, input->rank)) add(size);
+    add(input->values);
+  }
+  return *this;
+}
+
 }  // namespace twite::jni

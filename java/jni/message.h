@@ -23,6 +23,7 @@ class Message {
   Message& add(const char* const* texts, size_t count);
   Message& add(const twite_device* device);  // May be null. For Device.readOrNull.
   Message& add(const twite_spec* const* specs, size_t count);  // For TensorSpec.readAll.
+  Message& add(const twite_benchmark_input* const* inputs, size_t count);  // For readInputs.
 
   jbyteArray finish(JNIEnv* env) const { return new_bytes(env, bytes_); }
 

@@ -170,10 +170,6 @@ TWITE_JNI(jbyteArray, Model, readAttached)(JNIEnv* env, jclass, jlong model, jst
   });
 }
 
-TWITE_JNI(void, Model, write)(JNIEnv* env, jclass, jlong model, jstring path) {
-  guard(env, [&] { check(twite_model_export(from(model), utf8(env, path).c_str())); });
-}
-
 TWITE_JNI(void, Model, place)(JNIEnv* env, jclass, jlong model, jlong report) {
   guard(env, [&] { check(twite_model_get_placement(from(model), from(report))); });
 }

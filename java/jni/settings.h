@@ -49,6 +49,12 @@ twite_status call_with(twite_status (*function)(Target*, const int64_t*, size_t)
   return function(target, setting.numbers.data(), setting.numbers.size());
 }
 
+template <class Target>
+twite_status call_with(twite_status (*function)(Target*, const char*, const int64_t*, size_t),
+                       Target* target, const Setting& setting) {
+  return function(target, setting.text.c_str(), setting.numbers.data(), setting.numbers.size());
+}
+
 // A row's second half: {"seed", calls<twite_agent_options_set_seed>}.
 template <auto function, class Target>
 twite_status calls(Target* target, const Setting& setting) {

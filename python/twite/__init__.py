@@ -10,6 +10,7 @@ from ._benchmark import Benchmark, BenchmarkInput, BenchmarkWindow, Readings, be
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, Normalization, OperatorUse, Quantization, Report, Spec, Step
 from ._devices import Device, devices
+from ._diff import Diff, DiffTensor, diff
 from ._doctor import BackendCheck, Diagnosis, doctor
 from ._errors import (
     CancelledError,
@@ -51,6 +52,8 @@ __all__ = [
     "CosineSchedule",
     "Device",
     "Diagnosis",
+    "Diff",
+    "DiffTensor",
     "DqnAgent",
     "Epoch",
     "Error",
@@ -87,6 +90,7 @@ __all__ = [
     "UnsupportedError",
     "benchmark",
     "devices",
+    "diff",
     "doctor",
     "inspect",
     "isa",

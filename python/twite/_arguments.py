@@ -3,7 +3,7 @@
 import numbers
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._errors import InvalidArgumentError
@@ -69,3 +69,15 @@ def names(what: str, value: object) -> tuple[str, ...]:
     if isinstance(value, Iterable):
         return tuple(map(str, value))
     raise InvalidArgumentError(f"{what} must be a list of names, not {value!r}")
+
+
+def named_shapes(shapes: object) -> dict[str, tuple[int, ...]]:
+    """A `shapes` argument."""
+    if shapes is None:
+        return {}
+    if isinstance(shapes, Mapping) and all(isinstance(each, Iterable) for each in shapes.values()):
+        return {
+            str(name): tuple(count("a size", size) for size in shape)
+            for name, shape in shapes.items()
+        }
+    raise InvalidArgumentError(f"shapes must map inputs' names to their sizes, not {shapes!r}")

@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _model, _native
-from ._arguments import count, real, seconds
+from ._arguments import count, named_shapes, real, seconds
 from ._cancel import CancelToken, canceller
 from ._descriptions import Report, make_report
 from ._errors import InvalidArgumentError
@@ -140,7 +140,7 @@ def benchmark(
         if function is not None and not callable(function):
             raise InvalidArgumentError(f"{name} must be a function, not {function!r}")
     options = {
-        "shapes": _shapes(shapes),
+        "shapes": named_shapes(shapes),
         "seed": count("the seed", seed, 2**64),
         "warmup": None if warmup is None else count("warmup", warmup),
         "runs": None if runs is None else count("runs", runs),
@@ -182,14 +182,3 @@ def benchmark(
     fields["inputs"] = tuple(BenchmarkInput(*each) for each in fields["inputs"])
     fields["windows"] = tuple(BenchmarkWindow(*each) for each in fields["windows"])
     return Benchmark(**fields)
-
-
-def _shapes(shapes: object) -> dict[str, tuple[int, ...]]:
-    if shapes is None:
-        return {}
-    if isinstance(shapes, Mapping) and all(isinstance(each, Iterable) for each in shapes.values()):
-        return {
-            str(name): tuple(count("a size", size) for size in shape)
-            for name, shape in shapes.items()
-        }
-    raise InvalidArgumentError(f"shapes must map inputs' names to their sizes, not {shapes!r}")

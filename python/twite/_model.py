@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Path, count, file_path, names, optional_seed, seconds
+from ._arguments import Path, count, file_path, named_shapes, names, optional_seed, seconds
+from ._cancel import CancelToken, canceller
 from ._descriptions import ModelInfo, Report, Spec, as_bfloat16, make_info, make_report
 from ._errors import InvalidArgumentError
 from ._inputs import Arrays, Binder
@@ -184,9 +185,37 @@ class Model:
         """The content of one of `info.attached_files`."""
         return self._native.read_attached_file(str(name))
 
-    def export(self, path: Path) -> None:
-        """Writes the model as ONNX. A failure or a kill leaves what was at `path` before."""
-        self._native.export(file_path("the file", path))
+    def export(
+        self,
+        path: Path,
+        *,
+        shapes: Mapping[str, Iterable[int]] | None = None,
+        constants: Mapping[str, Any] | None = None,
+        keep_state: bool = True,
+        external_data: bool = False,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
+    ) -> None:
+        """Writes the model as ONNX. A failure or a kill leaves what was at `path` before.
+
+        Args:
+            path: It may not hold a model of another format.
+            shapes: Fixes those of some inputs, by name.
+            constants: Values for inputs that the file then no longer takes.
+            keep_state: Makes each buffer that the model changes an input NAME, which may be left
+                out, and an output NAME.next.
+            external_data: Puts the weights in `path` + ".data", as always happens past 2 GB.
+            timeout: After so many seconds it ends with `TimedOutError`.
+            cancel: Lets another thread end it with `CancelledError`.
+        """
+        options = {
+            "shapes": named_shapes(shapes),
+            "constants": {} if constants is None else self._binder.bind(constants),
+            "keep_state": bool(keep_state),
+            "external_data": bool(external_data),
+        }
+        file = file_path("the file", path)
+        _native.export(self._native, file, options, seconds(timeout), canceller(cancel))
 
     def close(self) -> None:
         """Cancels the calls in other threads, waits for them, and frees the model."""

@@ -71,7 +71,6 @@ class Model:
         timeout: float | None,
     ) -> tuple[Any, ...]: ...
     def new_state(self, pairs: dict[str, str], /) -> State: ...
-    def export(self, path: bytes, /) -> None: ...
     def read_attached_file(self, name: str, /) -> bytes: ...
     def await_backend(self, timeout: float | None) -> None: ...
     def placement(self) -> tuple[Any, ...]: ...
@@ -94,6 +93,23 @@ def benchmark(
     canceller: Canceller | None,
     /,
 ) -> dict[str, Any]: ...
+def export(
+    model: Model,
+    path: bytes,
+    options: dict[str, Any],
+    timeout: float | None,
+    canceller: Canceller | None,
+    /,
+) -> None: ...
+def diff(
+    first: Model,
+    second: Model,
+    inputs: _Arrays,
+    options: dict[str, Any],
+    timeout: float | None,
+    canceller: Canceller | None,
+    /,
+) -> tuple[Any, ...]: ...
 def quantize(
     model: Model,
     path: bytes,

@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/system.h"
 #include "bench/statistics.h"
+#include "capi/seeded_inputs.h"
 #include "capi/settings.h"
 #include "capi/training.h"
 
@@ -61,11 +62,7 @@ BenchmarkInfo::BenchmarkInfo(bench::Measurement measured)
       inputs{std::vector<twite_benchmark_input>(result.inputs.size())} {
   const bench::Timing& timing = result.timing;
   std::ranges::transform(timing.windows, windows.items.begin(), window_to_c);
-  std::ranges::transform(result.inputs, inputs.items.begin(), [](const bench::InputNote& input) {
-    return twite_benchmark_input{input.name.c_str(), static_cast<twite_dtype>(input.dtype),
-                                 static_cast<size_t>(input.shape.size()), input.shape.data(),
-                                 input.values.c_str()};
-  });
+  std::ranges::transform(result.inputs, inputs.items.begin(), input_to_c);
   placement.fill(std::move(result.placement));
   if (result.profile) profile.fill(std::move(*result.profile));
   const bench::Distribution times(timing.samples);
@@ -171,14 +168,8 @@ twite_status twite_benchmark_options_set_duration(twite_benchmark_options* optio
 
 twite_status twite_benchmark_options_set_shape(twite_benchmark_options* options, const char* name,
                                                const int64_t* shape, size_t rank) {
-  return guard([&] {
-    if (rank != 0) need(shape, "shape");
-    const Dims sizes(std::span(shape, rank));
-    for (const int64_t size : sizes) {
-      if (size < 0) fail(Code::kInvalidArgument, "the shape ", sizes, " has a negative size");
-    }
-    need(options, "options").chosen.shapes.push_back({std::string(need_text(name, "name")), sizes});
-  });
+  return guard(
+      [&] { need(options, "options").chosen.shapes.push_back(chosen_shape(name, shape, rank)); });
 }
 
 twite_status twite_benchmark_options_set_seed(twite_benchmark_options* options, uint64_t seed) {

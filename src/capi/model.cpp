@@ -1,6 +1,5 @@
 #include "runtime/model.h"
 
-#include "backends/reference/reference.h"
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "base/log.h"
@@ -9,7 +8,6 @@
 #include "capi/handles.h"
 #include "formats/caffe2/caffe2_file.h"
 #include "formats/folder.h"
-#include "formats/onnx_writer/onnx_writer.h"
 
 using namespace twite;
 using namespace twite::capi;
@@ -178,14 +176,6 @@ twite_status twite_model_read_attached_file(const twite_model* model, const char
     }
     fail(Code::kInvalidArgument, "the model has no attached file ", quote(wanted), "; it has ",
          names.empty() ? "none" : join_some(names, ", "));
-  });
-}
-
-twite_status twite_model_export(const twite_model* model, const char* path) {
-  return guard([&] {
-    const ModelFile& file = *need(model, "model").model.source().file;
-    write_file(std::string(need_text(path, "path")),
-               [&](Sink sink) { onnx_writer::write(file, {.evaluator = evaluate_node}, sink); });
   });
 }
 

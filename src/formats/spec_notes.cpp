@@ -15,6 +15,9 @@ constexpr const char* kMeanNote = "twite.mean:";
 constexpr const char* kDeviationNote = "twite.std:";
 constexpr const char* kLabelsNote = "twite.labels:";
 constexpr const char* kValueLabelsNote = "twite.value_labels:";
+constexpr const char* kGridNote = "twite.quantization:";  // The scale, and the zero point.
+constexpr const char* kAliasNote = "twite.alias:";
+constexpr const char* kDescriptionNote = "twite.description:";
 
 // Empty if there is none.
 std::vector<std::string> take_note(Description& description, const char* kind, const Spec& spec) {
@@ -46,11 +49,41 @@ std::vector<float> take_numbers(Description& description, const char* kind, cons
   return numbers;
 }
 
+// With the nine digits that give the same float32 back.
+std::string exact_text(double positive) {
+  const int exponent = static_cast<int>(std::floor(std::log10(positive))) - 8;
+  return str(std::llround(positive / std::pow(10.0, exponent)), 'e', exponent);
+}
+
+// The graph does not always show it: an integer LSTM computes in steps, and scales later.
+void take_grid(Description& description, Spec& spec) {
+  const std::vector<float> grid = take_numbers(description, kGridNote, spec);
+  if (grid.empty()) return;
+  if (grid.size() != 2 || grid[0] <= 0 || std::abs(grid[1]) > UINT16_MAX ||
+      !is_integer(spec.dtype)) {
+    fail(Code::kInvalidModel, "the metadata ", quote(kGridNote + spec.name),
+         " needs a scale above 0 and a zero point, for a tensor of integers");
+  }
+  spec.quantization = Quantization{{grid[0]}, {static_cast<int32_t>(grid[1])}};
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> metadata_with_notes(
     const Description& description) {
   auto metadata = description.metadata;
+  for (const auto* specs : {&description.inputs, &description.outputs}) {
+    for (const Spec& spec : *specs) {
+      if (!spec.alias.empty()) metadata.emplace_back(kAliasNote + spec.name, spec.alias);
+      if (const auto& how = spec.quantization;
+          how && how->scales.size() == 1 && std::abs(how->zero_points[0]) <= UINT16_MAX) {
+        metadata.emplace_back(kGridNote + spec.name,
+                              str(exact_text(how->scales[0]), '\n', how->zero_points[0]));
+      }
+      if (spec.description.empty()) continue;
+      metadata.emplace_back(kDescriptionNote + spec.name, spec.description);
+    }
+  }
   for (const Spec& input : description.inputs) {
     if (!input.normalization) continue;
     metadata.emplace_back(kMeanNote + input.name, join(input.normalization->mean, "\n"));
@@ -68,6 +101,13 @@ std::vector<std::pair<std::string, std::string>> metadata_with_notes(
 void take_notes(Description& description) {
   const auto is_note = [](const auto& entry) { return entry.first.starts_with("twite."); };
   if (std::ranges::none_of(description.metadata, is_note)) return;
+  for (auto* specs : {&description.inputs, &description.outputs}) {
+    for (Spec& spec : *specs) {
+      take_grid(description, spec);
+      spec.alias = join(take_note(description, kAliasNote, spec), "\n");
+      spec.description = join(take_note(description, kDescriptionNote, spec), "\n");
+    }
+  }
   for (Spec& input : description.inputs) {
     Normalization how{take_numbers(description, kMeanNote, input),
                       take_numbers(description, kDeviationNote, input)};

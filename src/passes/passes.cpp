@@ -4,6 +4,7 @@
 
 #include "graph/decompose.h"
 #include "passes/rules.h"
+#include "passes/taps.h"
 
 namespace twite {
 namespace {
@@ -97,7 +98,8 @@ Graph optimize(const Graph& graph, const PassOptions& options) {
   for (const Pass& pass : kPipeline) {
     if (contains(options.disabled, pass.name) || (pass.only_quantized && !quantized)) continue;
     if (options.before_gradients && !pass.before_gradients) continue;
-    latest = rewrite(latest ? *latest : graph, pass.rule(), options);
+    const auto apply = options.taps == nullptr ? rewrite : rewrite_with_taps;
+    latest = apply(latest ? *latest : graph, pass.rule(), options);
   }
   return latest ? std::move(*latest) : Graph(graph);
 }

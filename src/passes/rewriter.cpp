@@ -20,6 +20,7 @@ void Rewriter::map(ValueId id, Value value) {
   }
   // Equal sizes can come out as different expressions, and control flow counts on the old ones.
   if (builder_.graph().type(value.id()) != type) value = make::reshape(value, type.shape);
+  Builder::name_result(value, source_[id].name);
   mapped_[id] = value;
   uses_.resize(builder_.graph().values.size());
   uses_[value.id()] += source_uses_[id];

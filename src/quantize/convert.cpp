@@ -29,6 +29,16 @@ class Bytes {
   }
   const Grid& grid_for(ValueId id) const { return grids_[site_of(id)->grid]; }
 
+  // Whether its grid has a clamp that the model applies only later. It is then another tensor.
+  bool is_clamped_early(ValueId id) const {
+    const Site* site = site_of(id);
+    if (site == nullptr || !site->is_rounded || site->clamp.is_identity()) return false;
+    for (; id != site->value; id = graph_.producer(id)->inputs[0]) {
+      if (graph_.producer(id)->as<op::Map>() != nullptr) return false;
+    }
+    return true;
+  }
+
   // Rounds the floats of a site.
   void round(const Site& site, Value floats) {
     const Grid& grid = grids_[site.grid];
@@ -57,6 +67,7 @@ class Bytes {
       const Value before = bytes_[move.inputs[0]];
       bytes_[move.outputs[0]] = move.as<op::Map>() ? before : builder.add(move.op, {before});
     }
+    if (site.is_rounded && !is_clamped_early(id)) Builder::name_result(bytes_[id], graph_[id].name);
     const Value floats = on_grid(op::Dequantize{}, bytes_[id], grids_[site.grid]);
     builder.set_origin(origin);
     return floats;
@@ -106,7 +117,14 @@ Graph convert(const Graph& graph, const Layers& layers, const Activations* activ
     bytes->round(*site, y);
     return bytes->dequantized(rewriter, result);
   };
-  return rewrite(graph, rule, passes);
+  Graph result = rewrite(graph, rule, passes);
+  for (ValueId id = 0; bytes && id < std::ssize(graph.values); ++id) {
+    if (graph[id].name.empty() || !bytes->is_clamped_early(id)) continue;
+    for (ValueInfo& value : result.values) {
+      if (value.producer >= 0 && value.name == graph[id].name) value.name.clear();
+    }
+  }
+  return result;
 }
 
 }  // namespace twite::quantize

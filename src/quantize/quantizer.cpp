@@ -77,10 +77,8 @@ void Quantizer::export_onnx(const std::string& path, const CancelToken* token) c
   }
   const Graph graph = convert(
       graph_, layers_, calibration_ ? &calibration_->activations() : nullptr, statistics, passes);
-  write_file(path, [&](Sink sink) {
-    onnx_writer::write(graph, source_.file->description(),
-                       {!options.only_weights(), passes.cancellation}, sink);
-  });
+  onnx_writer::save(graph, source_.file->description(),
+                    {!options.only_weights(), passes.cancellation, true}, path);
 }
 
 }  // namespace twite::quantize

@@ -194,7 +194,8 @@ void Trainer::export_onnx(const std::string& path) const {
   if (!options.facts.empty()) {
     options.facts.resize(options.facts.size() + file->description().states.size());
   }
-  write_file(path, [&](Sink sink) { onnx_writer::write(*file, options, sink); });
+  onnx_writer::save(onnx_writer::import_for_writing(*file, options), file->description(),
+                    {.cancellation = options.cancellation}, path);
 }
 
 void Trainer::save(const std::string& path) const {

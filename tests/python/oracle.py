@@ -6,9 +6,11 @@ import onnxruntime
 TOLERANCE = 1e-4  # Of an output's largest magnitude.
 
 
-def load_oracle(path):
-    """A function from inputs to outputs, both by name."""
+def load_oracle(path, settings=()):
+    """A function from inputs to outputs, both by name. Each of `settings` is turned on."""
     options = onnxruntime.SessionOptions()
+    for setting in settings:
+        options.add_session_config_entry(setting, "1")
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -252,21 +252,6 @@ def test_published_model(shared, tmp_path, name, inputs):
     assert operators(written)["Transpose"] <= operators(onnx.load(original))["Transpose"]
 
 
-def test_the_voice_detector_once_its_rate_and_sizes_are_fixed(shared, tmp_path):
-    """It branches on both, and its branches differ in rank."""
-    original, path = shared / "data/models/onnx/silero_vad.onnx", tmp_path / "exported.onnx"
-    with pytest.raises(twite.UnsupportedError, match='values of "sr"'):
-        twite.load(original, threads=1).export(path)
-    model = onnx.load(original)
-    inputs = {"input": noise((2, 576)), "state": noise((2, 2, 128))}
-    del model.graph.input[:]
-    model.graph.input.extend(value(name, x.shape) for name, x in inputs.items())
-    model.graph.initializer.append(numpy_helper.from_array(np.array(16_000), "sr"))
-    export(twite.load(model.SerializeToString(), threads=1), path)
-    expected = load_oracle(original)(inputs | {"sr": np.array(16_000)})
-    assert_outputs_match(load_oracle(path)(inputs), expected)
-
-
 def test_erf_keeps_the_precision_of_float64(save, tmp_path):
     x = np.concatenate([np.linspace(-7, 7, 1001), [1e-300, np.inf, -np.inf, np.nan]])
     model = twite.load(save(parse("(double[n] x) => (y) { y = Erf(x) }")))

@@ -193,6 +193,5 @@ def test_the_shell_tool_tells_cats_from_dogs(shell, shared, tmp_path, name):
     for pet in ("cat", "dog"):
         photo = photos / f"{pet}_test_0.bmp"
         printed = shell("run", "pets.onnx", "-i", photo, "--labels", "pets.labels.txt", "--top", 1)
-        # An exported model that takes bytes normalizes them itself.
-        assert ("as the model's file says" in printed.stdout) == name.endswith("f32")
+        assert "as the model's file says" in printed.stdout
         assert printed.stdout.split()[-1] == pet

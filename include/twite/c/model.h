@@ -204,7 +204,7 @@ TWITE_API twite_status twite_model_read_attached_file(const twite_model* model, 
                                                       void* data, size_t bytes);
 
 /* Writes the model as ONNX, with its weights under their own names. A failure or a kill leaves
- * what was at `path` before. */
+ * what was at `path` before. export.h has the options. */
 TWITE_API twite_status twite_model_export(const twite_model* model, const char* path);
 
 /* The operators that Twite imports from a format, such as "onnx": sorted names, valid for ever. */

@@ -105,6 +105,16 @@ inline std::optional<BenchmarkReadings> copy_readings(const twite_benchmark_read
   return BenchmarkReadings{readings->first, readings->last, readings->min, readings->max};
 }
 
+inline std::vector<BenchmarkInput> copy_inputs(const twite_benchmark_input* const* inputs,
+                                               size_t count) {
+  std::vector<BenchmarkInput> copies;
+  for (const twite_benchmark_input* input : Span(inputs, count)) {
+    copies.push_back({input->name, static_cast<DType>(input->dtype),
+                      Span(input->shape, input->rank).to_vector(), input->values});
+  }
+  return copies;
+}
+
 inline BenchmarkResult copy_result(const twite_benchmark* benchmark) {
   const twite_benchmark_info* info = nullptr;
   check(twite_benchmark_get_info(benchmark, &info));
@@ -130,10 +140,7 @@ inline BenchmarkResult copy_result(const twite_benchmark* benchmark) {
   copy.clock_mhz = copy_readings(info->clock_mhz);
   copy.temperature_c = copy_readings(info->temperature_c);
   copy.clock_limit_mhz = if_known(info->clock_limit_mhz);
-  for (const twite_benchmark_input* input : Span(info->inputs, info->input_count)) {
-    copy.inputs.push_back({input->name, static_cast<DType>(input->dtype),
-                           Span(input->shape, input->rank).to_vector(), input->values});
-  }
+  copy.inputs = copy_inputs(info->inputs, info->input_count);
   copy.placement = copy_report(info->placement);
   if (info->profile) copy.profile = copy_report(info->profile);
   copy.threads = info->threads;

@@ -14,6 +14,7 @@
 #include "../c/model.h"
 #include "../c/pairs.h"
 #include "descriptions.hpp"
+#include "export.hpp"
 
 namespace twite {
 inline namespace v1 {
@@ -317,8 +318,9 @@ class Model {
   }
 
   // Writes it as ONNX.
-  void export_to(const std::string& path) const {
-    detail::check(twite_model_export(handle(), detail::c_string(path)));
+  void export_to(const std::string& path, const ExportOptions& options = {}) const {
+    detail::check(twite_model_export_with_options(handle(), detail::c_string(path),
+                                                  detail::make_options(options).get()));
   }
 
   twite_model* handle() const { return handle_.get(); }

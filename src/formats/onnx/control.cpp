@@ -1,6 +1,7 @@
 // If, Loop and Scan. What can be decided at import is inlined, and the rest becomes regions.
 #include <algorithm>
 
+#include "formats/onnx/branches.h"
 #include "formats/onnx/call.h"
 #include "formats/onnx/sequence.h"
 #include "graph/flow.h"
@@ -31,13 +32,36 @@ Results if_else(const Call& call) {
   expect(condition.dtype() == DType::kBool, "the condition must be bool, not ", condition.dtype());
   const GraphProto& yes = call.graph("then_branch");
   const GraphProto& no = call.graph("else_branch");
-  if (!builder.depends_on_data(condition)) {
-    const bool holds = known_truth(builder, condition, "the condition");
+  const auto inlined = [&](bool holds) {
     return call.scope().lower_subgraph(holds ? yes : no, builder, {});
+  };
+  const bool on_data = builder.depends_on_data(condition);
+  const std::vector<Size>* assumed = call.scope().options().assumed;
+  if (!on_data) {
+    if (assumed == nullptr || builder.try_evaluate(condition)) {
+      return inlined(known_truth(builder, condition, "the condition"));
+    }
+    if (const auto holds = assumed_truth(condition, *assumed)) return inlined(*holds);
   }
-  return make::branch(
-      builder, condition, [&](Builder& region) { return lower_region(call, yes, region, {}); },
-      [&](Builder& region) { return lower_region(call, no, region, {}); });
+  const GraphProto* unfinished = nullptr;
+  const auto fill = [&](const GraphProto& graph, Builder& region) {
+    unfinished = &graph;
+    Results results = lower_region(call, graph, region, {});
+    unfinished = nullptr;
+    return results;
+  };
+  try {
+    return make::branch(
+        builder, condition, [&](Builder& region) { return fill(yes, region); },
+        [&](Builder& region) { return fill(no, region); });
+  } catch (const Failure& failure) {
+    // After an assumption, it is that which does not fit.
+    const bool never_fits = !on_data && assumed->empty() && unfinished != nullptr;
+    if (!never_fits || failure.code() != Code::kInvalidModel) throw;
+  }
+  // A setting may choose a branch that is made for other sizes, and so can never run.
+  require_truth(condition, unfinished == &no);
+  return inlined(unfinished == &no);
 }
 
 // ---- Loop

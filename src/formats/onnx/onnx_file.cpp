@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/lowering/obstacles.h"
+#include "formats/onnx/own_state.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/survey.h"
 #include "graph/make.h"
@@ -49,7 +50,15 @@ std::vector<Value> add_inputs(Builder& builder, const GraphProto& graph,
 
 class OnnxFile final : public ModelFile {
  public:
-  explicit OnnxFile(ModelProto model) : model_(std::move(model)), survey_(survey(model_)) {}
+  explicit OnnxFile(ModelProto model) : model_(std::move(model)) {
+    const std::vector<OwnState> buffers = lift_states(model_);
+    survey_ = survey(model_);
+    Description& file = survey_.description;
+    draws_ = !file.states.empty();
+    file.inputs.resize(file.inputs.size() - buffers.size());
+    file.outputs.resize(file.outputs.size() - buffers.size());
+    file.states.insert(file.states.begin(), buffers.begin(), buffers.end());
+  }
 
   const Description& description() const override { return survey_.description; }
 
@@ -58,19 +67,28 @@ class OnnxFile final : public ModelFile {
     Builder builder(options.evaluator);
     const std::vector<Value> inputs = add_inputs(builder, model_.graph, options.facts);
     std::optional<lowering::RandomStream> random;
-    if (!survey_.description.states.empty()) {
+    if (draws_) {
       random.emplace(
           builder.add_input(lowering::kRandomStreamName, lowering::random_stream_type()));
     }
-    const std::vector<Value> results = lower_model(
-        model_, survey_.labels, builder, inputs, random ? &*random : nullptr, options.cancellation);
-    for (size_t i = 0; i < results.size(); ++i) {
+    const std::vector<Value> results =
+        lower_model(model_, survey_.labels, builder, inputs, random ? &*random : nullptr, options);
+    const size_t outputs = survey_.description.outputs.size();
+    for (size_t i = 0; i < outputs; ++i) {
       const Spec& spec = survey_.description.outputs[i];
       if (spec.dtype != DType::kUnknown && spec.dtype != results[i].dtype()) {
         fail(Code::kInvalidModel, "output ", quote(spec.name), " is declared as ", spec.dtype,
              ", but the graph computes ", results[i].dtype());
       }
       builder.add_output(spec.name, results[i]);
+    }
+    for (size_t i = outputs; i < results.size(); ++i) {
+      const Value before = inputs[inputs.size() - results.size() + i];
+      const std::string& name = survey_.description.states[i - outputs].name;
+      if (results[i].dtype() != before.dtype()) {
+        fail(Code::kInvalidModel, "the state ", quote(name), " changes its element type");
+      }
+      builder.add_output(name, make::reshape(results[i], before.shape()));
     }
     if (random) builder.add_output(lowering::kRandomStreamName, random->next_state());
     return builder.finish();
@@ -79,6 +97,7 @@ class OnnxFile final : public ModelFile {
  private:
   ModelProto model_;
   Survey survey_;
+  bool draws_ = false;
 };
 
 }  // namespace

@@ -77,12 +77,28 @@ bool may_be_quantized(const Spec& spec) {
   return is_integer(spec.dtype) && (dtype_bits(spec.dtype) == 8 || dtype_bits(spec.dtype) == 16);
 }
 
+// Through these, one scale for all elements stays right.
+bool only_rearranges(const NodeProto& node) {
+  constexpr std::string_view kTypes[] = {"Flatten", "Identity",  "Reshape",
+                                         "Squeeze", "Transpose", "Unsqueeze"};
+  return !node.inputs.empty() && !node.outputs.empty() &&
+         std::ranges::count(kTypes, node.op_type) != 0;
+}
+
 std::optional<Quantization> input_quantization(const GraphProto& graph, const Spec& input) {
+  constexpr size_t kMostViews = 16;
   std::optional<Quantization> agreed;
+  std::vector<std::string_view> views{input.name};
+  const auto is_view = [&](const std::string& name) { return std::ranges::count(views, name) > 0; };
   for (const NodeProto& node : graph.nodes) {
-    if (node.op_type == "Shape" || std::ranges::count(node.inputs, input.name) == 0) continue;
-    if (node.inputs[0] != input.name) return std::nullopt;
+    if (node.op_type == "Shape" || std::ranges::none_of(node.inputs, is_view)) continue;
+    if (!is_view(node.inputs[0])) return std::nullopt;
+    if (only_rearranges(node) && views.size() < kMostViews) {
+      views.emplace_back(node.outputs[0]);
+      continue;
+    }
     auto how = quantization_at(graph, node, scale_places(node).of_input, input);
+    if (how && how->scales.size() > 1 && node.inputs[0] != input.name) return std::nullopt;
     if (!how || (agreed && (agreed->scales != how->scales || agreed->axis != how->axis ||
                             agreed->zero_points != how->zero_points))) {
       return std::nullopt;
@@ -104,7 +120,7 @@ void describe_quantized_ports(const GraphProto& graph, Description& description)
     std::string_view name = output.name;
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
       if (node->outputs.empty() || node->outputs[0] != name) continue;
-      if ((node->op_type == "Identity" || node->op_type == "Reshape") && !node->inputs.empty()) {
+      if (only_rearranges(*node)) {
         name = node->inputs[0];
         continue;
       }

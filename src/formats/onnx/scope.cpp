@@ -13,7 +13,7 @@ namespace twite::onnx {
 struct Progress {
   const ModelProto& model;
   const Labels& labels;
-  Cancellation cancellation;
+  const ImportOptions& options;
   int64_t steps = 0;
 };
 
@@ -61,10 +61,12 @@ class Refusals {
 
 Results lower_model(const ModelProto& model, const Labels& labels, Builder& builder,
                     std::span<const Value> inputs, RandomStream* random,
-                    const Cancellation& cancellation) {
-  Progress progress{model, labels, cancellation};
+                    const ImportOptions& options) {
+  Progress progress{model, labels, options};
   return Scope(progress, builder, model.opset, random).lower(model.graph, inputs);
 }
+
+const ImportOptions& Scope::options() const { return progress_.options; }
 
 Value Scope::find(std::string_view name, Builder& user) const {
   if (name.empty()) return {};
@@ -126,7 +128,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
   const OriginPtr outer_origin = builder_.origin();
   Refusals refusals;
   for (const NodeProto& node : graph.nodes) {
-    progress_.cancellation.poll();
+    options().cancellation.poll();
     if (refusals.spread_to(node)) continue;
     const auto origin = std::make_shared<Origin>(node.name, qualified_name(node));
     builder_.set_origin(origin);

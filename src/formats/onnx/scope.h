@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "formats/lowering/random.h"
+#include "formats/model_file.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/proto.h"
 #include "graph/builder.h"
@@ -18,7 +19,7 @@ using Labels = std::unordered_map<const Constant*, std::string>;
 // Adds the model's nodes to `builder`, and gives its outputs. `random` is null if no node may draw.
 Results lower_model(const ModelProto& model, const Labels& labels, Builder& builder,
                     std::span<const Value> inputs, lowering::RandomStream* random,
-                    const Cancellation& cancellation);
+                    const ImportOptions& options);
 
 // A node's attributes, with references to those of a function's call resolved.
 using Attributes = std::map<std::string_view, const Attribute*>;
@@ -33,6 +34,7 @@ class Scope {
 
   Builder& builder() const { return builder_; }
   int64_t opset() const { return opset_; }
+  const ImportOptions& options() const;
 
   // The value of a name here or in an enclosing graph, as a value of `user`, which is this scope's
   // builder or a region of it. Absent for an input that is left out.

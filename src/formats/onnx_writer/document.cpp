@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/spec_notes.h"
+#include "formats/tensor_names.h"
 
 namespace twite::onnx_writer {
 namespace {
@@ -29,10 +31,13 @@ int64_t ir_version_for(int64_t opset) {
 
 class Encoder {
  public:
-  explicit Encoder(Document& document)
-      : document_(document), needed_(document.terms.size()), names_(document.terms.size()) {}
+  Encoder(Document& document, const std::string& data_file)
+      : document_(document),
+        data_file_(data_file),
+        needed_(document.terms.size()),
+        names_(document.terms.size()) {}
 
-  Message model() {
+  Encoded model() {
     prune(document_.main);
     // Of those that want one name, the first here keeps it.
     for (const Declared& input : document_.main.inputs) name_of(input.term, "input");
@@ -42,6 +47,7 @@ class Encoder {
       if (!term.name.empty()) name_of(&term);
       if (dtype_bits(term.dtype) == 4) document_.require_opset(21);
     }
+    for (Term& term : document_.terms) give_label(&term);
 
     Message graph = constants();
     add_body(graph, document_.main, "model");
@@ -52,10 +58,27 @@ class Encoder {
     for (const auto& [key, text] : document_.metadata) {
       if (keys.insert(key).second) model.message(14, Message().text(1, key).text(2, text));
     }
-    return model;
+    // The buffers are the last inputs and the last outputs.
+    const Body& main = document_.main;
+    for (size_t i = 0; i < main.inputs.size(); ++i) {
+      if (!main.inputs[i].otherwise) continue;
+      Ref next = main.outputs[main.outputs.size() - main.inputs.size() + i].term;
+      const std::string key = str(kStateNote, name_of(main.inputs[i].term));
+      model.message(14, Message().text(1, key).text(2, name_of(next)));
+    }
+    return {std::move(model), std::move(data_)};
   }
 
  private:
+  // A channels-last image that is only ever computed channels-first has its name that way round.
+  void give_label(Ref term) {
+    const std::string& label = term->label;
+    Ref first = term->is_image ? term->transposed : nullptr;
+    if (!needed_[term->id] && first != nullptr && first->label.empty()) term = first;
+    if (label.empty() || term->constant || !needed_[term->id] || !names_[term->id].empty()) return;
+    names_[term->id] = term_names_.claim(label);
+  }
+
   void prune(Body& body) {
     for (const Declared& output : body.outputs) needed_[output.term->id] = true;
     std::vector<Operation> kept;
@@ -81,12 +104,25 @@ class Encoder {
     return name;
   }
 
-  Message tensor(Ref term) {
+  Message tensor(Ref term, const ConstantPtr& value) {
+    constexpr uint64_t kLeastExternal = 1024;  // Shape inference reads only what is inside.
+    constexpr uint64_t kPage = 4096;           // So that a runtime can map it.
     Message tensor;
-    for (const int64_t size : term->constant->shape()) tensor.integer(1, size);
+    for (const int64_t size : value->shape()) tensor.integer(1, size);
     tensor.integer(2, element_type_of(term->dtype)).text(8, name_of(term, "constant"));
-    return tensor.elements(9, term->constant);
+    const uint64_t bytes = stored_bytes(*value);
+    if (data_file_.empty() || bytes < kLeastExternal) return tensor.elements(9, value);
+    data_.put(std::string((kPage - data_.size() % kPage) % kPage, '\0'));
+    const auto entry = [&](const char* key, const std::string& text) {
+      tensor.message(13, Message().text(1, key).text(2, text));
+    };
+    entry("location", data_file_);
+    entry("offset", str(data_.size()));
+    entry("length", str(bytes));
+    data_.put_elements(value);
+    return tensor.integer(14, 1);
   }
+  Message tensor(Ref term) { return tensor(term, term->constant); }
 
   // A float that is no weight becomes a Constant node, so that nobody takes it for one to train.
   Message constants() {
@@ -142,7 +178,9 @@ class Encoder {
     for (const Operation& operation : body.operations) {
       Message node;
       for (Ref input : operation.inputs) node.text(1, input == nullptr ? "" : name_of(input));
-      for (Ref output : operation.outputs) node.text(2, name_of(output, operation.type));
+      for (Ref output : operation.outputs) {
+        node.text(2, name_of(output, str(kMadeUpName, operation.type)));
+      }
       node.text(3, node_names_.claim(operation.name.empty() ? operation.type : operation.name));
       node.text(4, operation.type);
       for (const Attribute& each : operation.attributes) node.message(5, attribute(each));
@@ -152,11 +190,16 @@ class Encoder {
     for (Ref constant : body.constants) {
       if (needed_[constant->id]) graph.message(5, tensor(constant));
     }
-    for (const Declared& input : body.inputs) graph.message(11, value_info(input));
+    for (const Declared& input : body.inputs) {
+      if (input.otherwise) graph.message(5, tensor(input.term, input.otherwise));
+      graph.message(11, value_info(input));
+    }
     for (const Declared& output : body.outputs) graph.message(12, value_info(output));
   }
 
   Document& document_;
+  const std::string& data_file_;
+  Message data_;
   std::vector<bool> needed_;  // These two are by term.
   std::vector<std::string> names_;
   Names term_names_;
@@ -192,6 +235,8 @@ int64_t element_type_of(DType dtype) {
   fail(Code::kInternal, "ONNX has no type for ", dtype);
 }
 
-Message encode(Document& document) { return Encoder(document).model(); }
+Encoded encode(Document& document, const std::string& data_file) {
+  return Encoder(document, data_file).model();
+}
 
 }  // namespace twite::onnx_writer

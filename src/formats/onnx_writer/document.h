@@ -20,7 +20,8 @@ struct Term {
   DType dtype = DType::kUnknown;
   std::optional<Shape> shape;  // Known for each one that stands for a value of the Graph.
   ConstantPtr constant;
-  std::string name;  // What a weight, an input or an output would like to be called.
+  std::string name;   // What a weight, an input or an output would like to be called.
+  std::string label;  // The same for a result: what the model's file calls it.
 
   bool is_fixed = false;  // A constant that has a name, but is not meant to be trained.
   bool is_local = false;  // A constant that is among those of a Body.
@@ -61,6 +62,7 @@ struct Declared {
   Ref term = nullptr;
   Shape shape;
   std::vector<std::string> axis_names;  // For the sizes that are not constant. May be empty.
+  ConstantPtr otherwise;                // For an input that a caller may leave out.
 };
 
 // The model's graph, or a subgraph.
@@ -91,7 +93,13 @@ struct Document {
 
 int64_t element_type_of(DType dtype);  // A TensorProto.DataType.
 
-// Drops what no output needs, names the rest, and gives the ModelProto.
-Message encode(Document& document);
+struct Encoded {
+  Message model;  // The ModelProto.
+  Message data;   // The contents of its file of external data.
+};
+
+// Drops what no output needs, and names the rest. With the name of a `data_file`, all but small
+// tensors go there.
+Encoded encode(Document& document, const std::string& data_file = {});
 
 }  // namespace twite::onnx_writer

@@ -73,7 +73,9 @@ void guard_assumptions(Emitter& out, const Graph& graph, Refs& outputs) {
     out.set_name({});
     if (zero == nullptr) zero = out.integers({0});
     Ref index = out.cast(out.add("Not", DType::kBool, {check_holds(out, check)}), DType::kI64);
-    out.set_name(str(check.what, " (", check.left, " against ", check.right, ')'));
+    out.set_name(check.shows_sizes
+                     ? str(check.what, " (", check.left, " against ", check.right, ')')
+                     : check.what);
     zero = shaped(out.add("Gather", DType::kI64, {zero, index}), {1});
   }
   out.set_name({});

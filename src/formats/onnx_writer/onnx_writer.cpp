@@ -54,7 +54,8 @@ void mark_constants(Document& document, const Description& description) {
   for (Term& term : document.terms) term.is_fixed = term.constant && names.contains(term.name);
 }
 
-void fill(Document& document, const Description& description, const Graph& graph) {
+void fill(Document& document, const Description& description, const Graph& graph,
+          bool keeps_state) {
   Emitter out(document, document.main);
   AxisNames axes;
   Refs inputs;
@@ -66,14 +67,26 @@ void fill(Document& document, const Description& description, const Graph& graph
     document.main.inputs.push_back({input, type.shape});
     axes.name(document.main.inputs.back(), spec_named(description.inputs, input->name));
   }
-  for (const OwnState& state : description.states) {
-    inputs.push_back(state.kind == OwnState::Kind::kBuffer
-                         ? document.constant(state.initial, state.name)
-                         : out.integers({0, 0}));
+  const size_t own_outputs = graph.outputs.size() - description.states.size();
+  std::vector<size_t> carried;  // Among the graph's outputs.
+  for (size_t i = 0; i < description.states.size(); ++i) {
+    const OwnState& state = description.states[i];
+    const bool changes = graph.outputs[own_outputs + i].value != graph.inputs[inputs.size()].value;
+    if (state.kind != OwnState::Kind::kBuffer) {
+      inputs.push_back(out.integers({0, 0}));
+    } else if (!keeps_state || !changes) {
+      inputs.push_back(document.constant(state.initial, state.name));
+    } else {
+      const Shape shape = to_shape(state.initial->shape());
+      Ref input = inputs.emplace_back(shaped(document.new_term(state.initial->dtype()), shape));
+      input->name = state.name.empty() ? "state" : state.name;
+      document.main.inputs.push_back({input, shape, {}, state.initial});
+      carried.push_back(own_outputs + i);
+    }
   }
 
-  Refs outputs = translate(out, graph, inputs);
-  outputs.resize(outputs.size() - description.states.size());
+  const Refs results = translate(out, graph, inputs);
+  Refs outputs(results.begin(), results.begin() + static_cast<ptrdiff_t>(own_outputs));
   guard_assumptions(out, graph, outputs);
   out.set_name({});
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -81,35 +94,73 @@ void fill(Document& document, const Description& description, const Graph& graph
     out.add_output(outputs[i], graph.type(port.value).shape, port.name);
     axes.name(document.main.outputs.back(), spec_named(description.outputs, port.name));
   }
+  for (const size_t i : carried) {
+    Ref before = inputs[inputs.size() - results.size() + i];
+    out.add_output(results[i], before->shape.value(), before->name + ".next");
+  }
   mark_constants(document, description);
   document.metadata = metadata_with_notes(description);
+}
+
+void compose(Document& document, const Graph& graph, const Description& description,
+             const GraphOptions& options) {
+  document.dynamic_products = options.dynamic_products;
+  try {
+    fill(document, description, graph, options.keeps_state);
+  } catch (const SizeTooComplex&) {
+    document.obstacles.emplace_back("its sizes are too intricate; give its inputs fixed sizes");
+  }
+  if (document.obstacles.empty()) return;
+  const std::set<std::string> distinct(document.obstacles.begin(), document.obstacles.end());
+  fail(Code::kUnsupported, "cannot write the model as ONNX:\n  ", join(distinct, "\n  "));
+}
+
+void require_one_file(const Message& model) {
+  if (model.size() <= kLargestFile) return;
+  fail(Code::kLimitExceeded, "as ONNX the model would take ", model.size(),
+       " bytes, and one ONNX file holds 2 GB");
+}
+
+bool is_readable(const std::string& path) {
+  try {
+    return open_file(path) != nullptr;
+  } catch (const Failure&) {
+    return false;
+  }
 }
 
 }  // namespace
 
 void write(const ModelFile& file, const ImportOptions& options, Sink sink) {
-  write(import_for_writing(file, options), file.description(), {false, options.cancellation}, sink);
+  Document document;
+  compose(document, import_for_writing(file, options), file.description(), {});
+  const Message model = encode(document).model;
+  require_one_file(model);
+  model.write(sink, options.cancellation);
 }
 
-void write(const Graph& graph, const Description& description, const GraphOptions& options,
-           Sink sink) {
+bool save(const Graph& graph, const Description& description, const GraphOptions& options,
+          const std::string& path) {
   Document document;
-  document.dynamic_products = options.dynamic_products;
-  try {
-    fill(document, description, graph);
-  } catch (const SizeTooComplex&) {
-    document.obstacles.emplace_back("its sizes are too intricate; export it with fixed sizes");
+  compose(document, graph, description, options);
+  Encoded files = encode(document);
+  const std::string data_path = path + ".data";
+  if (options.external_data || files.model.size() > kLargestFile) {
+    files = encode(document, data_path.substr(data_path.find_last_of("/\\") + 1));
+    require_one_file(files.model);
   }
-  if (!document.obstacles.empty()) {
-    const std::set<std::string> distinct(document.obstacles.begin(), document.obstacles.end());
-    fail(Code::kUnsupported, "cannot write the model as ONNX:\n  ", join(distinct, "\n  "));
+  const bool has_data = files.data.size() != 0;
+  if (has_data && is_readable(data_path) && !is_readable(path)) {
+    fail(Code::kFile, "the weights would replace ", quote(data_path),
+         ", which may belong to another model; remove it, or choose another name");
   }
-  const Message model = encode(document);
-  if (model.size() > kLargestFile) {
-    fail(Code::kLimitExceeded, "as ONNX the model would take ", model.size(),
-         " bytes, and one ONNX file holds 2 GB; Twite does not write external data");
-  }
-  model.write(sink, options.cancellation);
+  // Both are whole before either has its name, so a failure leaves the old pair.
+  write_file(path, [&](Sink sink) {
+    files.model.write(sink, options.cancellation);
+    if (!has_data) return;
+    write_file(data_path, [&](Sink data) { files.data.write(data, options.cancellation); });
+  });
+  return has_data;
 }
 
 }  // namespace twite::onnx_writer

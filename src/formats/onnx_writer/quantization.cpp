@@ -66,6 +66,13 @@ Ref conversion_operator(int axis, int64_t block, const Step& step) {
     const std::vector<double> values(static_cast<size_t>(element_count(*dims)), *value);
     zero = out.document().constant(constant_from(Tensor::from_floats(integers, *dims, values)));
   }
+  if (integers == DType::kI8 && step[0]->constant && zero != nullptr && zero->constant &&
+      zero->name.empty()) {
+    // ONNX Runtime's cure for saturation shifts both, and fails if two weights share a zero point.
+    const std::string& weight = step[0]->name;
+    zero = out.document().constant(zero->constant,
+                                   (weight.empty() ? str(step[0]->id) : weight) + "_zero_point");
+  }
   if (shape.empty()) return conversion_on_grid(step, scale, zero);
   Refs operands{step[0], scale, zero};
   if (block > 1) {

@@ -1,6 +1,7 @@
 #include "formats/onnx_writer/step.h"
 
 #include "base/error.h"
+#include "formats/tensor_names.h"
 #include "graph/decompose.h"
 #include "graph/visit.h"
 
@@ -58,11 +59,13 @@ Refs translate(Emitter& out, const Graph& graph, const Refs& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) terms[graph.inputs[i].value] = inputs[i];
 
   const std::vector<int> uses = count_uses(graph);
+  const std::vector<std::string> names = result_names(graph);
   for (const Node& node : graph.nodes) {
     out.set_name(node.origin ? node.origin->name : "");
     const Refs results = say_or_note({out, graph, terms, uses, node});
     for (size_t i = 0; i < results.size(); ++i) {
       terms[node.outputs[i]] = shaped(results[i], graph.type(node.outputs[i]).shape);
+      if (results[i]->label.empty()) results[i]->label = names[node.outputs[i]];
       out.bind_symbols_in(results[i]);
     }
   }

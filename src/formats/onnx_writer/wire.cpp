@@ -29,6 +29,10 @@ void write_elements(const Constant& constant, Sink sink, const Cancellation& can
 
 }  // namespace
 
+uint64_t stored_bytes(const Constant& value) {
+  return static_cast<uint64_t>(ceil_div(checked_mul(value.count(), dtype_bits(value.dtype())), 8));
+}
+
 void Message::put(std::string_view bytes) {
   pieces_.back().bytes += bytes;
   size_ += bytes.size();
@@ -76,13 +80,15 @@ Message& Message::message(int field, const Message& value) {
 }
 
 Message& Message::elements(int field, ConstantPtr value) {
-  const auto bytes =
-      static_cast<uint64_t>(ceil_div(checked_mul(value->count(), dtype_bits(value->dtype())), 8));
-  put_length(field, bytes);
+  put_length(field, stored_bytes(*value));
+  put_elements(std::move(value));
+  return *this;
+}
+
+void Message::put_elements(ConstantPtr value) {
+  size_ += stored_bytes(*value);
   pieces_.back().then = std::move(value);
   pieces_.emplace_back();
-  size_ += bytes;
-  return *this;
 }
 
 void Message::write(Sink sink, const Cancellation& cancellation) const {

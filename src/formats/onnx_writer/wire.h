@@ -12,6 +12,8 @@
 
 namespace twite::onnx_writer {
 
+uint64_t stored_bytes(const Constant& value);
+
 class Message {
  public:
   Message& integer(int field, int64_t value);
@@ -19,6 +21,10 @@ class Message {
   Message& text(int field, std::string_view value);
   Message& message(int field, const Message& value);
   Message& elements(int field, ConstantPtr value);  // As raw bytes.
+
+  // These belong to no field, as in a file of external data.
+  void put(std::string_view bytes);
+  void put_elements(ConstantPtr value);
 
   uint64_t size() const { return size_; }
   void write(Sink sink, const Cancellation& cancellation) const;
@@ -29,7 +35,6 @@ class Message {
     ConstantPtr then;
   };
 
-  void put(std::string_view bytes);
   void put_varint(uint64_t value);
   void put_length(int field, uint64_t bytes);
 

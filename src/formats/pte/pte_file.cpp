@@ -6,6 +6,7 @@
 #include "formats/pte/free_axes.h"
 #include "formats/pte/links.h"
 #include "formats/pte/walk.h"
+#include "formats/tensor_names.h"
 
 namespace twite::pte {
 namespace {
@@ -55,7 +56,9 @@ class PteFile final : public ModelFile {
     if (!survey_.refusal.empty()) fail(Code::kUnsupported, survey_.refusal);
     Builder builder(options.evaluator);
     lower_method(method_, survey_, options, builder);
-    return builder.finish();
+    Graph graph = builder.finish();
+    name_results_after_nodes(graph);
+    return graph;
   }
 
  private:

@@ -47,7 +47,7 @@ TEST(OnnxWriter, StreamsAWeight) {
   EXPECT_LT(model.weight->longest_read, 1'000'000);
 }
 
-TEST(OnnxWriter, RefusesMoreThanTwoGigabytesBeforeItWrites) {
+TEST(OnnxWriter, OneStreamRefusesMoreThanTwoGigabytesBeforeItWrites) {
   expect_failure(Code::kLimitExceeded, "2 GB", [] {
     onnx_writer::write(LoneWeight(INT32_MAX), {},
                        [](const void* /*data*/, size_t /*bytes*/) { ADD_FAILURE(); });

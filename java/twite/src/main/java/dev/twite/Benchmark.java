@@ -132,7 +132,7 @@ public final class Benchmark {
   private final List<Window> windows;
   private final @Nullable Readings clock;
   private final @Nullable Readings temperature;
-  private final List<String> inputs = new ArrayList<>();
+  private final List<String> inputs;
   private final Report placement;
   private final @Nullable Report profile;
 
@@ -158,15 +158,21 @@ public final class Benchmark {
     Arrays.setAll(samples, i -> message.nextDouble());
     clock = message.nextBoolean() ? new Readings(message) : null;
     temperature = message.nextBoolean() ? new Readings(message) : null;
+    inputs = readInputs(message);
+    placement = Report.read(message.nextLong());
+    long profiled = message.nextLong();
+    profile = profiled == 0 ? null : Report.read(profiled);
+  }
+
+  static List<String> readInputs(Message message) {
+    List<String> lines = new ArrayList<>();
     for (int left = message.nextInt(); left > 0; left--) {
       String start = message.nextString() + ": " + message.nextString();
       long[] shape = new long[message.nextInt()];
       Arrays.setAll(shape, i -> message.nextLong());
-      inputs.add(start + " " + Arrays.toString(shape) + ", " + message.nextString());
+      lines.add(start + " " + Arrays.toString(shape) + ", " + message.nextString());
     }
-    placement = Report.read(message.nextLong());
-    long profiled = message.nextLong();
-    profile = profiled == 0 ? null : Report.read(profiled);
+    return Collections.unmodifiableList(lines);
   }
 
   /** Begins the options for a file, which is loaded with the default options. */
@@ -350,7 +356,7 @@ public final class Benchmark {
 
   /** Returns a line for each input, such as "x: float32 [1, 3], from 0 to 1". */
   public List<String> getInputs() {
-    return Collections.unmodifiableList(inputs);
+    return inputs;
   }
 
   /** Returns the threads in one run. */

@@ -354,11 +354,18 @@ public final class Model implements AutoCloseable {
 
   /** Writes the model as ONNX. A failure or a kill leaves what was there before. */
   public void export(File file) throws IOException {
-    try (Call call = handle.begin()) {
-      write(call.pointer(), file.getPath());
-    } catch (TwiteException e) {
-      throw e.orIo();
-    }
+    export(file, new ExportOptions());
+  }
+
+  /** Writes the model as ONNX, with these choices. */
+  public void export(File file, ExportOptions options) throws IOException {
+    export(file, options, null);
+  }
+
+  /** Writes the model as ONNX, unless a token stops it. */
+  public void export(File file, ExportOptions options, @Nullable CancellationToken token)
+      throws IOException {
+    options.export(this, file, token);
   }
 
   /** Cancels the running calls, waits for them, and frees the memory. */
@@ -403,6 +410,4 @@ public final class Model implements AutoCloseable {
   private static native void place(long model, long report);
 
   private static native void awaitChoice(long model, long token);
-
-  private static native void write(long model, String path);
 }
