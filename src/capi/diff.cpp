@@ -11,35 +11,61 @@ using namespace twite::capi;
 struct twite_diff_options : conversion::DiffOptions {};
 
 struct twite_diff {
-  explicit twite_diff(conversion::Diff result) : found(std::move(result)) {
-    const twite_diff_tensor* first_difference = nullptr;
-    for (const conversion::ComparedTensor& each : found.tensors) {
+  explicit twite_diff(conversion::Diff result)
+      : found(std::move(result)),
+        tensors(found.tensors.size()),
+        tensor_pointers(tensors.size()),
+        inputs(found.inputs.size()),
+        input_pointers(inputs.size()),
+        notes(found.notes.size()),
+        info{tensors.size(),
+             tensor_pointers.data(),
+             nullptr,
+             inputs.size(),
+             input_pointers.data(),
+             found.backends[0].c_str(),
+             found.backends[1].c_str(),
+             notes.size(),
+             notes.data()} {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const conversion::ComparedTensor& each = found.tensors[i];
       const conversion::Distance& apart = each.distance;
-      tensors.add({each.name.c_str(), each.second_name.c_str(), each.op.c_str(),
-                   each.first_type.c_str(), each.second_type.c_str(), each.is_output, each.agrees(),
-                   each.comparable, apart.transposed, apart.max_error, apart.rms_error,
-                   apart.allowed_error, apart.magnitude, apart.step, apart.count, apart.differing,
-                   each.worst_place.c_str(), apart.first_value, apart.second_value});
-      if (first_difference == nullptr && !each.agrees()) first_difference = tensors.pointers.back();
+      tensors[i] = {each.name.c_str(),
+                    each.second_name.c_str(),
+                    each.op.c_str(),
+                    each.first_type.c_str(),
+                    each.second_type.c_str(),
+                    each.is_output,
+                    each.agrees(),
+                    each.comparable,
+                    apart.transposed,
+                    apart.max_error,
+                    apart.rms_error,
+                    apart.allowed_error,
+                    apart.magnitude,
+                    apart.step,
+                    apart.count,
+                    apart.differing,
+                    each.worst_place.c_str(),
+                    apart.first_value,
+                    apart.second_value};
+      tensor_pointers[i] = &tensors[i];
+      if (info.first_difference == nullptr && !each.agrees()) info.first_difference = &tensors[i];
     }
-    for (const bench::InputNote& input : found.inputs) inputs.add(input_to_c(input));
-    for (const std::string& note : found.notes) notes.push_back(note.c_str());
-    info = {tensors.pointers.size(),
-            tensors.pointers.data(),
-            first_difference,
-            inputs.pointers.size(),
-            inputs.pointers.data(),
-            found.backends[0].c_str(),
-            found.backends[1].c_str(),
-            notes.size(),
-            notes.data()};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = input_to_c(found.inputs[i]);
+      input_pointers[i] = &inputs[i];
+    }
+    for (size_t i = 0; i < notes.size(); ++i) notes[i] = found.notes[i].c_str();
   }
 
   conversion::Diff found;
-  Table<twite_diff_tensor> tensors;
-  Table<twite_benchmark_input> inputs;
+  std::vector<twite_diff_tensor> tensors;
+  std::vector<const twite_diff_tensor*> tensor_pointers;
+  std::vector<twite_benchmark_input> inputs;
+  std::vector<const twite_benchmark_input*> input_pointers;
   std::vector<const char*> notes;
-  twite_diff_info info{};
+  twite_diff_info info;
 };
 
 twite_status twite_diff_options_create(twite_diff_options** options) {

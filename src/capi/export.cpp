@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "capi/seeded_inputs.h"
 #include "capi/settings.h"
 #include "convert/conversion.h"
@@ -23,14 +21,12 @@ twite_status twite_export_options_set_shape(twite_export_options* options, const
 twite_status twite_export_options_set_constants(twite_export_options* options,
                                                 const twite_tensors* inputs) {
   return guard([&] {
-    std::vector<std::pair<std::string, Tensor>> copies;
+    TensorList copies;
     for (const TensorList::Entry& entry : need(inputs, "inputs").list.entries()) {
       if (entry.value) {
         fail(Code::kInvalidArgument, "the constant ", quote(entry.name), " is not a tensor");
       }
-      const Tensor copy(entry.tensor.dtype, entry.tensor.shape);
-      if (copy.bytes() != 0) std::memcpy(copy.data(), entry.tensor.data, copy.bytes());
-      copies.emplace_back(entry.name, copy);
+      copies.set(entry.name, entry.tensor);
     }
     need(options, "options").constants = std::move(copies);
   });

@@ -1,5 +1,7 @@
 #include "convert/conversion.h"
 
+#include <cstring>
+
 #include "backends/reference/reference.h"
 #include "base/error.h"
 #include "formats/onnx_writer/onnx_writer.h"
@@ -24,7 +26,7 @@ class Pins {
  public:
   explicit Pins(const Description& model) : model_(model), facts_(model.inputs.size()) {}
 
-  void pin(const std::string& name, const Dims& shape, const Tensor* value) {
+  void pin(const std::string& name, const Dims& shape, const TensorView* value) {
     const std::vector<Spec>& inputs = model_.inputs;
     const auto first = std::ranges::find(inputs, false, &Spec::optional);
     const Spec* input = name.empty() && first != inputs.end() ? &*first : find_spec(inputs, name);
@@ -33,7 +35,7 @@ class Pins {
     };
     if (input == nullptr) return refuse("the model has no such input");
     if (input->optional) refuse("it is unused or was fixed at export, so the file leaves it out");
-    const TensorView given{value == nullptr ? input->dtype : value->dtype(), shape};
+    const TensorView given{value == nullptr ? input->dtype : value->dtype, shape};
     const bool is_resized = input->resizable && input->shape && given.dtype == input->dtype &&
                             (input->any_rank || std::ssize(*input->shape) == shape.size());
     if (!fits(*input, given) && !is_resized) {
@@ -42,7 +44,9 @@ class Pins {
     InputFacts& facts = facts_[static_cast<size_t>(input - inputs.data())];
     if (facts.shape) refuse("it is given a shape or a value twice");
     facts.shape = shape;
-    if (value != nullptr) facts.value = *value;
+    if (value == nullptr) return;
+    const Tensor& copy = facts.value.emplace(value->dtype, shape);
+    if (copy.bytes() != 0) std::memcpy(copy.data(), value->data, copy.bytes());
   }
 
   std::vector<InputFacts> finish() const {
@@ -91,10 +95,12 @@ void export_model(const ModelSource& source, const ExportOptions& options,
   spare_other_formats(path, cancellation);
   Description description = source.file->description();
   std::vector<InputFacts> pinned;
-  if (!options.shapes.empty() || !options.constants.empty()) {
+  if (!options.shapes.empty() || !options.constants.entries().empty()) {
     Pins pins(description);
     for (const auto& [name, shape] : options.shapes) pins.pin(name, shape, nullptr);
-    for (const auto& [name, value] : options.constants) pins.pin(name, value.shape(), &value);
+    for (const TensorList::Entry& entry : options.constants.entries()) {
+      pins.pin(entry.name, entry.tensor.shape, &entry.tensor);
+    }
     pinned = pins.finish();
   }
   const Graph graph =

@@ -9,7 +9,7 @@ namespace twite::conversion {
 // c/export.h explains the fields.
 struct ExportOptions {
   std::vector<bench::ChosenShape> shapes;
-  std::vector<std::pair<std::string, Tensor>> constants;
+  TensorList constants;
   bool keeps_state = true;
   bool external_data = false;
   std::shared_ptr<const CancelToken> token;

@@ -13,16 +13,16 @@ Dims without_ones(const Dims& shape) {
 
 }  // namespace
 
-std::vector<Turned> other_layouts(const Dims& shape) {
+std::array<Turned, 2> other_layouts(const Dims& shape) {
   const int rank = shape.size();
-  std::vector<Turned> all;
-  if (rank < 3 || shape.contains(0)) return all;
-  for (const int split : {2, rank - 1}) {
-    Dims turned = shape;
-    std::rotate(turned.begin() + 1, turned.begin() + split, turned.end());
-    all.push_back({turned, {element_count(shape, 1, split), element_count(shape, split, rank)}});
-  }
-  return all;
+  const auto split_at = [&](int axis) {
+    Turned turned{shape};
+    if (rank < 3 || shape.contains(0)) return turned;
+    std::rotate(turned.shape.begin() + 1, turned.shape.begin() + axis, turned.shape.end());
+    turned.turn = {element_count(shape, 1, axis), element_count(shape, axis, rank)};
+    return turned;
+  };
+  return {split_at(2), split_at(rank - 1)};
 }
 
 bool is_same_layout(const Dims& first, const Dims& second) {

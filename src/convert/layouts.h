@@ -1,7 +1,7 @@
 // The ways in which two formats may hold one tensor.
 #pragma once
 
-#include <vector>
+#include <array>
 
 #include "base/dims.h"
 
@@ -25,8 +25,9 @@ struct Turned {
   Turn turn;
 };
 
-// To channels-last, and to channels-first. None for a rank below 3, or an empty tensor.
-std::vector<Turned> other_layouts(const Dims& shape);
+// To channels-last, and to channels-first. For a rank below 3, or an empty tensor, both are as it
+// is.
+std::array<Turned, 2> other_layouts(const Dims& shape);
 
 // Whether they differ at most by axes of size 1.
 bool is_same_layout(const Dims& first, const Dims& second);

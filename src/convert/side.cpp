@@ -39,8 +39,10 @@ class ExposedFile final : public ModelFile {
     graph.values.push_back(
         {.type = {DType::kF32, {}},
          .constant = constant_from(Tensor::from_floats(DType::kF32, {}, std::span(&nothing, 1)))});
-    graph.outputs.insert(graph.outputs.end() - std::ssize(own.states), room_ - watched.size(),
-                         zero);
+    const auto states = std::ssize(graph.outputs) - std::ssize(own.states);
+    for (size_t i = watched.size(); i < room_; ++i) graph.outputs.push_back(zero);
+    const auto first = graph.outputs.begin() + states;
+    std::rotate(first, first + std::ssize(own.states), graph.outputs.end());
     latest_ = std::move(watched);
     return graph;
   }

@@ -104,8 +104,8 @@ std::vector<Watched> list_watched(const Graph& graph, const Description& descrip
 Graph optimize_watching(Graph graph, const Description& description, const ModelOptions& options,
                         const ImportOptions& import, std::span<const ValueId> values,
                         std::vector<Watched>& watched) {
-  std::vector<Tap> taps;
-  for (const ValueId value : values) taps.push_back({value});
+  std::vector<Tap> taps(values.size());
+  for (size_t i = 0; i < taps.size(); ++i) taps[i].value = values[i];
   const PassOptions passes{import.evaluator, options.disabled_optimizations, import.cancellation,
                            false, &taps};
   if (options.backend != BackendKind::kReference) graph = optimize(graph, passes);

@@ -16,7 +16,7 @@ std::optional<Size> in_sizes(Builder& builder, ValueId id, int depth) {
   }
   const Node* node = builder.graph().producer(id);
   if (node == nullptr || node->inputs.empty() || depth == 0) return std::nullopt;
-  const std::optional<Size> a = in_sizes(builder, node->inputs[0], depth - 1);
+  std::optional<Size> a = in_sizes(builder, node->inputs[0], depth - 1);
   if (!a || node->as<op::Reshape>() != nullptr) return a;
   if (builder.graph().type(id).dtype != DType::kBool) return std::nullopt;
   if (node->as<op::Cast>() != nullptr) return min(max(*a, -*a), 1);
