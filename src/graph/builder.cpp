@@ -135,7 +135,7 @@ void Builder::name_result(Value value, std::string_view name) {
 
 Value Builder::own(Value value) { return &value.builder() == this ? value : capture(value); }
 
-std::vector<Value> Builder::append_node(Op op, std::vector<ValueId> inputs,
+std::vector<Value> Builder::append_node(Op&& op, std::vector<ValueId> inputs,
                                         std::vector<Type> types) {
   Dependence dependence;
   int symbol = highest_symbol(op);
@@ -153,15 +153,15 @@ std::vector<Value> Builder::append_node(Op op, std::vector<ValueId> inputs,
     dependence.data = dependence.unknowable = true;
   }
 
-  Node node{std::move(op), std::move(inputs), {}, origin_};
+  std::vector<ValueId> outputs;
   std::vector<Value> results;
   for (Type& type : types) {
     results.push_back(add_value(
         {.type = std::move(type), .producer = static_cast<int32_t>(graph_.nodes.size())}));
     knowledge_.back().dependence = dependence;
-    node.outputs.push_back(results.back().id());
+    outputs.push_back(results.back().id());
   }
-  graph_.nodes.push_back(std::move(node));
+  graph_.nodes.push_back({std::move(op), std::move(inputs), std::move(outputs), origin_});
   return results;
 }
 
@@ -190,6 +190,17 @@ std::vector<Value> Builder::add_many(Op op, std::span<const Value> operands) {
     if (const auto folded = fold_sizes(op, values, results[0])) return {*folded};
   }
   return append_node(std::move(op), std::move(ids), std::move(results));
+}
+
+Value Builder::add_again(const Graph& source, const Node& node, std::span<const Value> operands) {
+  const Type& type = source.type(node.outputs[0]);
+  if (const auto folded = fold_sizes(node.op, operands, type)) return *folded;
+  std::vector<ValueId> ids;
+  ids.reserve(operands.size());
+  for (const Value operand : operands) ids.push_back(own(operand).id());
+  std::vector<Type> types;
+  types.push_back(type);
+  return append_node(Op(node.op), std::move(ids), std::move(types))[0];
 }
 
 Value Builder::add(Op op, std::span<const Value> operands) {
@@ -230,6 +241,9 @@ void Builder::require(Check check) {
 
 void Builder::inherit(const Graph& graph) {
   inherited_ = true;
+  graph_.nodes.reserve(graph.nodes.size() + graph.nodes.size() / 4);
+  graph_.values.reserve(graph.values.size() + graph.values.size() / 4);
+  knowledge_.reserve(graph_.values.capacity());
   if (graph.symbols.size() > graph_.symbols.size()) graph_.symbols = graph.symbols;
   for (const Check& check : graph.checks) {
     checks_by_hash_.emplace(hash_of(check), graph_.checks.size());

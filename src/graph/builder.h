@@ -87,6 +87,9 @@ class Builder {
     return add(std::move(op), std::span(operands.begin(), operands.size()));
   }
   std::vector<Value> add_many(Op op, std::span<const Value> operands);
+  // The same for a node of the graph that it inherits from, on operands of the types that they have
+  // there. It has one result, and no regions. That spares working out its type again.
+  Value add_again(const Graph& source, const Node& node, std::span<const Value> operands);
 
   // Each of these does nothing if the relation can be proved, fails with kInvalidModel if it can be
   // disproved, and otherwise leaves a Check. Use them for assumptions too: see Check.
@@ -145,7 +148,7 @@ class Builder {
   struct Knowledge;
 
   Value add_value(ValueInfo info);
-  std::vector<Value> append_node(Op op, std::vector<ValueId> inputs, std::vector<Type> types);
+  std::vector<Value> append_node(Op&& op, std::vector<ValueId> inputs, std::vector<Type> types);
   Value own(Value value);
   int claim_symbols(int first_symbol, int count, Bounds bounds);
   std::optional<Value> fold_sizes(const Op& op, std::span<const Value> operands, const Type& type);

@@ -57,8 +57,14 @@ void remove_dead_code(Graph& graph) {
     for (ValueId id : node.outputs) live[id] = true;
   }
 
+  const auto all = [](const std::vector<bool>& flags) {
+    return std::find(flags.begin(), flags.end(), false) == flags.end();
+  };
+  if (all(live) && all(kept)) return;
+
   std::vector<ValueId> renamed(graph.values.size(), kNoValue);
   std::vector<ValueInfo> values;
+  values.reserve(graph.values.size());
   for (size_t id = 0; id < graph.values.size(); ++id) {
     if (!live[id]) continue;
     renamed[id] = static_cast<ValueId>(values.size());

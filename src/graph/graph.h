@@ -29,7 +29,7 @@ inline constexpr ValueId kNoValue = -1;
 // An input of the graph, a constant, or a node's result.
 struct ValueInfo {
   Type type;
-  std::string name;       // A weight's name in the file. Empty for most other values.
+  std::string name;       // What the file calls it, or empty.
   ConstantPtr constant;   // Set for a constant.
   int32_t producer = -1;  // An index into Graph::nodes, for a result.
 };

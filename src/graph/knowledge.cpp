@@ -130,8 +130,9 @@ int64_t Builder::constant_size(const Size& size, const char* what) const {
 
 std::optional<Value> Builder::fold_sizes(const Op& op, std::span<const Value> operands,
                                          const Type& type) {
+  if (!is_trackable(type.dtype) || !is_small(type)) return std::nullopt;
   const auto dims = constant_dims(type.shape);
-  if (!dims || !is_trackable(type.dtype) || !is_small(type)) return std::nullopt;
+  if (!dims) return std::nullopt;
   std::vector<Tracked> known;
   for (Value operand : operands) {
     auto elements = is_trackable(operand.dtype()) ? tracked(operand) : std::nullopt;

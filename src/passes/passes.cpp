@@ -9,54 +9,65 @@
 namespace twite {
 namespace {
 
+// Each pass copies the whole graph, so one is skipped for a graph that lacks what it looks for.
+enum Feature : unsigned {
+  kQuantization = 1U << 0,
+  kDetach = 1U << 1,
+  kLayer = 1U << 2,
+  kStandardize = 1U << 3,
+  kConcat = 1U << 4,
+  kBroadcast = 1U << 5,
+  kNarrowFloats = 1U << 6,
+};
+
 struct Pass {
   const char* name;
   Rule (*rule)();
   bool before_gradients = true;  // Whether it may run on a graph that is yet to be differentiated.
-  bool only_quantized = false;   // Whether it is skipped for a graph with no quantization in it.
+  unsigned needs = 0;            // Features.
 };
 
 constexpr Pass kPipeline[] = {
-    {"drop_detaches", rules::drop_detaches, false},
-    {"lower_layers", rules::lower_layers},
-    {"widen_floats", rules::widen_floats},
+    {"drop_detaches", rules::drop_detaches, false, kDetach},
+    {"lower_layers", rules::lower_layers, true, kLayer},
+    {"widen_floats", rules::widen_floats, true, kNarrowFloats},
     // Before folding, so that a matmul takes its weights transposed instead of getting a copy.
     {"simplify", rules::simplify},
     {"fold_constants", rules::fold_constants},
-    {"expand_small_weights", rules::expand_scalars, true, true},
-    {"sink_dequantize", rules::sink_dequantize, true, true},
-    {"hoist_quantize", rules::hoist_quantize, true, true},
-    {"fold_constants", rules::fold_constants, true, true},
-    {"sink_broadcasts", rules::sink_broadcasts},
+    {"expand_small_weights", rules::expand_scalars, true, kQuantization},
+    {"sink_dequantize", rules::sink_dequantize, true, kQuantization},
+    {"hoist_quantize", rules::hoist_quantize, true, kQuantization},
+    {"fold_constants", rules::fold_constants, true, kQuantization},
+    {"sink_broadcasts", rules::sink_broadcasts, true, kBroadcast},
     {"raise_attention", rules::raise_attention},
-    {"raise_rotary", rules::raise_rotary},
+    {"raise_rotary", rules::raise_rotary, true, kConcat},
     {"simplify", rules::simplify},
-    {"sink_broadcasts", rules::sink_broadcasts},
+    {"sink_broadcasts", rules::sink_broadcasts, true, kBroadcast},
     {"sink_transposes", rules::sink_transposes},
     {"drop_unit_transposes", rules::drop_unit_transposes},
     {"simplify", rules::simplify},
-    {"sink_dequantize", rules::sink_dequantize, true, true},
+    {"sink_dequantize", rules::sink_dequantize, true, kQuantization},
     // With the transposes gone, a clamp between two roundings can join the product before them.
-    {"hoist_quantize", rules::hoist_quantize, true, true},
+    {"hoist_quantize", rules::hoist_quantize, true, kQuantization},
     {"fold_constants", rules::fold_constants},
     {"merge_duplicates", rules::merge_duplicates},
     {"raise_normalizations", rules::raise_normalizations},
     {"raise_activations", rules::raise_activations},
-    {"fold_integer_scales", rules::fold_integer_scales, true, true},
+    {"fold_integer_scales", rules::fold_integer_scales, true, kQuantization},
     {"fold_batch_norm", rules::fold_batch_norm},
     {"fold_into_variables", rules::fold_into_variables},
-    {"fuse_standardize", rules::fuse_standardize},
+    {"fuse_standardize", rules::fuse_standardize, true, kStandardize},
     {"fuse_epilogues", rules::fuse_epilogues, false},
     // An epilogue leaves reshapes around its product.
-    {"sink_dequantize", rules::sink_dequantize, false, true},
-    {"hoist_quantize", rules::hoist_quantize, false, true},
-    {"fold_constants", rules::fold_constants, false, true},
+    {"sink_dequantize", rules::sink_dequantize, false, kQuantization},
+    {"hoist_quantize", rules::hoist_quantize, false, kQuantization},
+    {"fold_constants", rules::fold_constants, false, kQuantization},
     {"fuse_chains", rules::fuse_chains, false},
-    {"raise_quantized", rules::raise_quantized, false, true},
-    {"join_tables", rules::join_tables, false, true},
-    {"expand_small_weights", rules::expand_small_weights, false, true},
-    {"fold_constants", rules::fold_constants, false, true},
-    {"repeat_standardize", rules::repeat_standardize, false},
+    {"raise_quantized", rules::raise_quantized, false, kQuantization},
+    {"join_tables", rules::join_tables, false, kQuantization},
+    {"expand_small_weights", rules::expand_small_weights, false, kQuantization},
+    {"fold_constants", rules::fold_constants, false, kQuantization},
+    {"repeat_standardize", rules::repeat_standardize, false, kStandardize},
 };
 
 bool contains(const std::vector<std::string>& names, const char* name) {
@@ -64,18 +75,25 @@ bool contains(const std::vector<std::string>& names, const char* name) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): regions nest no deeper than Builder::kMaxRegionDepth.
-bool has_quantization(const Graph& graph) {
+unsigned features_of(const Graph& graph) {
+  unsigned features = 0;
+  for (const ValueInfo& value : graph.values) {
+    if (value.type.dtype == DType::kF16 || value.type.dtype == DType::kBF16)
+      features |= kNarrowFloats;
+  }
   for (const Node& node : graph.nodes) {
-    const auto* choice = node.as<op::If>();
-    const auto* loop = node.as<op::Loop>();
-    if (is_any_of<op::Quantize, op::Dequantize>(node.op) ||
-        (loop != nullptr && has_quantization(*loop->body)) ||
-        (choice != nullptr &&
-         (has_quantization(*choice->then_branch) || has_quantization(*choice->else_branch)))) {
-      return true;
+    if (is_any_of<op::Quantize, op::Dequantize, op::Quantized>(node.op)) features |= kQuantization;
+    if (is_any_of<op::Detach>(node.op)) features |= kDetach;
+    if (is_any_of<op::Dropout, op::BatchNorm>(node.op)) features |= kLayer;
+    if (is_any_of<op::Standardize>(node.op)) features |= kStandardize;
+    if (is_any_of<op::Concat>(node.op)) features |= kConcat;
+    if (is_any_of<op::Broadcast, op::Attention>(node.op)) features |= kBroadcast;
+    if (const auto* loop = node.as<op::Loop>()) features |= features_of(*loop->body);
+    if (const auto* choice = node.as<op::If>()) {
+      features |= features_of(*choice->then_branch) | features_of(*choice->else_branch);
     }
   }
-  return false;
+  return features;
 }
 
 }  // namespace
@@ -94,12 +112,15 @@ const std::vector<std::string>& optimization_names() {
 
 Graph optimize(const Graph& graph, const PassOptions& options) {
   std::optional<Graph> latest;
-  const bool quantized = has_quantization(graph);
+  // Some passes for quantization tidy up after others, which may have removed the last of it.
+  const unsigned lasting = features_of(graph) & kQuantization;
   for (const Pass& pass : kPipeline) {
-    if (contains(options.disabled, pass.name) || (pass.only_quantized && !quantized)) continue;
+    if (contains(options.disabled, pass.name)) continue;
     if (options.before_gradients && !pass.before_gradients) continue;
+    const Graph& present = latest ? *latest : graph;
+    if ((pass.needs & ~lasting) != 0 && (pass.needs & ~features_of(present)) != 0) continue;
     const auto apply = options.taps == nullptr ? rewrite : rewrite_with_taps;
-    latest = apply(latest ? *latest : graph, pass.rule(), options);
+    latest = apply(present, pass.rule(), options);
   }
   return latest ? std::move(*latest) : Graph(graph);
 }

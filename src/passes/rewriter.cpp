@@ -35,9 +35,9 @@ void Rewriter::copy(const Node& node, const Rule& pristine, const Rule& rule) {
 
   std::vector<Value> results;
   if (node.outputs.size() == 1 && !is_any_of<op::If, op::Loop>(node.op)) {
-    if (const Value replacement = rule(*this, node, operands)) results = {replacement};
-  }
-  if (results.empty()) {
+    const Value replacement = rule(*this, node, operands);
+    results = {replacement ? replacement : builder_.add_again(source_, node, operands)};
+  } else {
     Op op = node.op;
     for (std::shared_ptr<const Graph>* region : regions_of(op)) {
       Builder inner(&builder_);

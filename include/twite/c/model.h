@@ -59,7 +59,7 @@ TWITE_API twite_status twite_options_set_driver_timeout(twite_options* options, 
  * That opens a model which Twite cannot run, to see its signature and what it lacks. */
 TWITE_API twite_status twite_options_set_lazy(twite_options* options, int32_t lazy);
 
-/* Chooses among a TFLite file's signatures, each of which has its own inputs and outputs. The
+/* Chooses a TFLite signature or a .pte method, each of which has its own inputs and outputs. The
  * default is "", for the file's own default. An unknown name's error lists the known ones. */
 TWITE_API twite_status twite_options_set_signature(twite_options* options, const char* name);
 
@@ -175,7 +175,7 @@ typedef struct twite_attached_file {
 } twite_attached_file;
 
 typedef struct twite_model_info {
-  const char* format;         /* "caffe2", "onnx", "tflite" or "pt2" */
+  const char* format;         /* "caffe2", "onnx", "pt2", "pte" or "tflite" */
   const char* format_version; /* "opset 17" */
   const char* producer;       /* "pytorch 2.10", or "" */
   size_t input_count;

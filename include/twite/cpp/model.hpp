@@ -76,7 +76,7 @@ struct Options {
   std::string name;                           // What messages call the model.
   // Finds external weights that are in no folder. What it throws comes out of the load.
   std::function<void(const std::string& name, DataFile& file)> data_resolver;
-  std::string signature;  // One of a TFLite file's, or "" for its default.
+  std::string signature;  // A TFLite signature or a .pte method, or "" for the default.
   std::string device;     // A name from devices(), or a part of one. "" for the backend's best.
   std::optional<std::string> cache_folder;  // For accelerators. "" for none.
   std::optional<double> driver_timeout;     // In seconds.
