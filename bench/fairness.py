@@ -12,7 +12,7 @@ from bench.sections import Settings, print_head, print_row
 
 MODEL = "mobilenet_v2"
 IN_THIS_PYTHON = ("twite", "onnxruntime", "litert")
-REPEATS = 5
+REPEATS = 7
 LOOP_SECONDS = 1.0
 ALLOWED = 0.05
 
@@ -46,14 +46,14 @@ def fairness(settings: Settings) -> None:
                 raise WorkerError(f"{cell.runtime} has no figure: {outcome.detail}")
             bare = bare_ms(settings, cell.runtime, files[cell.runtime], threads)
             pairs[cell.runtime].append((outcome.figures.median_ms, bare))
-    title = f"{MODEL} in twite-compare and in a bare loop, best of {REPEATS}, threads={threads}"
-    print_head(title, "Runtime", "twite-compare, ms", "Bare loop, ms", "Ratio", "Median ratio")
+    title = f"{MODEL} in twite-compare and in a bare loop, median of {REPEATS}, threads={threads}"
+    print_head(title, "Runtime", "twite-compare, ms", "Bare loop, ms", "Ratio of neighbours")
     faults = []
     for runtime, times in pairs.items():
-        ours, bare = (min(column) for column in zip(*times, strict=True))
-        middle = median(a / b for a, b in times)
-        print_row([runtime, f"{ours:.3f}", f"{bare:.3f}", f"{ours / bare:.3f}", f"{middle:.3f}"])
-        faults += [runtime] * (abs(ours / bare - 1) > ALLOWED)
+        ours, bare = (median(column) for column in zip(*times, strict=True))
+        ratio_of_neighbours = median(a / b for a, b in times)
+        print_row([runtime, f"{ours:.3f}", f"{bare:.3f}", f"{ratio_of_neighbours:.3f}"])
+        faults += [runtime] * (abs(ratio_of_neighbours - 1) > ALLOWED)
 
     results = measure(settings, "itself", "--models", MODEL, "--runtimes", "twite", "twite")
     ratio = against_baseline(results, results.cells[1])

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 
+#include "backends/scratch.h"
 #include "backends/weight_cache.h"
 #include "base/team.h"
 #include "graph/graph.h"
@@ -40,6 +41,11 @@ struct BindContext {
   std::span<const Dims> outputs;
   std::span<const int64_t> symbols;
   int threads = 1;  // The size() of the team that will run the step.
+  // For a kernel that spreads_rows(): unless it is 0, the elements from one row of the result to
+  // the next, where a row is the last axis. What lies between the rows may not be touched.
+  int64_t pitch = 0;
+
+  int64_t result_pitch() const { return pitch != 0 ? pitch : outputs[0].back(); }
 
   int64_t evaluate(const Size& size) const { return size.evaluate(symbols); }
   Dims evaluate(const Shape& shape) const { return twite::evaluate(shape, symbols); }
@@ -50,7 +56,7 @@ struct BindContext {
 struct RunContext {
   std::span<const void* const> inputs;  // Null for an operand that the kernel holds().
   std::span<void* const> outputs;
-  std::byte* scratch = nullptr;  // Aligned to kAlignment. Its content does not last between runs.
+  Scratch scratch;
   Team& team;
   bool timed = false;  // Whether the run is being profiled.
 
@@ -72,7 +78,7 @@ class Step {
   Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
-  virtual size_t scratch_bytes() const { return 0; }
+  virtual ScratchSize scratch_size() const { return {}; }
 
   // Fails only for bad data, such as an index out of range, or when it is cancelled.
   virtual void run(const RunContext& context) const = 0;
@@ -95,6 +101,10 @@ class Kernel {
 
   // Whether it has taken this constant operand in, so that the runtime need not load it.
   virtual bool holds(size_t /*operand*/) const { return false; }
+
+  // Whether it can write its result straight into a Concat's, by BindContext::pitch. The same
+  // backend's Concat then gets null for that operand.
+  virtual bool spreads_rows() const { return false; }
 
   // The graph's checks hold. It is not called when every result is empty; operands may be.
   virtual std::unique_ptr<Step> bind(const BindContext& context) const = 0;

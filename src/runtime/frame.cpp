@@ -14,6 +14,9 @@
 namespace twite {
 namespace {
 
+// A larger room does not stay in a core's own cache, and is not worth keeping for the whole stage.
+constexpr size_t kMostStandingRoom = size_t{1} << 20;
+
 template <class Body>
 void in_node(const OriginPtr& origin, const Body& body) {
   in_context([&] { return describe(origin); }, body);
@@ -79,7 +82,7 @@ void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
     require_within_memory_limit(values_[life.value].bytes);
   }
   bind_steps(stage, bound, afresh, state);
-  place_tensors(stage, bound);
+  place_tensors(stage, bound, state.team.size());
   const auto symbols = state.symbols.first(stage.symbols);
   bound.symbols.assign(symbols.begin(), symbols.end());
   bound.time = clock_;
@@ -132,7 +135,8 @@ void Frame::bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const
     const Instruction& instruction = stage.instructions[i];
     if (!afresh && instruction.highest_symbol < first_changed_symbol &&
         std::ranges::none_of(instruction.inputs, has_changed) &&
-        std::ranges::none_of(instruction.outputs, has_changed)) {
+        std::ranges::none_of(instruction.outputs, has_changed) &&
+        (instruction.host == kNoValue || !has_changed(instruction.host))) {
       continue;
     }
     state.team.poll();
@@ -142,26 +146,35 @@ void Frame::bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const
     for (const ValueId id : instruction.inputs) shapes_.push_back(values_[id].shape);
     for (const ValueId id : instruction.outputs) shapes_.push_back(values_[id].shape);
     const std::span<const Dims> shapes = shapes_;
-    const BindContext context{shapes.first(instruction.inputs.size()),
-                              shapes.last(instruction.outputs.size()), state.symbols,
-                              state.team.size()};
+    const BindContext context{
+        shapes.first(instruction.inputs.size()), shapes.last(instruction.outputs.size()),
+        state.symbols, state.team.size(),
+        instruction.host == kNoValue ? 0 : values_[instruction.host].shape.back()};
     in_node(instruction.origin, [&] { step.step = instruction.kernel->bind(context); });
-    step.scratch_bytes = step.step->scratch_bytes();
+    step.scratch = step.step->scratch_size();
+    step.own_rooms = step.scratch.room > kMostStandingRoom;
     if (instruction.multiply_adds != nullptr) {
       step.cost.multiply_adds = instruction.multiply_adds(context);
     }
   }
 }
 
-void Frame::place_tensors(const Stage& stage, BoundStage& bound) {
+void Frame::place_tensors(const Stage& stage, BoundStage& bound, int threads) {
   bound.blocks.clear();
   for (const Stage::Lifetime& life : stage.temporaries) {
     bound.blocks.push_back(
         {checked_cast<int64_t>(values_[life.value].bytes), life.first, life.last});
   }
-  for (int i = 0; i < std::ssize(bound.steps); ++i) {
-    bound.blocks.push_back({checked_cast<int64_t>(bound.steps[i].scratch_bytes), i, i});
+  bound.room_stride = 0;
+  const auto steps = static_cast<int>(bound.steps.size());
+  for (int i = 0; i < steps; ++i) {
+    const BoundStep& step = bound.steps[i];
+    bound.blocks.push_back(
+        {checked_cast<int64_t>(step.scratch.total(step.own_rooms ? threads : 0)), i, i});
+    if (!step.own_rooms) bound.room_stride = std::max(bound.room_stride, step.scratch.room);
   }
+  bound.blocks.push_back(
+      {checked_mul(checked_cast<int64_t>(bound.room_stride), threads), 0, steps});
   bound.plan.fit(bound.blocks);
 
   size_t arena_bytes = 0;
@@ -231,6 +244,7 @@ void* Frame::ask(OutputSink sink, size_t output) const {
 
 void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
   int64_t start = state.timed ? now_ns() : 0;
+  std::byte* rooms = arena_.data() + bound.plan.offset(bound.blocks.size() - 1);
   for (size_t i = 0; i < bound.steps.size(); ++i) {
     const Instruction& instruction = stage.instructions[i];
     BoundStep& step = bound.steps[i];
@@ -242,8 +256,15 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
       operands_[k] = home == kNoValue ? nullptr : values_[home].data;
     }
     for (size_t k = 0; k < results; ++k) results_[k] = values_[instruction.outputs[k]].data;
-    std::byte* scratch = arena_.data() + bound.plan.offset(stage.temporaries.size() + i);
-    if constexpr (kAddressSanitizer) expose_only(instruction, scratch, step.scratch_bytes);
+    if (instruction.host != kNoValue) {
+      results_[0] =
+          static_cast<std::byte*>(values_[instruction.host].data) + instruction.host_offset;
+    }
+    std::byte* shared = arena_.data() + bound.plan.offset(stage.temporaries.size() + i);
+    const Scratch scratch = step.own_rooms ? Scratch::in(shared, step.scratch)
+                                           : Scratch{shared, rooms, bound.room_stride};
+    if constexpr (kAddressSanitizer)
+      expose_only(instruction, scratch, step.scratch, state.team.size());
 
     if (instruction.indices != kNoValue) state.culprit = program_.sources[instruction.indices];
     const RunContext context{
@@ -275,18 +296,22 @@ void Frame::blame_member(const Instruction& part, const NodeFailure& failure,
 }
 
 // Lets AddressSanitizer see a kernel that strays into another part of the arena.
-void Frame::expose_only(const Instruction& instruction, std::byte* scratch,
-                        size_t scratch_bytes) const {
+void Frame::expose_only(const Instruction& instruction, const Scratch& scratch,
+                        const ScratchSize& size, int threads) const {
   poison(arena_.data(), arena_.size());
-  unpoison(scratch, scratch_bytes);
-  const auto arena = reinterpret_cast<uintptr_t>(arena_.data());
-  for (const auto* ids : {&instruction.reads, &instruction.outputs}) {
-    for (const ValueId id : *ids) {
-      if (id != kNoValue && reinterpret_cast<uintptr_t>(values_[id].data) - arena < arena_.size()) {
-        unpoison(values_[id].data, values_[id].bytes);
-      }
-    }
+  unpoison(scratch.shared, size.shared);
+  for (size_t worker = 0; worker < static_cast<size_t>(threads); ++worker) {
+    unpoison(scratch.rooms + worker * scratch.room_stride, size.room);
   }
+  const auto arena = reinterpret_cast<uintptr_t>(arena_.data());
+  const auto expose = [&](ValueId id) {
+    if (id != kNoValue && reinterpret_cast<uintptr_t>(values_[id].data) - arena < arena_.size()) {
+      unpoison(values_[id].data, values_[id].bytes);
+    }
+  };
+  std::ranges::for_each(instruction.reads, expose);
+  std::ranges::for_each(instruction.outputs, expose);
+  expose(instruction.host);
 }
 
 void Frame::run_control(const Control& control, BoundStage& bound, RunState& state) {

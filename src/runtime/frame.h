@@ -70,7 +70,8 @@ class Frame {
   };
   struct BoundStep {
     std::unique_ptr<Step> step;  // Null when every result is empty.
-    size_t scratch_bytes = 0;
+    ScratchSize scratch;
+    bool own_rooms = false;  // Whether they follow its shared scratch, and are not the stage's.
     Cost cost;
   };
   struct BoundStage {
@@ -78,7 +79,8 @@ class Frame {
     std::vector<int64_t> symbols;  // What it was bound for.
     std::vector<BoundStep> steps;
     uint64_t time = 0;          // The frame's clock when it was last bound.
-    std::vector<Block> blocks;  // The temporaries, and then each step's scratch.
+    std::vector<Block> blocks;  // The temporaries, each step's scratch, and the rooms.
+    size_t room_stride = 0;
     StandingPlan plan;
     Buffer kept;
     std::unique_ptr<ControlState> control;
@@ -88,14 +90,15 @@ class Frame {
   void bind(const Stage& stage, BoundStage& bound, const RunState& state);
   void evaluate_shapes(const Stage& stage, bool afresh, const RunState& state);
   void bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const RunState& state);
-  void place_tensors(const Stage& stage, BoundStage& bound);
+  void place_tensors(const Stage& stage, BoundStage& bound, int threads);
   void run_steps(const Stage& stage, BoundStage& bound, RunState& state);
   void run_control(const Control& control, BoundStage& bound, RunState& state);
   [[noreturn]] void blame_member(const Instruction& part, const NodeFailure& failure,
                                  RunState& state) const;
   std::vector<Cost> member_costs(const Instruction& part, const BoundStep& bound,
                                  Traffic& traffic) const;
-  void expose_only(const Instruction& instruction, std::byte* scratch, size_t scratch_bytes) const;
+  void expose_only(const Instruction& instruction, const Scratch& scratch, const ScratchSize& size,
+                   int threads) const;
   void* ask(OutputSink sink, size_t output) const;
 
   const Program& program_;

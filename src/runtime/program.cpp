@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/cpu/cpu.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "passes/passes.h"
@@ -40,7 +41,8 @@ class Compiler {
         context_(context),
         offload_(offload),
         partition_(divide(graph_, offload)),
-        uses_left_(count_uses(graph_)),
+        uses_(count_uses(graph_)),
+        uses_left_(uses_),
         rounded_(rounded_steps(graph_)),
         facts_(graph_.values.size()),
         stage_of_symbol_(graph_.symbols.size()) {}
@@ -87,6 +89,7 @@ class Compiler {
   struct Facts {
     Time defined;
     Time last_read;
+    int first_written = 0;           // A step of the stage that defines it.
     bool loaded = false;             // For a constant.
     bool needs_room = false;         // For the result of an instruction, until it has a place.
     ValueId begins_with = kNoValue;  // For a Concat that only appends: its first operand's home.
@@ -127,6 +130,7 @@ class Compiler {
 
   void define(ValueId id, const OriginPtr& origin) {
     facts_[id].defined = facts_[id].last_read = now();
+    facts_[id].first_written = now().step;
     const Type& type = graph_.type(id);
     uint64_t hash = hash_combine(program_.stages.size(), static_cast<uint64_t>(type.dtype));
     for (const Size& size : type.shape) hash = hash_combine(hash, size.hash());
@@ -188,10 +192,40 @@ class Compiler {
       define(id, node.origin);
       facts_[id].needs_room = true;
     }
+    if (&backend == &backend_) host_operands(node, instruction);
     if (appends_bytes(graph_, node) && std::ranges::count(instruction.reads, kNoValue) == 0) {
       facts_[node.outputs[0]].begins_with = instruction.reads[0];
     }
     stage().instructions.push_back(std::move(instruction));
+  }
+
+  // Has the kernels before a Concat along the last axis write into its result, where they can.
+  void host_operands(const Node& node, Instruction& concat) {
+    const auto* op = node.as<op::Concat>();
+    const ValueId host = node.outputs[0];
+    if (op == nullptr || op->axis != graph_.type(host).rank() - 1 || appends_bytes(graph_, node) ||
+        context_.is_off(kConcatOptimization)) {
+      return;
+    }
+    int64_t before = 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValueId id = node.inputs[i];
+      const Type& type = graph_.type(id);
+      const std::optional<int64_t> columns = type.shape.back().constant();
+      if (!columns) return;
+      Facts& facts = facts_[id];
+      if (facts.needs_room && facts.defined.stage == now().stage && uses_[id] == 1) {
+        Instruction& maker = stage().instructions[facts.defined.step];
+        if (maker.kernel->spreads_rows()) {
+          maker.host = host;
+          maker.host_offset = byte_size(type.dtype, before);
+          concat.reads[i] = kNoValue;
+          facts.needs_room = false;
+          facts_[host].first_written = std::min(facts_[host].first_written, facts.defined.step);
+        }
+      }
+      before = checked_add(before, *columns);
+    }
   }
 
   Part part_of(std::span<const Node> nodes) const {
@@ -319,7 +353,7 @@ class Compiler {
       if (!facts.needs_room) continue;
       Stage& maker = program_.stages[facts.defined.stage];
       if (facts.last_read.stage == facts.defined.stage) {
-        maker.temporaries.push_back({id, facts.defined.step, facts.last_read.step});
+        maker.temporaries.push_back({id, facts.first_written, facts.last_read.step});
       } else {
         maker.kept.push_back(id);
       }
@@ -345,6 +379,7 @@ class Compiler {
   const Offload* offload_;
   const Partition partition_;
   Program program_;
+  const std::vector<int> uses_;
   std::vector<int> uses_left_;
   std::vector<bool> rounded_;                  // By node.
   std::map<uint64_t, ValueId> first_of_type_;  // By a hash of the stage and the type.

@@ -42,6 +42,9 @@ struct Instruction : NodeInfo {
   int highest_symbol = -1;     // Of those that it depends on, beside its operands' and results'.
   const PartKernel* part = nullptr;  // The kernel again, if it is one.
   std::vector<Member> members;
+  // Unless it is kNoValue, a Concat's result in whose rows this result is written, from a byte on.
+  ValueId host = kNoValue;
+  size_t host_offset = 0;
 };
 
 // The size of axis `axis` of operand or result `index` binds a symbol.

@@ -68,7 +68,7 @@ class AttentionStep final : public Step {
     table_ = scratch_.add<const float*>(keys_ + value_depth_, threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
@@ -97,7 +97,7 @@ class AttentionStep final : public Step {
     int64_t first;
     int64_t queries;
     int64_t keys;  // Those that any of them may see.
-    std::byte* scratch;
+    Scratch scratch;
     int worker;
   };
 

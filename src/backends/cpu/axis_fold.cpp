@@ -20,7 +20,7 @@ AxisFold::AxisFold(const Kernels& kernels, int64_t outer, int64_t rows, int64_t 
       partial_(scratch.add<float>(segments_ > 1 ? outer * segments_ * columns : 0)) {}
 
 void AxisFold::run(Fold fold, const float* x, const float* center, float scale, float* y,
-                   std::byte* scratch, Team& team) const {
+                   const Scratch& scratch, Team& team) const {
   const auto fold_one = [&](Fold how, const float* from, int64_t rows, const float* middle,
                             float factor, float* to) {
     if (columns_ == 1) {

@@ -16,7 +16,7 @@ class AxisFold {
 
   // As a FoldKernel. `center` and y are [outer, columns].
   void run(Fold fold, const float* x, const float* center, float scale, float* y,
-           std::byte* scratch, Team& team) const;
+           const Scratch& scratch, Team& team) const;
 
  private:
   const Kernels* kernels_;

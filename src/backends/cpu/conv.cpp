@@ -21,6 +21,8 @@ struct Convolution {
   Epilogue epilogue;
   std::vector<Phase> phases;
 
+  bool spreads_rows() const { return phases.size() == 1 && !epilogue.residual; }
+
   Packing packing(const Phase& phase, const Dims& weights) const {
     const bool by_input = phase.order.by_input;
     return choose_packing(kernels, groups, by_input ? weights[1] : weights[0] / groups,
@@ -51,12 +53,15 @@ class ConvStep final : public Step {
       const Packing packing = conv.packing(phase, context.inputs[1]);
       const auto packed = scratch.add<float>(phase.packed ? 0 : packing.floats());
       parts_.push_back(
-          {phase, packing, packed, {conv.kernels, packing, geometry, context.threads, scratch}});
-      scratch_bytes_ = std::max(scratch_bytes_, scratch.bytes());
+          {phase,
+           packing,
+           packed,
+           {conv.kernels, packing, geometry, context.threads, scratch, context.pitch}});
+      scratch_size_.cover(scratch.size());
     }
   }
 
-  size_t scratch_bytes() const override { return scratch_bytes_; }
+  ScratchSize scratch_size() const override { return scratch_size_; }
 
   void run(const RunContext& context) const override {
     const Destination whole = Destination::of(conv_.epilogue, context);
@@ -88,7 +93,7 @@ class ConvStep final : public Step {
   const Convolution& conv_;
   std::vector<Part> parts_;
   std::optional<Split> late_;
-  size_t scratch_bytes_ = 0;
+  ScratchSize scratch_size_;
 };
 
 KernelPtr finish(const char* kind, Convolution conv, const Request& request) {

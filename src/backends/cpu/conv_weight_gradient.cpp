@@ -60,7 +60,7 @@ class WeightGradientStep final : public Step {
                      dense_strides(shape), sizeof(float), context.threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     if (!product_) {

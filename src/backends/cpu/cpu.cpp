@@ -2,6 +2,7 @@
 
 #include "backends/cpu/half_product/half_product.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/paired/paired.h"
 #include "backends/cpu/winograd/winograd.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
@@ -40,6 +41,9 @@ class CpuBackend final : public Backend {
       if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
     }
     if (cpu::KernelPtr kernel = cpu::compile_half_product(request)) return kernel;
+    if (adds_beside_multiplies() && !context.is_off(kPairsOptimization)) {
+      if (cpu::KernelPtr kernel = cpu::compile_paired(request)) return kernel;
+    }
     cpu::KernelPtr tuned = visit_op(
         [&](const auto& op) -> cpu::KernelPtr {
           if constexpr (requires { cpu::compile(op, request); }) return cpu::compile(op, request);

@@ -9,7 +9,11 @@ namespace twite {
 
 // What a caller can turn off by name, as with a pass. Kernels ask CompileContext::is_off().
 inline constexpr const char* kWinogradOptimization = "winograd";
-inline constexpr std::array kCpuOptimizations = {kWinogradOptimization};
+inline constexpr const char* kPairsOptimization = "paired_products";
+inline constexpr const char* kColumnsOptimization = "depthwise_columns";
+inline constexpr const char* kConcatOptimization = "concat_in_place";
+inline constexpr std::array kCpuOptimizations = {kWinogradOptimization, kPairsOptimization,
+                                                 kColumnsOptimization, kConcatOptimization};
 
 // `isa` must be built and supported.
 const Backend& cpu_backend(Isa isa);

@@ -1,5 +1,7 @@
 #include "backends/cpu/depthwise.h"
 
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/depthwise_columns/columns.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/phases.h"
 #include "base/cpu.h"
@@ -22,6 +24,7 @@ struct Depthwise {
   Epilogue epilogue;
   std::vector<DepthwisePhase> phases;
   std::shared_ptr<const Buffer> packed;
+  std::optional<Isa> columns_tier;  // Absent if it may not go in strips of columns.
 
   // Each tap belongs to one phase.
   int64_t packed_floats() const {
@@ -52,6 +55,12 @@ class DepthwiseStep final : public Step {
   DepthwiseStep(const Depthwise& depthwise, const BindContext& context)
       : depthwise_(depthwise), zeros_(to_size(depthwise.channels)) {
     const Geometry whole = window_geometry(depthwise.window, context);
+    if (!depthwise.packed) packed_ = scratch_.add<float>(depthwise.packed_floats());
+    if (depthwise.columns_tier) {
+      columns_ = DepthwiseColumns::of(*depthwise.columns_tier, depthwise.kernels,
+                                      depthwise.phases[0].window.geometry(whole), context.threads);
+      if (columns_) return;
+    }
     int64_t pieces = 0;
     int64_t cost = 0;
     for (const DepthwisePhase& phase : depthwise.phases) {
@@ -67,10 +76,9 @@ class DepthwiseStep final : public Step {
     split_ = split_work(pieces, cost, context.threads);
     ahead_ = {whole, pieces, std::ssize(parts_)};
     table_ = scratch_.add<const float*>(entries_, context.threads);
-    if (!depthwise.packed) packed_ = scratch_.add<float>(depthwise.packed_floats());
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const int64_t channels = depthwise_.channels;
@@ -78,6 +86,7 @@ class DepthwiseStep final : public Step {
         depthwise_.packed ? depthwise_.packed->as<float>() : packed_.in(context.scratch);
     if (!depthwise_.packed) depthwise_.pack(context.input<float>(1), weights);
     const Destination destination = Destination::of(depthwise_.epilogue, context);
+    if (columns_) return columns_->run(context.input<float>(0), weights, destination, context.team);
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
       TableRoom room;
       const float** table = room.or_else(entries_, table_.in(context.scratch, worker));
@@ -118,6 +127,7 @@ class DepthwiseStep final : public Step {
   };
 
   const Depthwise& depthwise_;
+  std::optional<DepthwiseColumns> columns_;  // It takes the place of the parts.
   std::vector<Part> parts_;
   std::vector<float> zeros_;
   int64_t entries_ = 0;
@@ -155,6 +165,9 @@ KernelPtr depthwise_in_phases(Depthwise depthwise, std::vector<WindowPhase> phas
           depthwise.pack(weights->load().as<float>(),
                          static_cast<float*>(static_cast<void*>(packed)));
         });
+  }
+  if (depthwise.phases.size() == 1 && !request.context.is_off(kColumnsOptimization)) {
+    depthwise.columns_tier = request.isa;
   }
   const int held = depthwise.packed ? 1 : -1;
   std::string name = str("depthwise ", join(depthwise.window.kernel, "x"), ' ', request.tier);

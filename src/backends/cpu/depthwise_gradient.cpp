@@ -38,7 +38,7 @@ class DepthwiseGradientStep final : public Step {
              .total = scratch_.add<float>(floats_)});
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     if (!work_) {

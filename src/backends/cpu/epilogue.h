@@ -41,10 +41,22 @@ struct Destination {
             .high = activation.beta};
   }
 
+  // The same for one part of a long sum. The first has the bias, and the last all the rest.
+  Finish finish_of_chunk(int64_t offset, int64_t stride, int64_t column, bool first,
+                         bool last) const {
+    const Destination part{out, first ? bias : nullptr, last ? residual : nullptr,
+                           last ? activation : Unary{}};
+    return part.finish(offset, stride, column);
+  }
+
+  bool ends_in_registers() const {
+    return activation.is_identity() || activation.fn == UnaryFn::kClamp;
+  }
+
   // What a kernel's Finish leaves undone.
   void activate(const Kernels& kernels, int64_t offset, int64_t stride, int64_t pixels,
                 int64_t columns) const {
-    if (activation.is_identity() || activation.fn == UnaryFn::kClamp) return;
+    if (ends_in_registers()) return;
     const bool dense = columns == stride;
     for (int64_t p = 0; p < (dense ? 1 : pixels); ++p) {
       float* run = out + offset + p * stride;

@@ -36,7 +36,7 @@ class PackedMatMulStep final : public Step {
     transposed_ = scratch_.add<float>(element_count(shape));
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const float* a = context.input<float>(0);
@@ -101,8 +101,10 @@ class MatMulStep final : public Step {
     }
   }
 
-  size_t scratch_bytes() const override {
-    return std::max(scratch_.bytes(), thinned_ ? thinned_->scratch_bytes() : 0);
+  ScratchSize scratch_size() const override {
+    ScratchSize size = scratch_.size();
+    if (thinned_) size.cover(thinned_->scratch_size());
+    return size;
   }
 
   void run(const RunContext& context) const override {

@@ -66,6 +66,7 @@ class CopyStep final : public Step {
 
   void run(const RunContext& context) const override {
     for (size_t i = 0; i < parts_.size(); ++i) {
+      if (context.inputs[i] == nullptr) continue;  // It is in its place already.
       const Part& part = parts_[i];
       part.copy.run(context.input<std::byte>(i) + part.source_offset,
                     context.output<std::byte>() + part.target_offset, context.team);

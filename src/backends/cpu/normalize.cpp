@@ -59,7 +59,7 @@ class NormalizeStep final : public Step {
     scale_ = scratch_.add<float>(outer_ * columns_);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const float* x = context.input<float>(0);

@@ -83,6 +83,10 @@ KernelPtr make_kernel(std::string name, State state, int held_operand = -1) {
         : name_(std::move(label)), state_(std::move(data)), held_(held) {}
     std::string name() const override { return name_; }
     bool holds(size_t operand) const override { return static_cast<int>(operand) == held_; }
+    bool spreads_rows() const override {
+      if constexpr (requires { state_.spreads_rows(); }) return state_.spreads_rows();
+      return false;
+    }
     std::unique_ptr<Step> bind(const BindContext& context) const override {
       return std::make_unique<StepType>(state_, context);
     }

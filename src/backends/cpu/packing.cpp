@@ -1,5 +1,7 @@
 #include "backends/cpu/packing.h"
 
+#include <numeric>
+
 #include "backends/cpu/strided_copy.h"
 #include "backends/cpu/work.h"
 
@@ -148,6 +150,12 @@ Packing choose_packing(const Kernels& kernels, int64_t groups, int64_t outputs, 
   return packing;
 }
 
+WeightOrder all_taps(int64_t taps) {
+  WeightOrder order{.stored_taps = taps, .taps = std::vector<int64_t>(to_size(taps))};
+  std::iota(order.taps.begin(), order.taps.end(), 0);
+  return order;
+}
+
 void pack(const Packing& packing, const WeightOrder& order, const float* weights, float* packed,
           Team& team) {
   if (packing.floats() == 0) return;
@@ -161,6 +169,20 @@ void pack(const Packing& packing, const WeightOrder& order, const float* weights
   split_work(packer.pieces(), packer.piece_floats(), team.size()).run(team, pack_some);
 }
 
+void pack(const Packing& packing, const WeightOrder& order, const Constant& weights, float* packed,
+          Team& team) {
+  if (packing.floats() == 0) return;
+  const Packer packer(packing, order);
+  std::vector<Buffer> pieces(to_size(team.size()));
+  team.parallel_for(packer.pieces(), [&](int64_t index, int worker) {
+    Buffer& room = pieces[to_size(worker)];
+    if (room.size() == 0) room = Buffer(byte_size(DType::kF32, packer.piece_floats()));
+    const Piece piece = packer.piece(index);
+    weights.read(packer.first_float(piece), packer.floats(piece), room.data());
+    packer.pack(piece, room.as<float>(), packed);
+  });
+}
+
 std::shared_ptr<const Buffer> pack_constant(const Packing& packing, const WeightOrder& order,
                                             const Constant& weights,
                                             const CompileContext& context) {
@@ -168,16 +190,7 @@ std::shared_ptr<const Buffer> pack_constant(const Packing& packing, const Weight
                             packing.panel,  packing.chunk,   order.by_input ? 1 : 0};
   form.insert(form.end(), order.taps.begin(), order.taps.end());
   const auto fill = [&](std::byte* packed) {
-    if (packing.floats() == 0) return;
-    const Packer packer(packing, order);
-    std::vector<Buffer> pieces(to_size(context.team.size()));
-    context.team.parallel_for(packer.pieces(), [&](int64_t index, int worker) {
-      Buffer& room = pieces[to_size(worker)];
-      if (room.size() == 0) room = Buffer(byte_size(DType::kF32, packer.piece_floats()));
-      const Piece piece = packer.piece(index);
-      weights.read(packer.first_float(piece), packer.floats(piece), room.data());
-      packer.pack(piece, room.as<float>(), static_cast<float*>(static_cast<void*>(packed)));
-    });
+    pack(packing, order, weights, static_cast<float*>(static_cast<void*>(packed)), context.team);
   };
   return context.weights.get(weights, form, byte_size(DType::kF32, packing.floats()), fill);
 }

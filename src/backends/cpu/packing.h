@@ -42,11 +42,18 @@ struct WeightOrder {
   std::vector<int64_t> taps{0};  // For each packed tap, the stored one.
 };
 
+// For a convolution's weights as they are.
+WeightOrder all_taps(int64_t taps);
+
 // Packs weights that are in memory.
 void pack(const Packing& packing, const WeightOrder& order, const float* weights, float* packed,
           Team& team);
 
-// Reads and packs a constant piece by piece, or finds it packed already.
+// Reads and packs a constant piece by piece.
+void pack(const Packing& packing, const WeightOrder& order, const Constant& weights, float* packed,
+          Team& team);
+
+// The same into a buffer of its own, unless that exists already.
 std::shared_ptr<const Buffer> pack_constant(const Packing& packing, const WeightOrder& order,
                                             const Constant& weights, const CompileContext& context);
 

@@ -17,7 +17,7 @@ PaddedImage::PaddedImage(const Geometry& geometry, int threads, ScratchLayout& s
   copy_ = scratch.add<float>(checked_mul(geometry.batch, image_floats_));
 }
 
-const float* PaddedImage::make(const float* image, std::byte* scratch, Team& team) const {
+const float* PaddedImage::make(const float* image, const Scratch& scratch, Team& team) const {
   if (!copies_) return image;
   float* const copy = copy_.in(scratch);
   split_.run(team, [&](int64_t begin, int64_t end, int /*worker*/) {

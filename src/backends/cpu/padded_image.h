@@ -12,7 +12,7 @@ class PaddedImage {
   // No pad is negative.
   PaddedImage(const Geometry& geometry, int threads, ScratchLayout& scratch);
 
-  const float* make(const float* image, std::byte* scratch, Team& team) const;
+  const float* make(const float* image, const Scratch& scratch, Team& team) const;
 
   // From the image to the first pixel of each window.
   Walk windows() const;

@@ -76,7 +76,7 @@ class PoolStep final : public Step {
         scale_(scratch_.add<float>(block_, context.threads)),
         scales_(pooling.op, geometry_, context) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
@@ -128,7 +128,7 @@ class GlobalPoolStep final : public Step {
     });
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     fold_.run(kind_, context.input<float>(0), nullptr, scale_, context.output<float>(),
@@ -153,7 +153,7 @@ class AnyPoolStep final : public Step {
     }
   }
 
-  size_t scratch_bytes() const override { return step_->scratch_bytes(); }
+  ScratchSize scratch_size() const override { return step_->scratch_size(); }
   void run(const RunContext& context) const override { step_->run(context); }
 
  private:
@@ -186,7 +186,7 @@ class PoolGradientStep final : public Step {
         scale_(scratch_.add<float>(block_, context.threads)),
         scales_(pooling.op, geometry_, context) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {

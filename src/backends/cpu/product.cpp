@@ -6,10 +6,6 @@
 namespace twite::cpu {
 namespace {
 
-// With fewer channels than this, as in a first layer, a tap is too short a loop.
-constexpr int64_t kFewChannels = 12;
-// Reading weights up to this size twice costs two threads less than handing pixels to each other.
-constexpr int64_t kSharedWeightBytes = 128 << 10;
 // Weights up to this size stay in the level 1 cache, so blocks can be small and output sequential.
 constexpr int64_t kSmallWeightBytes = 24 << 10;
 constexpr int64_t kSmallBlockPixels = 96;
@@ -18,7 +14,19 @@ constexpr int64_t kMostBlockPixels = 256;
 // A block's pixels get one part in this many of the level 2 cache. The weights and the results pass
 // through it too, and rows that lie a power of two apart reach only some of its sets.
 constexpr int64_t kCacheParts = 3;
-constexpr int64_t kMostTableEntries = 4096;
+
+// A block's pixels stay in the level 2 cache while every panel of a chunk passes over them, so the
+// weights come from memory once for each block.
+int64_t block_pixels(const Packing& packing, const BlockTables& tables) {
+  const auto& axes = tables.geometry().axes;
+  const int64_t spread = std::min(axes[2].stride * axes[1].stride, packing.taps);
+  const int64_t pixel_bytes =
+      std::max<int64_t>(spread * packing.chunk_depth(0), 1) * int64_t{sizeof(float)};
+  const bool small =
+      tables.has_whole_rows() || checked_mul(packing.floats(), sizeof(float)) <= kSmallWeightBytes;
+  return std::min(static_cast<int64_t>(l2_cache_bytes()) / kCacheParts / pixel_bytes,
+                  small ? kSmallBlockPixels : kMostBlockPixels);
+}
 
 void multiply_bands(const Kernels& kernels, DotArgs& whole, int64_t vectors, const Bands& bands) {
   if (bands.is_whole() || whole.taps == 0)
@@ -48,112 +56,45 @@ struct Product::Block {
 };
 
 Product::Product(const Kernels& kernels, const Packing& packing, const Geometry& geometry,
-                 int threads, ScratchLayout& scratch)
+                 int threads, ScratchLayout& scratch, int64_t pitch)
     : kernels_(&kernels),
       packing_(packing),
-      geometry_(flattened(geometry)),
-      whole_rows_(geometry.width().kernel > 1 && geometry.width().dilation == 1 &&
-                  packing.groups == 1 && packing.inputs <= std::min(kFewChannels, packing.chunk)),
-      taps_(whole_rows_ ? packing.taps / geometry.width().kernel : packing.taps),
+      pitch_(pitch != 0 ? pitch : packing.groups * packing.outputs),
+      tables_(packing, geometry),
       tile_(kernels.dot_pixels[packing.panel / kernels.lanes - 1]),
-      group_panels_(ceil_div(packing.outputs, packing.panel)) {
-  choose_blocks(threads);
-  const int64_t tap_floats = geometry.channels * (whole_rows_ ? geometry.width().kernel : 1);
-  const int64_t entries = checked_mul(taps_, block_tiles_ * tile_);
-  zeros_.resize(to_size(tap_floats));
-  table_ = scratch.add<const float*>(entries, threads);
-  pieces_ = scratch.add<float>(whole_rows_ ? checked_mul(entries, tap_floats) : 0, threads);
+      cuts_(packing, tables_, kernels.lanes, tile_, block_pixels(packing, tables_), threads) {
+  tables_.reserve(cuts_.block_pixels(), threads, scratch);
 }
 
-// A block's pixels stay in the level 2 cache while every panel of a chunk passes over them, so the
-// weights come from memory once for each block.
-void Product::choose_blocks(int threads) {
-  const int64_t pixels = geometry_.pixels();
-  const int64_t weight_bytes = checked_mul(packing_.floats(), sizeof(float));
-  const Geometry::Axis& width = geometry_.width();
-  const int64_t spread = std::min(width.stride * geometry_.axes[1].stride, packing_.taps);
-  const int64_t pixel_bytes =
-      std::max<int64_t>(spread * packing_.chunk_depth(0), 1) * int64_t{sizeof(float)};
-  int64_t block = static_cast<int64_t>(l2_cache_bytes()) / kCacheParts / pixel_bytes;
-  const bool small = whole_rows_ || weight_bytes <= kSmallWeightBytes;
-  block = std::min(block, small ? kSmallBlockPixels : kMostBlockPixels);
-  block = std::min(block, kMostTableEntries / std::max<int64_t>(taps_, 1));
-  const int64_t tiles = ceil_div(pixels, tile_);
-  block_tiles_ = std::clamp<int64_t>(block / tile_, 1, tiles);
-
-  // Threads share whichever is larger, the weights or the pixels, and each reads all of the other.
-  const int64_t panels = packing_.groups * group_panels_;
-  const int64_t blocks = ceil_div(tiles, block_tiles_);
-  // A multiply-add of a vector takes about as long as an element of a simple loop. So does each
-  // weight's way from memory.
-  const int64_t panel_steps = std::max<int64_t>(packing_.inputs * packing_.taps, 1);
-  const int64_t panel_cost =
-      checked_mul(checked_mul(panel_steps, packing_.panel), ceil_div(pixels, kernels_->lanes) + 1);
-  const Split by_panels = split_work(panels, panel_cost, threads);
-  const Split by_tiles = split_work(tiles, checked_mul(panel_cost, panels) / tiles, threads);
-  const bool many_weights =
-      packing_.groups * packing_.outputs * packing_.taps > pixels &&
-      (weight_bytes > kSharedWeightBytes || tiles < kTasksPerThread * threads);
-  if (blocks < by_tiles.tasks && many_weights && by_panels.tasks >= threads) {
-    pixel_split_ = {tiles, blocks};
-    const int64_t parts = round_up(ceil_div(by_panels.tasks, blocks), threads);
-    column_split_ = {panels, std::min(parts, panels)};
-  } else {
-    const int64_t parts =
-        std::max(by_tiles.tasks, std::min(blocks, threads * 16 * kTasksPerThread));
-    pixel_split_ =
-        by_tiles.tasks == 1 ? by_tiles : Split{tiles, std::min(round_up(parts, threads), tiles)};
-    column_split_ = {panels, 1};
-  }
-}
-
-void Product::run(const Operands& operands, std::byte* scratch, Team& team) const {
-  team.parallel_for(tasks(),
-                    [&](int64_t task, int worker) { run_task(operands, task, scratch, worker); });
-}
-
-void Product::run_task(const Operands& operands, int64_t task, std::byte* scratch,
-                       int worker) const {
-  const int64_t part = task % pixel_split_.tasks;
-  const int64_t columns = task / pixel_split_.tasks;
-  const int64_t first_tile = pixel_split_.begin(part);
-  const int64_t tiles = pixel_split_.end(part) - first_tile;
-  const int64_t end = std::min((first_tile + tiles) * tile_, geometry_.pixels());
-  const int64_t most = ceil_div(tiles, ceil_div(tiles, block_tiles_)) * tile_;
-  const int64_t row = geometry_.width().output;
-  TableRoom room;
-  const float** table = room.or_else(taps_ * most, table_.in(scratch, worker));
-
-  for (int64_t first = first_tile * tile_; first < end;) {
-    int64_t count = std::min(most, end - first);
-    if (geometry_.has_gaps()) count = std::min(count, row - first % row);
-    if (whole_rows_) {
-      fill_row_table(geometry_, operands.x, zeros_.data(), first, count, table,
-                     pieces_.in(scratch, worker));
-    } else if (packing_.inputs > 0) {
-      fill_table(geometry_, operands.x, zeros_.data(), first, count, table);
-    }
-    run_block(operands, {table, count, Bands(geometry_, taps_, first, count, tile_),
-                         geometry_.place(first) * packing_.groups * packing_.outputs,
-                         column_split_.begin(columns), column_split_.end(columns)});
-    first += count;
-  }
+void Product::run(const Operands& operands, const Scratch& scratch, Team& team) const {
+  const Geometry& geometry = tables_.geometry();
+  team.parallel_for(cuts_.tasks(), [&](int64_t task, int worker) {
+    TableRoom room;
+    cuts_.for_blocks(task, [&](int64_t first, int64_t count) {
+      run_block(operands,
+                {tables_.fill(operands.x, first, count, room, scratch, worker), count,
+                 Bands(geometry, tables_.taps(), first, count, tile_),
+                 geometry.place(first) * pitch_, cuts_.first_panel(task), cuts_.end_panel(task)});
+    });
+  });
 }
 
 void Product::run_block(const Operands& operands, const Block& block) const {
   const Packing& packing = packing_;
+  const Geometry& geometry = tables_.geometry();
+  const int64_t group_panels = ceil_div(packing.outputs, packing.panel);
   const Destination& destination = operands.destination;
-  const int64_t stride = packing.groups * packing.outputs * geometry_.width().step;
+  const int64_t stride = pitch_ * geometry.width().step;
   const float* const packed_end =
       operands.packed + packing.groups * packing.inputs * packing.padded_outputs * packing.taps;
   const int64_t lanes = kernels_->lanes;
 
   for (int64_t panel = block.first_panel; panel < block.end_panel;) {
-    const int64_t group = panel / group_panels_;
-    const int64_t end_panel = std::min(block.end_panel, (group + 1) * group_panels_);
-    const int64_t begin = (panel - group * group_panels_) * packing.panel;
+    const int64_t group = panel / group_panels;
+    const int64_t end_panel = std::min(block.end_panel, (group + 1) * group_panels);
+    const int64_t begin = (panel - group * group_panels) * packing.panel;
     const int64_t end =
-        std::min((end_panel - group * group_panels_) * packing.panel, packing.outputs);
+        std::min((end_panel - group * group_panels) * packing.panel, packing.outputs);
 
     for (int64_t input = 0; input == 0 || input < packing.inputs; input += packing.chunk) {
       const int64_t depth = packing.chunk_depth(input);
@@ -169,20 +110,16 @@ void Product::run_block(const Operands& operands, const Block& block) const {
             .table = block.table,
             .table_stride = to_size(block.pixels),
             .offset = to_size(group * packing.inputs + input),
-            .taps = to_size(depth == 0 ? 0 : taps_),
-            .depth = to_size(whole_rows_ ? depth * geometry_.width().kernel : depth),
+            .taps = to_size(depth == 0 ? 0 : tables_.taps()),
+            .depth = to_size(tables_.tap_depth(depth)),
             .weights = weights,
             .ahead = ahead,
             .ahead_end = ahead + std::min<int64_t>(floats, packed_end - ahead),
             .last_columns = static_cast<int>(std::min(width, end - output) - (width - lanes)),
             .accumulate = input > 0,
-            .finish = destination.finish(block.offset, stride, group * packing.outputs + output)};
-        if (input > 0) args.finish.bias = nullptr;
-        if (!last_chunk) {
-          args.finish.residual = nullptr;
-          args.finish.has_low = args.finish.has_high = false;
-        }
-        if (geometry_.pixels() == 1 && args.taps == 1 && output + kVectorPanels * width <= end) {
+            .finish = destination.finish_of_chunk(
+                block.offset, stride, group * packing.outputs + output, input == 0, last_chunk)};
+        if (geometry.pixels() == 1 && args.taps == 1 && output + kVectorPanels * width <= end) {
           kernels_->dot_vector[width / lanes - 1](args);
           output += (kVectorPanels - 1) * width;
         } else {
@@ -194,7 +131,7 @@ void Product::run_block(const Operands& operands, const Block& block) const {
   }
 
   const auto column = [&](int64_t panel) {
-    return panel / group_panels_ * packing.outputs + panel % group_panels_ * packing.panel;
+    return panel / group_panels * packing.outputs + panel % group_panels * packing.panel;
   };
   const int64_t begin = column(block.first_panel);
   destination.activate(*kernels_, block.offset + begin, stride, block.pixels,

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "backends/cpu/epilogue.h"
-#include "backends/cpu/geometry.h"
-#include "backends/cpu/packing.h"
+#include "backends/cpu/product_blocks.h"
 
 namespace twite::cpu {
 
@@ -21,32 +20,23 @@ class Product {
     Destination destination;
   };
 
+  // Pixels of the result are `pitch` apart, or with 0 follow one another.
   Product(const Kernels& kernels, const Packing& packing, const Geometry& geometry, int threads,
-          ScratchLayout& scratch);
+          ScratchLayout& scratch, int64_t pitch = 0);
 
-  void run(const Operands& operands, std::byte* scratch, Team& team) const;
+  void run(const Operands& operands, const Scratch& scratch, Team& team) const;
 
  private:
   struct Block;
 
-  void choose_blocks(int threads);
-  int64_t tasks() const { return column_split_.tasks * pixel_split_.tasks; }
-  void run_task(const Operands& operands, int64_t task, std::byte* scratch, int worker) const;
   void run_block(const Operands& operands, const Block& block) const;
 
   const Kernels* kernels_;
   Packing packing_;
-  Geometry geometry_;
-  bool whole_rows_;  // Whether a row of the window is one tap.
-  int64_t taps_;
-  int64_t tile_;             // Pixels in a register tile.
-  int64_t block_tiles_ = 1;  // The most that meet one panel in a row.
-  int64_t group_panels_;
-  Split pixel_split_;   // Over tiles.
-  Split column_split_;  // Over the panels of all groups.
-  std::vector<float> zeros_;
-  ScratchSlot<const float*> table_;
-  ScratchSlot<float> pieces_;
+  int64_t pitch_;
+  BlockTables tables_;
+  int64_t tile_;  // Pixels in a register tile.
+  ProductCuts cuts_;
 };
 
 }  // namespace twite::cpu

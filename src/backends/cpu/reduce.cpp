@@ -32,7 +32,7 @@ class ReduceStep final : public Step {
     }
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();

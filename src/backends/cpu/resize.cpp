@@ -61,7 +61,7 @@ class ResizeStep final : public Step {
     }
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const float* x = context.input<float>(0);

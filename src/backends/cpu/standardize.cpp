@@ -102,7 +102,7 @@ class MomentsStep final : public Step {
         partial_(scratch_.add<float>(checked_mul(rows_.segments, 3 * rows_.columns))),
         totals_(scratch_.add<double>(2 * rows_.channels)) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const float* x = context.input<float>(0);
@@ -169,7 +169,7 @@ class MomentsStep final : public Step {
 // What the steps that have Standardize's four operands share.
 class StandardizeBase : public Step {
  public:
-  size_t scratch_bytes() const final { return scratch_.bytes(); }
+  ScratchSize scratch_size() const final { return scratch_.size(); }
 
  protected:
   StandardizeBase(const Standardizing& state, const BindContext& context)

@@ -92,28 +92,59 @@ void copy_line(const std::byte* from, int64_t from_stride, std::byte* to, int64_
   }
 }
 
+using Bytes = uint8_t __attribute__((vector_size(16)));
+using Rows = uint64_t __attribute__((vector_size(16)));
+
+Bytes zip_low_bytes(Bytes a, Bytes b) {
+  return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+}
+Bytes zip_high_bytes(Bytes a, Bytes b) {
+  return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                 31);
+}
+
+void store_halves(std::byte* to, int64_t stride, Rows rows) {
+  const uint64_t halves[] = {rows[0], rows[1]};
+  std::memcpy(to, &halves[0], sizeof(uint64_t));
+  std::memcpy(to + stride, &halves[1], sizeof(uint64_t));
+}
+
+// Interleaves a quantized photo's three planes, and gives how many pixels it has done. Each store
+// has two pixels, and two bytes too many, which the next overwrites.
+int64_t interleave_bytes(const std::byte* from, int64_t from_stride, std::byte* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + 16 < count; i += 16) {
+    const auto plane = [&](int k) {
+      return std::bit_cast<Bytes>(load_words(from + k * from_stride + i));
+    };
+    const auto put = [&](Bytes four) {
+      const auto padded = std::bit_cast<Rows>(four);
+      store_halves(to, 6, (padded & 0xFFFFFF) | (padded >> 32 << 24));
+      to += 12;
+    };
+    const auto put_eight = [&](Bytes ends, Bytes middles) {
+      put(zip_low_bytes(ends, middles));
+      put(zip_high_bytes(ends, middles));
+    };
+    const Bytes planes[] = {plane(0), plane(1), plane(2)};
+    put_eight(zip_low_bytes(planes[0], planes[2]), zip_low_bytes(planes[1], Bytes{}));
+    put_eight(zip_high_bytes(planes[0], planes[2]), zip_high_bytes(planes[1], Bytes{}));
+  }
+  return i;
+}
+
 // Three rounds of interleaving turn eight rows of eight bytes into their columns.
 void transpose_8x8_bytes(const std::byte* from, int64_t from_stride, std::byte* to,
                          int64_t to_stride) {
-  using Bytes = uint8_t __attribute__((vector_size(16)));
-  using Rows = uint64_t __attribute__((vector_size(16)));
-  const auto low = [](Bytes a, Bytes b) {
-    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-  };
-  const auto high = [](Bytes a, Bytes b) {
-    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
-                                   31);
-  };
+  const auto low = [](Bytes a, Bytes b) { return zip_low_bytes(a, b); };
+  const auto high = [](Bytes a, Bytes b) { return zip_high_bytes(a, b); };
   const auto row = [&](int64_t index) {
     uint64_t bytes = 0;
     std::memcpy(&bytes, from + index * from_stride, sizeof bytes);
     return std::bit_cast<Bytes>(Rows{bytes, 0});
   };
   const auto put = [&](int64_t index, Bytes two) {
-    const auto rows = std::bit_cast<Rows>(two);
-    const uint64_t halves[] = {rows[0], rows[1]};
-    std::memcpy(to + index * to_stride, &halves[0], sizeof(uint64_t));
-    std::memcpy(to + (index + 1) * to_stride, &halves[1], sizeof(uint64_t));
+    store_halves(to + index * to_stride, to_stride, std::bit_cast<Rows>(two));
   };
   const Bytes a = low(row(0), row(4));
   const Bytes b = low(row(1), row(5));
@@ -128,6 +159,12 @@ void transpose_8x8_bytes(const std::byte* from, int64_t from_stride, std::byte* 
 // As transpose_words, for single bytes.
 void transpose_bytes(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
                      int64_t rows, int64_t columns) {
+  if (rows == 3 && to_stride == 3) {
+    const int64_t done = interleave_bytes(from, from_stride, to, columns);
+    from += done;
+    to += 3 * done;
+    columns -= done;
+  }
   if (rows < 8 || columns < 8) {
     // Along the longer side.
     for (int64_t r = 0; r < rows && rows < columns; ++r) {

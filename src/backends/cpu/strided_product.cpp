@@ -165,7 +165,7 @@ void StridedProduct::choose_tasks(int threads) {
   task_split_ = {all, std::min(all, wanted)};
 }
 
-void StridedProduct::run(OperandsOf operands, std::byte* scratch, Team& team) const {
+void StridedProduct::run(OperandsOf operands, const Scratch& scratch, Team& team) const {
   const auto run_some = [&](int64_t begin, int64_t end, int worker) {
     for (int64_t task = begin; task < end; ++task) run_task(operands, task, scratch, worker, team);
   };
@@ -181,8 +181,8 @@ void StridedProduct::run(OperandsOf operands, std::byte* scratch, Team& team) co
   }
 }
 
-void StridedProduct::run_task(OperandsOf operands, int64_t index, std::byte* scratch, int worker,
-                              const Team& team) const {
+void StridedProduct::run_task(OperandsOf operands, int64_t index, const Scratch& scratch,
+                              int worker, const Team& team) const {
   // Takes the next digit of the index.
   const auto part = [&](const Split& split, int64_t unit, int64_t size) {
     if (split.tasks == 1) return Range{0, size};

@@ -35,7 +35,7 @@ class StridedProduct {
   StridedProduct(const Kernels& kernels, const Layout& layout, int threads, ScratchLayout& scratch);
 
   // One that was made for one thread may run within a task of the team.
-  void run(OperandsOf operands, std::byte* scratch, Team& team) const;
+  void run(OperandsOf operands, const Scratch& scratch, Team& team) const;
 
  private:
   struct Range {
@@ -48,7 +48,7 @@ class StridedProduct {
 
   void choose_blocks();
   void choose_tasks(int threads);
-  void run_task(OperandsOf operands, int64_t index, std::byte* scratch, int worker,
+  void run_task(OperandsOf operands, int64_t index, const Scratch& scratch, int worker,
                 const Team& team) const;
   void run_few_rows(const Task& task) const;
   void run_chunk(const Task& task, Range rows, Range steps) const;

@@ -62,13 +62,13 @@ ThinnedProduct::ThinnedProduct(const Kernels& kernels, const Layout& layout, int
                                                   .b_by_column = b_by_column,
                                                   .out_stride = columns},
                            threads, scratch);
-    scratch_bytes_ = std::max(scratch_bytes_, scratch.bytes());
+    scratch_size_.cover(scratch.size());
   }
 }
 
 // A NaN makes its unit live.
 ThinnedProduct::Units ThinnedProduct::live_units(const float* a, int64_t examples,
-                                                 std::byte* scratch) const {
+                                                 const Scratch& scratch) const {
   const size_t units = to_size(layout_.units);
   float* least = bounds_.in(scratch);
   float* most = least + units;
@@ -96,7 +96,7 @@ void ThinnedProduct::spread_rows(Units live, float* out) const {
   std::fill_n(out, done * columns, 0.0F);
 }
 
-bool ThinnedProduct::run(const StridedProduct::Operands& operands, std::byte* scratch,
+bool ThinnedProduct::run(const StridedProduct::Operands& operands, const Scratch& scratch,
                          Team& team) const {
   Units live;
   for (const int64_t examples : {kProbedExamples, layout_.examples}) {

@@ -26,16 +26,16 @@ class ThinnedProduct {
 
   ThinnedProduct(const Kernels& kernels, const Layout& layout, int threads);
 
-  size_t scratch_bytes() const { return scratch_bytes_; }
+  ScratchSize scratch_size() const { return scratch_size_; }
 
   // Does nothing, and gives false, if too few units are silent. Where they are the result's rows,
   // the destination may have no epilogue.
-  bool run(const StridedProduct::Operands& operands, std::byte* scratch, Team& team) const;
+  bool run(const StridedProduct::Operands& operands, const Scratch& scratch, Team& team) const;
 
  private:
   using Units = std::span<const int32_t>;
 
-  Units live_units(const float* a, int64_t examples, std::byte* scratch) const;
+  Units live_units(const float* a, int64_t examples, const Scratch& scratch) const;
   void spread_rows(Units live, float* out) const;
 
   const Kernels* kernels_;
@@ -46,7 +46,7 @@ class ThinnedProduct {
   ScratchSlot<int32_t> live_;
   ScratchSlot<float> a_;
   ScratchSlot<float> b_;
-  size_t scratch_bytes_ = 0;
+  ScratchSize scratch_size_;
 };
 
 }  // namespace twite::cpu

@@ -28,7 +28,7 @@ class TopKStep final : public Step {
         split_(split_work(element_count(context.outputs[0]) / k_, length_ * 2, context.threads)),
         candidates_(scratch_.add<uint64_t>(room_, context.threads)) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {

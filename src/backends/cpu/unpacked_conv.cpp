@@ -39,7 +39,7 @@ class UnpackedConvStep final : public Step {
                   .out_stride = context.outputs[0].back()},
                  context.threads, scratch_) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const float* x = image_.make(context.input<float>(0), context.scratch, context.team);
@@ -69,7 +69,7 @@ class PointwiseTransposeStep final : public Step {
       : epilogue_(conv.op.epilogue),
         product_(conv.kernels, layout(context), context.threads, scratch_) {}
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const StridedProduct::Operands operands{context.input<float>(0), context.input<float>(1),
@@ -126,11 +126,12 @@ class PatchTransposeStep final : public Step {
     ScratchLayout own;
     whole_band_.emplace(kernels_, layout(band_), 1, own);
     if (height % band_ != 0) last_band_.emplace(kernels_, layout(height % band_), 1, own);
-    product_scratch_ = scratch_.add<std::byte>(checked_cast<int64_t>(own.bytes()), context.threads);
+    product_scratch_ =
+        scratch_.add<std::byte>(checked_cast<int64_t>(own.size().shared), context.threads);
     patches_ = scratch_.add<float>(band_ * width * patch_, context.threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     std::fill_n(weights_.in(context.scratch), geometry_.channels * patch_, 0.0F);
@@ -159,7 +160,7 @@ class PatchTransposeStep final : public Step {
           {patches}};
       (rows == band_ ? whole_band_ : last_band_)
           ->run([&](int64_t /*matrix*/) { return operands; },
-                product_scratch_.in(context.scratch, worker), context.team);
+                {product_scratch_.in(context.scratch, worker)}, context.team);
       add_patches(patches, y, rows, destination.out);
     }
     if (destination.activation.is_identity()) return;

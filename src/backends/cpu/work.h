@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
+#include "backends/scratch.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "base/team.h"
@@ -52,28 +54,32 @@ inline Split split_work(int64_t items, int64_t cost_each, int threads) {
 template <class T>
 struct ScratchSlot {
   size_t offset = 0;
-  size_t worker_bytes = 0;
+  bool in_rooms = false;
 
-  T* in(std::byte* scratch, int worker = 0) const {
-    return static_cast<T*>(static_cast<void*>(scratch + offset + worker_bytes * to_size(worker)));
+  T* in(const Scratch& scratch, int worker = 0) const {
+    std::byte* start =
+        in_rooms ? scratch.rooms + scratch.room_stride * to_size(worker) : scratch.shared;
+    return static_cast<T*>(static_cast<void*>(start + offset));
   }
 };
 
 class ScratchLayout {
  public:
-  // Room for `count` elements for each of `workers`, on cache lines of their own.
+  // Room for `count` elements, on cache lines of their own. `workers` is 1, or all of the team.
   template <class T>
   ScratchSlot<T> add(int64_t count, int workers = 1) {
     const int64_t each = round_up(checked_mul(count, sizeof(T)), kAlignment);
-    const ScratchSlot<T> slot{bytes(), checked_cast<size_t>(each)};
-    bytes_ = checked_add(bytes_, checked_mul(each, workers));
-    return slot;
+    total_ = checked_add(total_, checked_mul(each, workers));
+    static_cast<void>(checked_cast<size_t>(total_));
+    size_t& end = workers > 1 ? size_.room : size_.shared;
+    return {std::exchange(end, end + to_size(each)), workers > 1};
   }
 
-  size_t bytes() const { return checked_cast<size_t>(bytes_); }
+  const ScratchSize& size() const { return size_; }
 
  private:
-  int64_t bytes_ = 0;
+  ScratchSize size_;
+  int64_t total_ = 0;
 };
 
 }  // namespace twite::cpu

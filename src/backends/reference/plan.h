@@ -27,7 +27,7 @@ class Call {
   }
   template <class T>
   T* scratch() const {
-    return static_cast<T*>(static_cast<void*>(context_.scratch));
+    return static_cast<T*>(static_cast<void*>(context_.scratch.shared));
   }
 
   // Every loop reports its work here, in elements, so that a cancellation is seen soon.

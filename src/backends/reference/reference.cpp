@@ -28,7 +28,9 @@ class ScalarStep final : public Step {
   ScalarStep(Plan plan, std::vector<Slot> inputs, std::vector<Slot> outputs)
       : plan_(std::move(plan)), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
 
-  size_t scratch_bytes() const override { return byte_size(DType::kF64, plan_.scratch_numbers); }
+  ScratchSize scratch_size() const override {
+    return {byte_size(DType::kF64, plan_.scratch_numbers)};
+  }
 
   void run(const RunContext& context) const override {
     Call call(inputs_, outputs_, context);
@@ -114,9 +116,9 @@ std::vector<Tensor> evaluate_primitive(const Graph& graph, const Node& node,
 
   const ScalarKernel kernel(graph, node);
   const std::unique_ptr<Step> step = kernel.bind({input_shapes, output_shapes, {}});
-  const Buffer scratch(step->scratch_bytes());
+  const Buffer scratch(step->scratch_size().shared);
   Team team(1);
-  step->run({inputs, outputs, scratch.data(), team});
+  step->run({inputs, outputs, {scratch.data()}, team});
   return results;
 }
 

@@ -1,4 +1,4 @@
-// The two gradients of a depthwise convolution.
+// A depthwise convolution in strips of columns, and the two gradients of any.
 #include "backends/cpu_fixture.h"
 #include "backends/windows.h"
 
@@ -45,6 +45,26 @@ Case gradient_of_image(Random& random, const DepthwiseLayer& layer) {
 }
 
 }  // namespace
+
+TEST_P(Cpu, DepthwiseInStripsOfEveryWidth) {
+  for (int i = 0; i < 64; ++i) {
+    Window window = square(i % 4 < 2 ? 3 : 5, 1 + i % 2);
+    for (Shape* pads : {&window.pad_begin, &window.pad_end}) {
+      if (random_.chance(0.4)) *pads = {random_.integer(0, 6), random_.integer(0, 2)};
+    }
+    const Dims image{random_.integer(1, 2), random_.pick({9, 18, 19, 70}), 5 + i / 2};
+    const DepthwiseLayer layer =
+        depthwise_layer(random_, window, image, random_.pick({16, 23, 32}));
+    const int64_t channels = layer.image.back();
+    const Epilogue epilogue{true, random_.chance(0.5),
+                            random_.pick<Unary>({{}, {UnaryFn::kClamp, 0, 1}, {UnaryFn::kTanh}})};
+    std::vector<Operand> operands{random_.floats(layer.image),
+                                  {random_.floats(layer.weights), true},
+                                  random_.floats({channels})};
+    if (epilogue.residual) operands.emplace_back(random_.floats(layer.features));
+    check(op::Conv{window, channels, epilogue}, operands, each_within(1e-5, 1e-5));
+  }
+}
 
 TEST_P(Cpu, DepthwiseGradientsOfCommonWindows) {
   for (int i = 0; i < 48; ++i) {

@@ -103,7 +103,7 @@ class FakeStep final : public PartStep {
       }
       if (!piece.kernel || empty) continue;
       bound.step = piece.kernel->bind({operands, results, context.symbols, context.threads});
-      bound.scratch = Buffer(bound.step->scratch_bytes());
+      bound.scratch = Buffer(bound.step->scratch_size().total(context.threads));
     }
   }
 
@@ -152,7 +152,9 @@ class FakeStep final : public PartStep {
       }
       if (!bound.step) continue;
       try {
-        bound.step->run({bound.inputs, bound.outputs, bound.scratch.data(), context.team});
+        bound.step->run({bound.inputs, bound.outputs,
+                         Scratch::in(bound.scratch.data(), bound.step->scratch_size()),
+                         context.team});
       } catch (const Failure& failure) {
         if (failure.code() != Code::kInvalidInput) throw;
         throw NodeFailure{i, failure.what()};

@@ -53,7 +53,11 @@ std::vector<Tensor> run_guarded(const Kernel& kernel, const Step& step, Team& te
   for (const Tensor& result : results) {
     outputs.push_back(memory.emplace_back(bytes_of(result), flush).data());
   }
-  std::byte* scratch = memory.emplace_back(step.scratch_bytes(), flush, kAlignment).data();
+  const ScratchSize size = step.scratch_size();
+  const Scratch scratch{
+      memory.emplace_back(size.shared, flush, kAlignment).data(),
+      memory.emplace_back(size.total(team.size()) - size.shared, flush, kAlignment).data(),
+      size.room};
   {
     const FlushToZero flush_to_zero;
     step.run({inputs, outputs, scratch, team});

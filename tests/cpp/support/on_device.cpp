@@ -17,7 +17,7 @@ std::vector<T> picked(std::span<const T> operands, const std::vector<size_t>& pl
 }
 
 struct LoneStep final : Step {
-  size_t scratch_bytes() const override { return step->scratch_bytes(); }
+  ScratchSize scratch_size() const override { return step->scratch_size(); }
 
   void run(const RunContext& context) const override {
     try {

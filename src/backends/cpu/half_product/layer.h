@@ -48,7 +48,7 @@ class HalfStep final : public Step {
  public:
   HalfStep(const HalfLayer& layer, const BindContext& context);
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
   void run(const RunContext& context) const override;
 
  private:

@@ -86,7 +86,7 @@ class Int8DepthwiseStep final : public Step {
     }
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {

@@ -191,7 +191,7 @@ class CombineStep final : public Step {
     registers_ = scratch_.add<float>(registers * FloatProgram::kRun, context.threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {

@@ -54,7 +54,7 @@ class ByteResizeStep final : public Step {
       slot = scratch_.add<float>(out_row + kSlack, context.threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int worker) {

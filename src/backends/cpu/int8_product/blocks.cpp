@@ -82,7 +82,7 @@ Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
   scales_ = scratch.add<float>(pixels, threads);
 }
 
-void Blocks::run(const Operands& operands, std::byte* scratch, Team& team) const {
+void Blocks::run(const Operands& operands, const Scratch& scratch, Team& team) const {
   team.parallel_for(cuts_.tasks(), [&](int64_t index, int worker) {
     const Task task{operands,
                     cuts_.first_panel(index),

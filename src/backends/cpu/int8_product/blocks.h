@@ -30,7 +30,7 @@ class Blocks {
          const Requantization& requantization, const Geometry& geometry, int threads,
          ScratchLayout& scratch);
 
-  void run(const Operands& operands, std::byte* scratch, Team& team) const;
+  void run(const Operands& operands, const Scratch& scratch, Team& team) const;
 
  private:
   struct Task;

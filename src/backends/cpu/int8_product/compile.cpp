@@ -131,7 +131,7 @@ class ProductStep final : public Step {
       ScratchLayout scratch;
       parts_.emplace_back(kernel.table, kernel.kernels, phase.panels, phase.requantization,
                           geometry, context.threads, scratch);
-      scratch_bytes_ = std::max(scratch_bytes_, scratch.bytes());
+      scratch_size_.cover(scratch.size());
     }
     if (kernel.grids == 0) return;
     const Dims& scales = context.inputs[kernel.grids];
@@ -140,7 +140,7 @@ class ProductStep final : public Step {
       grids_.each *= out[axis];
   }
 
-  size_t scratch_bytes() const override { return scratch_bytes_; }
+  ScratchSize scratch_size() const override { return scratch_size_; }
 
   void run(const RunContext& context) const override {
     Blocks::Operands operands{context.input<uint8_t>(0), grids_, context.output<uint8_t>()};
@@ -159,7 +159,7 @@ class ProductStep final : public Step {
   const ProductKernel& kernel_;
   InputGrids grids_;
   std::vector<Blocks> parts_;
-  size_t scratch_bytes_ = 0;
+  ScratchSize scratch_size_;
 };
 
 std::unique_ptr<Step> ProductKernel::bind(const BindContext& context) const {

@@ -58,7 +58,7 @@ class TwoTensorsStep final : public Step {
     sums_ = scratch_.add<uint32_t>(kWaitingPixels * layout_.panel, threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const size_t a = product_.a.scale_operand;

@@ -39,17 +39,20 @@ class FewRowsStep final : public Step {
         rows_(static_cast<int>(rows)),
         split_(split_work(matmul.matrix.panels(), matmul.panel_cost(rows), threads)) {
     const int64_t segments = matmul.matrix.segment_count();
-    segments_ = scratch_.add<NarrowRow::Segment>(segments, rows_);
-    values_ = scratch_.add<float>(segments * matmul.matrix.steps * kNarrowStep, rows_);
+    for (int r = 0; r < rows_; ++r) {
+      segments_.push_back(scratch_.add<NarrowRow::Segment>(segments));
+      values_.push_back(scratch_.add<float>(segments * matmul.matrix.steps * kNarrowStep));
+    }
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     const NarrowMatrix& matrix = matmul_.matrix;
     const NarrowSegments segments = matrix.segments(0, matrix.segment_count());
     const auto row = [&](int r) {
-      return NarrowRow{segments_.in(context.scratch, r), values_.in(context.scratch, r)};
+      return NarrowRow{segments_[to_size(r)].in(context.scratch),
+                       values_[to_size(r)].in(context.scratch)};
     };
     for (int r = 0; r < rows_; ++r) {
       matmul_.row.prepare(segments, context.input<float>(0) + r * matrix.depth, row(r));
@@ -73,8 +76,8 @@ class FewRowsStep final : public Step {
   int rows_;
   Split split_;
   ScratchLayout scratch_;
-  ScratchSlot<NarrowRow::Segment> segments_;
-  ScratchSlot<float> values_;
+  std::vector<ScratchSlot<NarrowRow::Segment>> segments_;  // These two are by row.
+  std::vector<ScratchSlot<float>> values_;
 };
 
 class ManyRowsStep final : public Step {
@@ -92,7 +95,7 @@ class ManyRowsStep final : public Step {
     unpacked_ = scratch_.add<float>(depth * matrix.width, threads);
   }
 
-  size_t scratch_bytes() const override { return scratch_.bytes(); }
+  ScratchSize scratch_size() const override { return scratch_.size(); }
 
   void run(const RunContext& context) const override {
     context.team.parallel_for(blocks_.tasks * panels_.tasks, [&](int64_t task, int worker) {

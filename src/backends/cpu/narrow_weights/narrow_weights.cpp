@@ -41,7 +41,7 @@ class WeightsOnlyKernel final : public Kernel {
     Forward(const WeightsOnlyKernel& kernel, std::unique_ptr<Step> inner)
         : kernel_(kernel), inner_(std::move(inner)) {}
 
-    size_t scratch_bytes() const override { return inner_->scratch_bytes(); }
+    ScratchSize scratch_size() const override { return inner_->scratch_size(); }
 
     void run(const RunContext& context) const override {
       const auto& reals = kernel_.reals_;

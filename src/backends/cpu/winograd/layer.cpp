@@ -1,187 +1,242 @@
 #include "backends/cpu/winograd/layer.h"
 
-#include <cmath>
+#include <numeric>
 
 #include "base/cpu.h"
 
 namespace twite::cpu {
 namespace {
 
-// With this many register tiles to a block, fetching the weights costs next to nothing.
+// With this many patches to a block, making the weights' terms costs next to nothing. Half as many
+// are the least that a thread takes for itself.
+constexpr int64_t kMostBlockPatches = 64;
+// Terms that are held need only be fetched, for which a few register tiles pay.
 constexpr int64_t kMostBlockTiles = 4;
-// A block's terms get one part in this many of the level 2 cache.
+// Weights stay in the level 2 cache if they take no more than one part in this many.
 constexpr int64_t kTermCacheParts = 3;
+
+int64_t block_patches(const WinogradLayer& layer) {
+  if (!layer.holds_terms) return kMostBlockPatches;
+  const int64_t room = static_cast<int64_t>(l2_cache_bytes() / sizeof(float)) / kTermCacheParts;
+  const Packing& packing = layer.packing;
+  const int64_t tile = layer.winograd.tile;
+  if (packing.floats() / packing.groups <= room) return tile;
+  return tile *
+         std::clamp<int64_t>(room / (tile * packing.taps * packing.inputs), 1, kMostBlockTiles);
+}
 
 }  // namespace
 
+void for_weight_terms(const WinogradForm& form, const float* planes, int64_t floats, float* room,
+                      FunctionRef<void(int, int, const float*)> take) {
+  const WinogradPoints& line = kWinogradPoints[form.columns / 2 - 1];
+  const int64_t row_floats = form.columns * floats;
+  int term = 0;
+  // The terms at 0 and at infinity are the first and the last tap as they are.
+  const auto take_row = [&](const float* row) {
+    take(term++, 1, row);
+    for (int pair = 0; pair < line.pairs; ++pair, term += 2) {
+      form.evaluate(row, to_size(floats), line.points[pair], room, room + floats);
+      take(term, 2, room);
+    }
+    take(term++, 1, row + row_floats - floats);
+  };
+  take_row(planes);
+  if (form.rows == 1) return;
+  float* row = room + 2 * floats;
+  for (int i = 0; i < 2 * line.pairs; ++i) {
+    const float point = line.points[i / 2];
+    form.evaluate(planes, to_size(row_floats), i % 2 == 0 ? point : -point, row, nullptr);
+    take_row(row);
+  }
+  take_row(planes + (form.rows - 1) * row_floats);
+}
+
 struct WinogradStep::Block {
   float* terms;
-  float* sums;  // Of one register tile, and before that room for a copy of a patch.
+  int64_t group;
+  int64_t first;
   int64_t patches;
-  std::array<PatchTarget, kMostBlockTiles * kMaxDotPixels> targets;
-  // For each patch, a bit for each result whose window covers a NaN or an infinity.
-  std::array<uint32_t, kMostBlockTiles * kMaxDotPixels> spoiled;
+  std::array<PatchTarget, kMostBlockPatches> targets;
+  std::array<uint32_t, kMostBlockPatches> spoiled;
 };
 
 WinogradStep::WinogradStep(const WinogradLayer& layer, const BindContext& context)
     : layer_(layer),
-      geometry_(window_geometry(layer.window, context)),
-      down_(ceil_div(geometry_.axes[1].output, kPatchOutputs)),
-      across_(ceil_div(geometry_.width().output, kPatchOutputs)),
-      // One line more, so that the patches of a tile meet different sets of the cache.
-      patch_stride_(kPatchTerms * layer.depth() + int64_t{kAlignment / sizeof(float)}),
-      zeros_(to_size(kPatchInputs * layer.inputs)) {
-  const int threads = context.threads;
-  const int64_t patches = geometry_.batch * down_ * across_;
-  const int64_t tile = layer.tile();
-  const int64_t tiles = ceil_div(patches, tile);
-  const int64_t room = static_cast<int64_t>(l2_cache_bytes() / sizeof(float)) / kTermCacheParts;
-  // Weights that stay in the cache need no more than one tile to a block.
-  if (layer.floats() > room) {
-    block_tiles_ =
-        std::clamp<int64_t>(room / (tile * patch_stride_), 1, std::min(kMostBlockTiles, tiles));
+      grid_(layer.form, window_geometry(layer.window, context), context.result_pitch()) {
+  const Packing& packing = layer.packing;
+  const int64_t patches = grid_.count();
+  const int64_t terms = term_count(layer.form);
+  const int64_t tasks =
+      split_work(checked_mul(patches, packing.groups * layer.panels()),
+                 terms * packing.inputs * kTermPanel / layer.kernels.lanes, context.threads)
+          .tasks;
+  const int64_t workers = std::min<int64_t>(tasks, context.threads);
+
+  const int64_t most = block_patches(layer);
+  int64_t blocks = ceil_div(patches, most);
+  shared_ = workers > 1 && packing.groups == 1 && patches < workers * most / 2;
+  if (!shared_ && packing.groups < workers * kTasksPerThread) {
+    blocks = std::min(round_up(blocks, workers / std::gcd(workers, packing.groups)), patches);
   }
+  blocks_ = {patches, blocks};
+  tasks_ = {blocks * packing.groups, std::min(tasks, blocks * packing.groups)};
 
-  // Threads share the tiles. With fewer tiles than threads they share the panels too, though each
-  // then transforms the same patches.
-  const int64_t panels = layer.panels();
-  const int64_t panel_cost = tile * layer.floats() / layer.kernels.lanes / panels;
-  const int64_t tasks = split_work(tiles * panels, panel_cost, threads).tasks;
-  const int64_t workers = std::min<int64_t>(tasks, threads);
-  tiles_ = {patches, tiles < workers ? tiles : std::min(round_up(tiles, workers), patches)};
-  const int64_t blocks = round_up(ceil_div(tiles_.tasks, block_tiles_), workers);
-  tile_split_ = {tiles_.tasks, std::min({tasks, blocks, tiles_.tasks})};
-  panel_split_ = {panels, std::clamp<int64_t>(workers / tiles, 1, panels)};
-
-  terms_ = scratch_.add<float>(block_tiles_ * tile * patch_stride_, threads);
-  sums_ = scratch_.add<float>(kPatchTerms * std::max(tile * layer.panel(), layer.inputs), threads);
+  const int64_t longest = blocks_.end(0);
+  layout_ = {layer.form, longest, packing.chunk};
+  sum_stride_ = longest * kTermPanel + kTermLine;
+  terms_ = scratch_.add<float>(ceil_div(packing.inputs, packing.chunk) * layout_.chunk_stride,
+                               shared_ ? 1 : context.threads);
+  sums_ = scratch_.add<float>(terms * std::max(sum_stride_, packing.inputs), context.threads);
+  if (layer.holds_terms) return;
+  room_ = scratch_.add<float>(term_room(layer.form) * packing.chunk * kTermPanel, context.threads);
 }
 
 void WinogradStep::run(const RunContext& context) const {
+  if (!shared_) {
+    tasks_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
+      Block block;
+      block.terms = terms_.in(context.scratch, worker);
+      for (int64_t i = begin; i < end; ++i) {
+        start(block, i);
+        transform(context, block, 0, block.patches, worker);
+        for (int64_t panel = 0; panel < layer_.panels(); ++panel) {
+          multiply(context, block, panel, worker);
+        }
+      }
+    });
+    return;
+  }
+  Block block;
+  block.terms = terms_.in(context.scratch);
+  for (int64_t i = 0; i < blocks_.tasks; ++i) {
+    start(block, i);
+    const Split parts{block.patches, std::min<int64_t>(block.patches, context.team.size())};
+    parts.run(context.team, [&](int64_t begin, int64_t end, int worker) {
+      transform(context, block, begin, end, worker);
+    });
+    context.team.parallel_for(layer_.panels(), [&](int64_t panel, int worker) {
+      multiply(context, block, panel, worker);
+    });
+  }
+}
+
+// The groups take turns with some patches, since their channels share cache lines and pages.
+void WinogradStep::start(Block& block, int64_t index) const {
+  const int64_t groups = layer_.packing.groups;
+  block.group = index % groups;
+  block.first = blocks_.begin(index / groups);
+  block.patches = blocks_.end(index / groups) - block.first;
+}
+
+// Does the block's patches from `begin` to `end`.
+void WinogradStep::transform(const RunContext& context, Block& block, int64_t begin, int64_t end,
+                             int worker) const {
+  const int64_t input = block.group * layer_.packing.inputs;
+  grid_.transform({context.input<float>(0) + input,
+                   std::min(layer_.packing.inputs, layer_.inputs - input), block.first + begin,
+                   end - begin, block.terms + begin * kTermLine, sums_.in(context.scratch, worker),
+                   &block.targets[to_size(begin)], &block.spoiled[to_size(begin)]},
+                  layout_);
+}
+
+// Computes the block's results for one panel of outputs.
+void WinogradStep::multiply(const RunContext& context, const Block& block, int64_t panel,
+                            int worker) const {
+  const Packing& packing = layer_.packing;
+  const int64_t output = panel * kTermPanel;
+  const int64_t first_column = block.group * packing.outputs + output;
+  const int64_t columns =
+      std::min({int64_t{kTermPanel}, packing.outputs - output, layer_.outputs - first_column});
+  const int64_t vectors = ceil_div(columns, layer_.kernels.lanes);
+  const int terms = term_count(layer_.form);
+  const int64_t turns = terms * ceil_div(block.patches, layer_.winograd.tile);
+  const float* packed = layer_.weights->as<float>();
+  float* sums = sums_.in(context.scratch, worker);
+
+  const float* chunk = block.terms;
+  for (int64_t input = 0; input < packing.inputs; input += packing.chunk) {
+    const int64_t depth = packing.chunk_depth(input);
+    TermProduct args{.term_stride = to_size(layout_.term_stride),
+                     .line_stride = to_size(layout_.line_stride),
+                     .depth = to_size(depth),
+                     .sum_stride = to_size(sum_stride_),
+                     .accumulate = input > 0};
+    const auto take = [&](int first, int count, const float* weights) {
+      args.terms = chunk + first * layout_.term_stride;
+      args.weights = weights;
+      args.sums = sums + first * sum_stride_;
+      args.count = to_size(count);
+      multiply_terms(args, block.patches, vectors);
+    };
+    const float* planes = packed + packing.offset(block.group, input, output);
+    if (layer_.holds_terms) {
+      take(0, terms, planes);
+      break;
+    }
+    // The next chunk of this panel, or else the first of the next panel.
+    const int64_t next = (input + depth) % packing.inputs;
+    const int64_t next_panel = (block.group * layer_.panels() + panel + (next == 0 ? 1 : 0)) %
+                               (packing.groups * layer_.panels());
+    args.ahead = reinterpret_cast<uintptr_t>(
+        packed + packing.offset(next_panel / layer_.panels(), next,
+                                next_panel % layer_.panels() * kTermPanel));
+    args.ahead_lines =
+        to_size(ceil_div(packing.taps * packing.chunk_depth(next) * kTermPanel / kTermLine, turns));
+    for_weight_terms(layer_.form, planes, depth * kTermPanel, room_.in(context.scratch, worker),
+                     take);
+    chunk += layout_.chunk_stride;
+  }
+
   const Destination destination = Destination::of(layer_.epilogue, context);
-  context.team.parallel_for(tile_split_.tasks * panel_split_.tasks, [&](int64_t task, int worker) {
-    const int64_t part = task / panel_split_.tasks;
-    const int64_t panels = task % panel_split_.tasks;
-    const int64_t begin = panel_split_.begin(panels) * layer_.panel();
-    const int64_t end = std::min(panel_split_.end(panels) * layer_.panel(), layer_.outputs);
-    const int64_t first_tile = tile_split_.begin(part);
-    const int64_t tiles = tile_split_.end(part) - first_tile;
-    const Split blocks{tiles, ceil_div(tiles, block_tiles_)};
-    Block block{terms_.in(context.scratch, worker), sums_.in(context.scratch, worker)};
-    for (int64_t i = 0; i < blocks.tasks; ++i) {
-      const int64_t first = tiles_.begin(first_tile + blocks.begin(i));
-      block.patches = tiles_.begin(first_tile + blocks.end(i)) - first;
-      transform(context.input<float>(0), first, block);
-      for (int64_t output = begin; output < end; output += layer_.panel()) {
-        multiply(block, output, destination);
-      }
-      finish(block, begin, end, destination);
-    }
-  });
+  layer_.form.finish_patches({sums, to_size(sum_stride_), to_size(columns), block.targets.data(),
+                              to_size(block.patches), to_size(grid_.row_stride()),
+                              destination.finish(0, grid_.column_stride(), first_column)});
+  finish(block, first_column, first_column + columns, destination);
 }
 
-// Makes the terms of the block's patches, from patch `first` on, and notes where their results go.
-void WinogradStep::transform(const float* image, int64_t first, Block& block) const {
-  const Geometry::Axis& height = geometry_.axes[1];
-  const Geometry::Axis& width = geometry_.width();
-  const int64_t depth = layer_.depth();
-  int64_t x = first % across_ * kPatchOutputs;
-  int64_t y = first / across_ % down_ * kPatchOutputs;
-  int64_t n = first / across_ / down_;
-  const auto up_to = [](int most, int64_t count) {
-    return static_cast<int>(std::clamp<int64_t>(count, 0, most));
+// In tiles that differ in height by one at most. It moves `args.ahead` on.
+void WinogradStep::multiply_terms(TermProduct& args, int64_t patches, int64_t vectors) const {
+  // In 32 bits, since small cores divide slowly.
+  const auto count = static_cast<uint32_t>(patches);
+  const auto tallest = static_cast<uint32_t>(layer_.winograd.tile);
+  const uint32_t tiles = (count + tallest - 1) / tallest;
+  const uint32_t taller = count % tiles;
+  const auto run = [&](uint32_t first, uint32_t some, uint32_t height) {
+    TermProduct part = args;
+    part.tiles = some;
+    part.terms += size_t{first} * kTermLine;
+    part.sums += size_t{first} * kTermPanel;
+    part.strips = to_size(vectors / 2);
+    args.ahead = layer_.winograd.multiply[1][height - 1](part);
+    if (vectors % 2 == 0) return;
+    const int64_t done = (vectors - 1) * layer_.kernels.lanes;
+    part.weights += done;
+    part.sums += done;
+    part.strips = 1;
+    part.ahead_lines = 0;
+    layer_.winograd.multiply[0][height - 1](part);
   };
-  for (int64_t p = 0; p < block.patches; ++p) {
-    const int64_t left = width.source(x, 0);
-    PatchSource source{.first = up_to(kPatchInputs, -left),
-                       .end = up_to(kPatchInputs, width.input - left)};
-    for (int i = 0; i < kPatchInputs; ++i) {
-      const int64_t row = height.source(y, i);
-      source.rows[i] = zeros_.data();
-      if (!height.inside(row) || source.first == source.end) continue;
-      const int64_t pixel = (n * height.input + row) * width.input + left + source.first;
-      source.rows[i] = image + pixel * layer_.inputs;
-    }
-    float* terms = block.terms + p * patch_stride_;
-    const bool finite =
-        layer_.winograd.transform_patch(source, to_size(layer_.inputs), to_size(depth), terms);
-    block.spoiled[to_size(p)] = finite ? 0 : transform_finite(source, block.sums, terms);
-    block.targets[to_size(p)] = {
-        to_size(((n * height.output + y) * width.output + x) * layer_.outputs),
-        up_to(kPatchOutputs, height.output - y), up_to(kPatchOutputs, width.output - x)};
-
-    x += kPatchOutputs;
-    if (x < width.output) continue;
-    x = 0;
-    y += kPatchOutputs;
-    if (y < height.output) continue;
-    y = 0;
-    ++n;
-  }
-}
-
-// A NaN or an infinity would spread over the whole patch. This makes the terms with zeros in their
-// place, and gives the results that should have met one.
-uint32_t WinogradStep::transform_finite(const PatchSource& source, float* room,
-                                        float* terms) const {
-  // A pixel is in the windows of the results up to two before it.
-  const auto covering = [](int i) { return 0b111U << i >> 2 & 0b1111U; };
-  PatchSource copy = source;
-  uint32_t spoiled = 0;
-  for (int y = 0; y < kPatchInputs; ++y) {
-    const float* from = source.rows[y];
-    copy.rows[y] = room;
-    uint32_t columns = 0;
-    for (int x = source.first; x < source.end; ++x) {
-      for (int64_t c = 0; c < layer_.inputs; ++c, ++from) {
-        if (!std::isfinite(*from)) columns |= covering(x);
-        *room++ = std::isfinite(*from) ? *from : 0;
-      }
-    }
-    for (int row = 0; row < kPatchOutputs; ++row) {
-      if ((covering(y) >> row & 1U) != 0) spoiled |= columns << row * kPatchOutputs;
-    }
-  }
-  layer_.winograd.transform_patch(copy, to_size(layer_.inputs), to_size(layer_.depth()), terms);
-  return spoiled;
-}
-
-// Computes the results of the panel that starts at `output`, in tiles of nearly equal height.
-void WinogradStep::multiply(const Block& block, int64_t output,
-                            const Destination& destination) const {
-  const int64_t width = layer_.panel_width(output);
-  const int64_t vectors = width / layer_.kernels.lanes;
-  const float* weights = layer_.terms->as<float>() + layer_.offset(output);
-  const Finish finish = destination.finish(0, layer_.outputs, output);
-  int64_t tiles = ceil_div(block.patches, layer_.kernels.dot_pixels[vectors - 1]);
-  for (int64_t first = 0; tiles > 0; --tiles) {
-    const int64_t patches = (block.patches - first) / tiles;
-    layer_.winograd.multiply[vectors - 1][patches - 1](
-        block.terms + first * patch_stride_, to_size(patch_stride_), to_size(layer_.depth()),
-        weights, block.sums);
-    layer_.winograd.finish_patches(block.sums, to_size(width),
-                                   to_size(std::min(width, layer_.outputs - output)),
-                                   &block.targets[to_size(first)], to_size(patches),
-                                   to_size(geometry_.width().output * layer_.outputs), finish);
-    first += patches;
-  }
+  if (taller > 0) run(0, taller, count / tiles + 1);
+  run(taller * (count / tiles + 1), tiles - taller, count / tiles);
 }
 
 // Does what the kernels leave undone, for the outputs from `begin` to `end`.
 void WinogradStep::finish(const Block& block, int64_t begin, int64_t end,
                           const Destination& destination) const {
-  const int64_t row = geometry_.width().output * layer_.outputs;
+  const int64_t stride = grid_.column_stride();
   for (int64_t p = 0; p < block.patches; ++p) {
     const PatchTarget& target = block.targets[to_size(p)];
     const uint32_t spoiled = block.spoiled[to_size(p)];
+    if (spoiled == 0 && destination.ends_in_registers()) continue;
     for (int y = 0; y < target.rows; ++y) {
-      const int64_t first = static_cast<int64_t>(target.offset) + y * row + begin;
+      const int64_t first = static_cast<int64_t>(target.offset) + y * grid_.row_stride() + begin;
       for (int x = 0; spoiled != 0 && x < target.columns; ++x) {
-        if ((spoiled >> (y * kPatchOutputs + x) & 1U) == 0) continue;
-        std::fill_n(destination.out + first + x * layer_.outputs, end - begin,
+        if ((spoiled >> (y * kLineResults + x) & 1U) == 0) continue;
+        std::fill_n(destination.out + first + x * stride, end - begin,
                     std::numeric_limits<float>::quiet_NaN());
       }
-      destination.activate(layer_.kernels, first, layer_.outputs, target.columns, end - begin);
+      destination.activate(layer_.kernels, first, stride, target.columns, end - begin);
     }
   }
 }

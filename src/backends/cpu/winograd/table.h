@@ -1,55 +1,109 @@
 // The product of Winograd's terms, and the table of the tier whose vector layer was just defined.
 #pragma once
 
-#include "backends/cpu/kernels/dot.h"
+#include "backends/cpu/kernels/tile.h"
 #include "backends/cpu/winograd/transforms.h"
 
 namespace twite::cpu::TWITE_TIER {
 
-static_assert(kLanes % kFactors == 0, "a depth of whole vectors must leave no factors over");
-
-// A term's sum is too short to pay for a call of `dot`, so this runs its tile over all 36.
-template <int Patches, int Vectors>
-void multiply_terms(const float* terms, size_t stride, size_t depth, const float* weights,
-                    float* sums) {
-  constexpr size_t kWidth = size_t{Vectors} * kLanes;
-  const float* patches[Patches];
+// Adds the products of factor `Index` and those after it.
+template <int Index, int Patches, int Vectors>
+TWITE_INLINE void multiply_term_factors(Tile<Patches, Vectors>& tile, const Factors* factors,
+                                        const float* weights) {
+  Vec w[Vectors];
   TWITE_UNROLL
-  for (int p = 0; p < Patches; ++p) patches[p] = terms + p * stride;
-  size_t k = 0;
-  for (int term = 0; term < kPatchTerms; ++term, sums += kWidth) {
-    Tile<Patches, Vectors> tile;
-    tile.start_from_bias(nullptr, AllColumns{});
-    const size_t end = k + depth;
-    TWITE_KEEP_LOOP
-    do {
-      Factors factors[Patches];
-      TWITE_UNROLL
-      for (int p = 0; p < Patches; ++p) factors[p] = load_factors(patches[p] + k);
-      multiply_factors<0>(tile, factors, weights);
-      weights += kFactors * kWidth;
-      k += kFactors;
-    } while (k != end);
-    tile.put(sums, kPatchTerms * kWidth, AllColumns{});
+  for (int v = 0; v < Vectors; ++v) w[v] = load(weights + Index * kTermPanel + v * kLanes);
+  TWITE_UNROLL
+  for (int p = 0; p < Patches; ++p) {
+    TWITE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      tile.sums[p][v] = fma_factor<Index>(w[v], factors[p], tile.sums[p][v]);
+    }
   }
+  if constexpr (Index + 1 < kFactors) multiply_term_factors<Index + 1>(tile, factors, weights);
 }
 
-// This tile and every smaller one.
-template <int Vectors, int Patches = kDotPixels[Vectors - 1]>
-constexpr void add_term_products(WinogradKernels& table) {
-  if constexpr (Patches > 0) {
-    table.multiply[Vectors - 1][Patches - 1] = multiply_terms<Patches, Vectors>;
-    add_term_products<Vectors, Patches - 1>(table);
-  } else if constexpr (Vectors > 1) {
-    add_term_products<Vectors - 1>(table);
+template <int Patches, int Vectors>
+TWITE_INLINE void multiply_term(const TermProduct& args, const float* terms, const float* weights,
+                                float* sums) {
+  Tile<Patches, Vectors> tile;
+  tile.start_from_bias(nullptr, AllColumns{});
+  const size_t skip = args.line_stride - kTermLine;
+  TWITE_KEEP_LOOP
+  for (size_t k = kFactors; k <= args.depth; k += kFactors) {
+    Factors factors[Patches];
+    TWITE_UNROLL
+    for (int p = 0; p < Patches; ++p) factors[p] = load_factors(terms + p * kTermLine);
+    multiply_term_factors<0>(tile, factors, weights);
+    weights += size_t{kFactors} * kTermPanel;
+    terms += kFactors + (k % kTermLine == 0 ? skip : 0);
   }
+  TWITE_KEEP_LOOP
+  for (size_t left = args.depth % kFactors; left != 0; --left, ++terms, weights += kTermPanel) {
+    Factors factors[Patches];
+    TWITE_UNROLL
+    for (int p = 0; p < Patches; ++p) factors[p] = load_factor(terms + p * kTermLine);
+    TWITE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Vec w = load(weights + v * kLanes);
+      TWITE_UNROLL
+      for (int p = 0; p < Patches; ++p) {
+        tile.sums[p][v] = fma_factor<0>(w, factors[p], tile.sums[p][v]);
+      }
+    }
+  }
+  const auto each_sum = [&](const auto& body) TWITE_INLINE_LAMBDA {
+    TWITE_UNROLL
+    for (int p = 0; p < Patches; ++p) {
+      TWITE_UNROLL
+      for (int v = 0; v < Vectors; ++v) body(sums + p * kTermPanel + v * kLanes, tile.sums[p][v]);
+    }
+  };
+  if (args.accumulate) {
+    each_sum([](const float* at, Vec& sum) TWITE_INLINE_LAMBDA { sum = sum + load(at); });
+  }
+  each_sum([](float* at, const Vec& sum) TWITE_INLINE_LAMBDA { store(at, sum); });
 }
+
+template <int Patches, int Vectors>
+uintptr_t multiply_terms(const TermProduct& given) {
+  const TermProduct args = given;  // The stores cannot change a copy.
+  uintptr_t ahead = args.ahead;
+  for (size_t t = 0; t != args.count; ++t) {
+    for (size_t first = 0; first != args.tiles * Patches; first += Patches) {
+      TWITE_KEEP_LOOP
+      for (size_t i = 0; i != args.ahead_lines; ++i, ahead += kLineFloats * sizeof(float)) {
+        __builtin_prefetch(__builtin_bit_cast(const float*, ahead), 0, 2);
+      }
+      for (size_t strip = 0; strip != args.strips; ++strip) {
+        const size_t column = strip * Vectors * kLanes;
+        multiply_term<Patches, Vectors>(
+            args, args.terms + t * args.term_stride + first * kTermLine,
+            args.weights + t * args.depth * kTermPanel + column,
+            args.sums + t * args.sum_stride + first * kTermPanel + column);
+      }
+    }
+  }
+  return ahead;
+}
+
+// Tiles of this many patches, and of fewer.
+template <int Patches>
+constexpr void add_term_products(WinogradKernels& table) {
+  table.multiply[0][Patches - 1] = multiply_terms<Patches, 1>;
+  table.multiply[1][Patches - 1] = multiply_terms<Patches, 2>;
+  if constexpr (Patches > 1) add_term_products<Patches - 1>(table);
+}
+
+template <int Rows, int Columns>
+inline constexpr WinogradForm kForm{Rows, Columns, transform_patch<Rows, Columns>,
+                                    finish_patches<Rows, Columns>, evaluate_planes<Columns>};
 
 constexpr WinogradKernels make_winograd_table() {
-  WinogradKernels table{.transform_weights = transform_weights,
-                        .transform_patch = transform_patch,
-                        .finish_patches = finish_patches};
-  add_term_products<kMaxTermVectors>(table);
+  constexpr int kTile = kDotPixels[kMaxTermVectors - 1];
+  WinogradKernels table{.forms = {kForm<3, 3>, kForm<5, 5>, kForm<1, 3>, kForm<1, 5>, kForm<1, 7>},
+                        .tile = kTile};
+  add_term_products<kTile>(table);
   return table;
 }
 

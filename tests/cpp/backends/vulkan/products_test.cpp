@@ -39,7 +39,7 @@ class VulkanProducts : public testing::Test {
     const vulkan::Script script(lowered, {}, false);
     const vulkan::JobPtr<vulkan::Recording> recording(new vulkan::Recording(script));
     Team team(1);
-    recording->run({inputs, {&output, 1}, nullptr, team});
+    recording->run({inputs, {&output, 1}, {}, team});
     EXPECT_TRUE(near(actual, expected, tolerance));
     weight_bytes_ = 0;
     for (const auto& weight : lowered.weights) weight_bytes_ += weight->bytes;
