@@ -1,6 +1,5 @@
 """The doctor's report on this machine, from Python and from the shell."""
 
-import dataclasses
 import getpass
 import json
 import os
@@ -93,9 +92,12 @@ def test_the_machine_is_as_the_system_describes_it():
 
 
 def test_the_shell_says_the_same(shell):
-    diagnosis = twite.doctor()
-    assert shell("doctor").stdout == str(diagnosis)
-    fields = json.loads(json.dumps(dataclasses.asdict(diagnosis)))
+    # In a new process, since other tests have loaded the double of NNAPI into this one.
+    code = """import dataclasses, json, twite
+diagnosis = twite.doctor()
+print(json.dumps([str(diagnosis), dataclasses.asdict(diagnosis)]))"""
+    text, fields = json.loads(subprocess.check_output([sys.executable, "-c", code]))
+    assert shell("doctor").stdout == text
     del fields["text"]
     assert json.loads(shell("doctor", "--json").stdout) == fields
 
