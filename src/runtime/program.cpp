@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backends/cpu/cpu.h"
+#include "base/checked.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "passes/passes.h"

@@ -55,6 +55,21 @@ def test_on_and_off_agree_with_onnx_runtime(save, off, outputs):
     assert off != "paired_products" or "paired" not in methods
 
 
+def test_a_layer_for_any_number_of_rows_takes_a_lone_one(save):
+    nodes = [helper.make_node("Gemm", ["x", "w", "b"], ["sum"])]
+    nodes.append(helper.make_node("Add", ["sum", "r"], ["total"]))
+    nodes.append(helper.make_node("Clip", ["total", "low", "high"], ["y"]))
+    weights = {"w": noise((1100, 300), 1), "b": noise(300, 2)}
+    weights |= {"low": np.float32(-30), "high": np.float32(40)}
+    inputs = [value("x", ["n", 1100]), value("r", ["n", 300])]
+    path = save(make_model(nodes, inputs, [value("y", ["n", 300])], weights))
+    for rows in (1, 2):
+        given = {"x": noise((rows, 1100)), "r": noise((rows, 300), 3)}
+        alone, shared = (twite.load(path, threads=n).run(given)["y"] for n in (1, 3))
+        assert distance(alone, load_oracle(path)(given)["y"]) < 1e-5
+        assert np.array_equal(alone, shared)
+
+
 def test_branches_that_write_into_a_concat_need_no_room_of_their_own(save):
     nodes = [conv("x", "a", "w"), conv("x", "b", "v")]
     nodes.append(helper.make_node("Concat", ["a", "b"], ["joined"], axis=1))

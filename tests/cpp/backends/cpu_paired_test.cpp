@@ -147,6 +147,10 @@ TEST_F(Paired, LeavesSparseWeightsAndWhatItWouldNotSpeedUp) {
       takes_changed([](int64_t k, int64_t c, float& e) { e = c != 159 || k == 3 ? e : 0; }));
   EXPECT_FALSE(
       takes_changed([](int64_t k, int64_t c, float& e) { e = k + c == 0 ? kInfinity : e; }));
+  // An input that half of the results ignore, large weights that would meet, and whole numbers.
+  EXPECT_FALSE(takes_changed([](int64_t k, int64_t c, float& e) { e = k == 0 && c < 80 ? 0 : e; }));
+  EXPECT_FALSE(takes_changed([](int64_t k, int64_t c, float& e) { e = k / 3 == c % 50 ? 90 : e; }));
+  EXPECT_FALSE(takes_changed([](int64_t, int64_t, float& e) { e = e < 0 ? -1 : 1; }));
   EXPECT_FALSE(takes(op::MatMul{}, {random_.floats({1, 150}), {random_.floats({150, 160}), true}}));
   EXPECT_FALSE(takes(op::MatMul{}, {random_.floats({8, 150}), {random_.floats({150, 16}), true}}));
   EXPECT_FALSE(takes(op::MatMul{}, {random_.floats({8, 150}), random_.floats({150, 160})}));

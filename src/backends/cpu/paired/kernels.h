@@ -4,7 +4,7 @@
 //   x u + y v = (x + v) (y + u) - x y - u v
 // The sum of x y is the same for all of a pixel's results, and that of u v for all pixels. A core
 // with two adders beside its two multipliers is full when a plain term z w goes with each pair, and
-// then does three terms in the time of two. So a sum's steps are cut in thirds, for x, y and z.
+// then does three terms in the time of two. So a sum's steps go by threes, and end with plain ones.
 //
 // The additions would lose whichever of a pixel and a weight is much the smaller. So the weights
 // are scaled until every row and column of them is about 1, and each pixel is, too.
@@ -17,7 +17,7 @@ namespace twite::cpu {
 inline constexpr int kPairedLanes = 16;
 inline constexpr int kPairedPanel = 2 * kPairedLanes;
 inline constexpr int kPairedTile = 8;
-// A pixel's x, y and z for kPairedLanes steps. A block of pixels is [such line][pixel][3][lane].
+// A block of pixels is [line][pixel][kPairedLine], so a tile reaches them all from one pointer.
 inline constexpr int kPairedLine = 3 * kPairedLanes;
 
 // What goes with one chunk of the weights: the weight of step k and column c is
@@ -66,7 +66,7 @@ struct PairedProduct {
 
 struct PairedKernels {
   // Scales a chunk of [panel][step][column] in place. Gives false, and leaves it spoiled, if it is
-  // sparse or not finite.
+  // sparse, whole numbers or not finite.
   bool (*balance)(float* chunk, size_t steps, size_t columns, const PairedScales<float>& scales);
   void (*prepare)(const PairedSource& source, const PairedPixels& pixels);
   // multiply[v - 1][p - 1] makes tiles of p pixels by v vectors.

@@ -32,8 +32,7 @@ PairedStep::PairedStep(const PairedLayer& layer, const BindContext& context)
   const int64_t pixels = cuts_.block_pixels();
   const int64_t steps = layer.packing.chunk_depth(0) * layer.packing.taps;
   tables_.reserve(pixels, threads, scratch_);
-  lines_ = scratch_.add<float>(ceil_div(steps / 3 + 2, kPairedLanes) * (pixels + 1) * kPairedLine,
-                               threads);
+  lines_ = scratch_.add<float>(ceil_div(steps, kPairedLine) * (pixels + 1) * kPairedLine, threads);
   of_pixels_ = scratch_.add<float>(2 * pixels, threads);
   room_ = scratch_.add<float>(tables_.taps() > 1 ? kPairedTile * steps : 0, threads);
 }
@@ -70,6 +69,10 @@ void PairedStep::run_block(const RunContext& context, int64_t first, int64_t cou
                            to_size(tables_.tap_depth(depth)), to_size(count), scales.steps,
                            room_.in(context.scratch, worker)},
                           pixels);
+    if (tables_.geometry().pixels() == 1) {
+      multiply_lone(pixels, input, begin, end, destination);
+      continue;
+    }
     for (int64_t output = begin; output < end; output += kPairedPanel) {
       const int64_t width = packing.panel_width(output);
       const int64_t ahead = output + width < end ? packing.offset(0, input, output + width)
@@ -112,6 +115,41 @@ void PairedStep::multiply(PairedProduct args, int64_t vectors, int64_t pixels) c
   }
   args.tiles = tiles - taller;
   by_height[height - 1](args);
+}
+
+// A lone pixel is bound by memory, which the plain kernels read fastest. Its lines are one run.
+void PairedStep::multiply_lone(const PairedPixels& pixel, int64_t input, int64_t begin, int64_t end,
+                               const Destination& destination) const {
+  const Packing& packing = layer_.packing;
+  const int64_t depth = packing.chunk_depth(input);
+  const float* packed = layer_.weights->as<float>();
+  const float* scales = layer_.scales(packed, input).columns;
+  std::array<float, size_t{kVectorPanels} * kPairedPanel> sums;
+  for (int64_t output = begin; output < end;) {
+    const bool several = output + std::ssize(sums) <= end;
+    const int64_t width = several ? std::ssize(sums) : packing.panel_width(output);
+    const DotKernel kernel = several ? layer_.kernels.dot_vector[kPairedPanel / kPairedLanes - 1]
+                                     : layer_.kernels.dot[width / kPairedLanes - 1][0];
+    const float* row = pixel.lines;
+    kernel({.table = &row,
+            .taps = 1,
+            .depth = to_size(depth * packing.taps),
+            .weights = packed + packing.offset(0, input, output),
+            .tiles = 1,
+            .last_columns = kPairedLanes,
+            .finish = {.out = sums.data(), .stride = to_size(width)}});
+    const Finish finish =
+        destination.finish_of_chunk(0, pitch_, output, input == 0, input + depth == packing.inputs);
+    for (int64_t c = 0; c < std::min(width, end - output); ++c) {
+      float sum = sums[to_size(c)] * scales[output + c] * pixel.scales[0];
+      if (finish.bias != nullptr) sum += finish.bias[c];
+      if (input > 0) sum += finish.out[c];
+      if (finish.residual != nullptr) sum += finish.residual[c];
+      if (finish.has_low) sum = std::max(sum, finish.low);
+      finish.out[c] = finish.has_high ? std::min(sum, finish.high) : sum;
+    }
+    output += width;
+  }
 }
 
 }  // namespace twite::cpu

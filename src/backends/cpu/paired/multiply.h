@@ -19,7 +19,7 @@ TWITE_INLINE void multiply_single(Tile<Pixels, Vectors>& tile, const float* line
   for (int v = 0; v < Vectors; ++v) weights[v] = load(w + v * kLanes);
   TWITE_UNROLL
   for (int p = 0; p < Pixels; ++p) {
-    const Vec z = splat(line[p * kPairedLine + 2 * kLanes]);
+    const Vec z = splat(line[p * kPairedLine]);
     TWITE_UNROLL
     for (int v = 0; v < Vectors; ++v) add_product(tile.sums[p][v], z, weights[v]);
   }
@@ -38,7 +38,7 @@ TWITE_INLINE void multiply_pair(Tile<Pixels, Vectors>& tile, const float* line, 
   TWITE_UNROLL
   for (int p = 0; p < Pixels; ++p) {
     const Vec x = splat(line[p * kPairedLine]);
-    const Vec y = splat(line[p * kPairedLine + kLanes]);
+    const Vec y = splat(line[p * kPairedLine + 1]);
     TWITE_UNROLL
     for (int v = 0; v < Vectors; ++v) add_product(tile.sums[p][v], x + w[v], y + u[v]);
   }
@@ -50,8 +50,7 @@ void multiply_paired(const PairedProduct& args) {
   const Finish& finish = args.finish;
   const ShortLastVector<Vectors> columns{args.last_columns};
   const size_t third = args.steps / 3;
-  const size_t apart = third * kWidth;
-  const size_t skip = args.pixels.line_stride - kLanes;
+  const size_t skip = args.pixels.line_stride - kPairedLine;
   const size_t ahead_step = args.ahead_step;
   uintptr_t ahead = args.ahead;
   for (size_t first = 0; first != args.tiles * Pixels; first += Pixels) {
@@ -75,19 +74,18 @@ void multiply_paired(const PairedProduct& args) {
     // Another thread on the core halves its decoders, so each instruction here counts.
     for (size_t left = third; left != 0;) {
       const size_t count = lesser(left, kLanes);
-      _Pragma("GCC unroll 1") for (const float* end = line + count; line != end; ++line) {
+      _Pragma("GCC unroll 1") for (const float* end = line + 3 * count; line != end; line += 3) {
         __builtin_prefetch(__builtin_bit_cast(const float*, ahead), 0, 2);
         ahead += ahead_step;
-        multiply_pair(tile, line, w, w + apart);
-        multiply_single(tile, line, w + 2 * apart);
-        w += kWidth;
+        multiply_pair(tile, line, w, w + kWidth);
+        multiply_single(tile, line + 2, w + 2 * kWidth);
+        w += 3 * kWidth;
       }
       left -= count;
       if (count == kLanes) line += skip;
     }
-    _Pragma("GCC unroll 1") for (size_t k = third; k != args.steps - 2 * third; w += kWidth) {
-      multiply_single(tile, line, w + 2 * apart);
-      line += 1 + (++k % kLanes == 0 ? skip : 0);
+    _Pragma("GCC unroll 1") for (size_t k = 0; k != args.steps % 3; ++k) {
+      multiply_single(tile, line + k, w + k * kWidth);
     }
 
     TWITE_UNROLL

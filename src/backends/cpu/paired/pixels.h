@@ -1,4 +1,4 @@
-// Scaling a block's pixels for the paired product, and laying them out in thirds.
+// Scaling a block's pixels for the paired product, and laying them out in lines.
 #pragma once
 
 #include "backends/cpu/kernels/vector.h"
@@ -38,27 +38,37 @@ TWITE_INLINE float size_of_pixel(const float* pixel, const float* step_scales, s
 // Gives the sum of x y.
 TWITE_INLINE float lay_out_pixel(const float* pixel, const float* step_scales, size_t steps,
                                  float size, float* line, size_t line_stride) {
-  const size_t third = steps / 3;
-  const size_t longest = steps - 2 * third;  // z also has the steps that are left over.
+  constexpr uint64_t kEveryThird = 0x249249249249;
   const Vec inverse = splat(size != 0 ? 1 / size : 0);
   Vec pairs = zero();
-  const auto put = [&](size_t k, auto of_pairs, auto of_singles) TWITE_INLINE_LAMBDA {
-    const auto get = [&](auto access, size_t at) TWITE_INLINE_LAMBDA {
-      return access.get(pixel + at) * access.get(step_scales + at) * inverse;
-    };
-    const Vec x = get(of_pairs, k);
-    const Vec y = get(of_pairs, third + k);
-    pairs = fma(x, y, pairs);
-    store(line, x);
-    store(line + kLanes, y);
-    store(line + 2 * kLanes, get(of_singles, 2 * third + k));
-    line += line_stride;
+  // `firsts` has a bit for each x.
+  const auto put_line = [&](const auto& get, uint64_t firsts) TWITE_INLINE_LAMBDA {
+    const Vec x[] = {get(0) * inverse, get(1) * inverse, get(2) * inverse, zero()};
+    TWITE_UNROLL
+    for (int v = 0; v < 3; ++v) {
+      const __m512 next = _mm512_castsi512_ps(
+          _mm512_alignr_epi32(_mm512_castps_si512(x[v + 1].v), _mm512_castps_si512(x[v].v), 1));
+      pairs = pairs +
+              Vec{_mm512_maskz_mul_ps(static_cast<__mmask16>(firsts >> v * kLanes), x[v].v, next)};
+      store(line + v * kLanes, x[v]);
+    }
   };
   size_t k = 0;
-  for (; k + kLanes <= third; k += kLanes) put(k, Whole{}, Whole{});
-  for (; k < longest; k += kLanes) {
-    put(k, Part{static_cast<int>(k < third ? third - k : 0)},
-        Part{static_cast<int>(lesser(kLanes, longest - k))});
+  for (; k + kPairedLine <= steps; k += kPairedLine, line += line_stride) {
+    put_line(
+        [&](size_t v) TWITE_INLINE_LAMBDA {
+          return load(pixel + k + v * kLanes) * load(step_scales + k + v * kLanes);
+        },
+        kEveryThird);
+  }
+  if (k != steps) {
+    put_line(
+        [&](size_t v) TWITE_INLINE_LAMBDA {
+          const size_t at = lesser(k + v * kLanes, steps);
+          const Part access{static_cast<int>(lesser(kLanes, steps - at))};
+          return access.get(pixel + at) * access.get(step_scales + at);
+        },
+        kEveryThird & ((uint64_t{1} << (steps - k) / 3 * 3) - 1));
   }
   return _mm512_reduce_add_ps(pairs.v);
 }
