@@ -95,7 +95,7 @@ def median_ms(call: Call, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    runtime, file, count, duration = sys.argv[1:]
+    runtime, file, count, turns, seconds = sys.argv[1:]
     loop = globals()[runtime](file, int(count))
-    median_ms(loop, float(duration) / 2)
-    print(f"\n{median_ms(loop, float(duration))}")
+    median_ms(loop, 0.5)
+    print(f"\n{min(median_ms(loop, float(seconds)) for _ in range(int(turns)))}")

@@ -4,22 +4,20 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from statistics import median
 
 from bench.inference import measure, twite_compare
 from bench.process import ROOT, WorkerError
-from bench.sections import Settings, print_head, print_row
+from bench.sections import TURN_SECONDS, Settings, print_head, print_row
 
 MODEL = "mobilenet_v2"
 IN_THIS_PYTHON = ("twite", "onnxruntime", "litert")
 REPEATS = 7
-LOOP_SECONDS = 1.0
 ALLOWED = 0.05
 
 
 def bare_ms(settings: Settings, runtime: str, file: str, threads: int) -> float:
     python = sys.executable if runtime in IN_THIS_PYTHON else settings.peers / "bin/python"
-    command = [python, "-m", "bench.bare", runtime, file, threads, LOOP_SECONDS]
+    command = [python, "-m", "bench.bare", runtime, file, threads, settings.rounds, TURN_SECONDS]
     variables = {
         "PYTHONPATH": os.pathsep.join([str(ROOT), str(settings.build / "python")]),
         "OMP_NUM_THREADS": str(threads),
@@ -45,15 +43,17 @@ def fairness(settings: Settings) -> None:
             if not outcome.figures:
                 raise WorkerError(f"{cell.runtime} has no figure: {outcome.detail}")
             bare = bare_ms(settings, cell.runtime, files[cell.runtime], threads)
-            pairs[cell.runtime].append((outcome.figures.median_ms, bare))
-    title = f"{MODEL} in twite-compare and in a bare loop, median of {REPEATS}, threads={threads}"
-    print_head(title, "Runtime", "twite-compare, ms", "Bare loop, ms", "Ratio of neighbours")
+            pairs[cell.runtime].append((min(outcome.figures.rounds_ms), bare))
+    # A shared machine changes speed within a second, and the two cannot take turns so quickly.
+    # Others' work only ever adds time, so the best turns differ by what the method itself adds.
+    turns = REPEATS * settings.rounds
+    title = f"{MODEL} in twite-compare and in a bare loop, best of {turns} turns, threads={threads}"
+    print_head(title, "Runtime", "twite-compare, ms", "Bare loop, ms", "Ratio")
     faults = []
     for runtime, times in pairs.items():
-        ours, bare = (median(column) for column in zip(*times, strict=True))
-        ratio_of_neighbours = median(a / b for a, b in times)
-        print_row([runtime, f"{ours:.3f}", f"{bare:.3f}", f"{ratio_of_neighbours:.3f}"])
-        faults += [runtime] * (abs(ratio_of_neighbours - 1) > ALLOWED)
+        ours, bare = (min(column) for column in zip(*times, strict=True))
+        print_row([runtime, f"{ours:.3f}", f"{bare:.3f}", f"{ours / bare:.3f}"])
+        faults += [runtime] * (abs(ours / bare - 1) > ALLOWED)
 
     results = measure(settings, "itself", "--models", MODEL, "--runtimes", "twite", "twite")
     ratio = against_baseline(results, results.cells[1])

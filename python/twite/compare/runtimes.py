@@ -43,7 +43,7 @@ class Kind:
 
 
 # A converter's goes up when its settings change, which outdates only its own files in the cache.
-REVISIONS = {"from_onnx.to_openvino": 2}
+REVISIONS = {"from_onnx.to_openvino": 2, "quantizers.openvino": 2}
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,16 @@ def openvino(source: str, target: str, samples: str) -> None:
 
     calls, narrow = arrays.load(samples), sums_saturate()
     overflow_fix = nncf.OverflowFix.DISABLE if narrow else None
+    # No other quantizer corrects biases. From so few samples, that tripled InceptionV3's error.
+    advanced = nncf.AdvancedQuantizationParameters(
+        overflow_fix=overflow_fix, disable_bias_correction=True
+    )
     model = nncf.quantize(
         ov.Core().read_model(source),
         nncf.Dataset([list(call.values()) for call in calls]),
         subset_size=len(calls),
         model_type=nncf.ModelType.TRANSFORMER if arrays.is_text(calls[0]) else None,
-        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=overflow_fix),
+        advanced_parameters=advanced,
     )
     if narrow:
         _narrow_weights(model)
