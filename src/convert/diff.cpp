@@ -115,9 +115,15 @@ std::vector<bench::InputNote> run_both(Side& first, Side& second, const TensorLi
 
 Diff diff_models(const ModelSource& first, const ModelSource& second, const TensorList& given,
                  const DiffOptions& options) {
-  Side ours(first, options.outputs_only, options.seed);
-  Side theirs(second, options.outputs_only, options.seed);
+  const Description& described = first.file->description();
+  const Description& other = second.file->description();
+  const bool one_network = is_one_network(described, other);
+  // A .pte numbers its results by their instructions, which mean nothing in another program.
+  const bool has_no_names = !one_network && described.format == "pte" && other.format == "pte";
+  Side ours(first, options.outputs_only || has_no_names, options.seed);
+  Side theirs(second, options.outputs_only || has_no_names, options.seed);
   Diff diff;
+  if (has_no_names) diff.notes.emplace_back("two different .pte programs share only their outputs");
   diff.inputs = run_both(ours, theirs, given, options);
   diff.backends = {ours.backend, theirs.backend};
   for (const Side* side : {&ours, &theirs}) {
@@ -126,7 +132,6 @@ Diff diff_models(const ModelSource& first, const ModelSource& second, const Tens
                              side->backend, ", because ", side->fallback));
   }
 
-  const bool one_network = is_one_network(first.file->description(), second.file->description());
   const std::vector<const Watched*> partners = pair_tensors(ours, theirs, one_network, diff.notes);
   for (size_t i = 0; i < partners.size(); ++i) {
     if (partners[i] == nullptr) continue;

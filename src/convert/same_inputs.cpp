@@ -55,6 +55,24 @@ Tensor rearranged(const Tensor& given, const Spec& second) {
   return given;
 }
 
+Dims sizes_of(const std::vector<Spec::Axis>& axes) {
+  Dims sizes;
+  for (const Spec::Axis& axis : axes) sizes.push_back(axis.size);
+  return sizes;
+}
+
+// The sizes of another model's image, with its channels at the end where ours has them.
+Dims in_layout_of(const Dims& ours, Dims theirs) {
+  const int last = ours.size() - 1;
+  if (last < 3) return theirs;
+  const auto has_moved = [&](int from, int to) {
+    return ours[to] > 0 && theirs[from] == ours[to] && theirs[to] != ours[to];
+  };
+  const int split = has_moved(last, 1) ? last : has_moved(1, last) ? 2 : 1;
+  std::rotate(theirs.begin() + 1, theirs.begin() + split, theirs.end());
+  return theirs;
+}
+
 }  // namespace
 
 InputPairs::InputPairs(std::span<const Spec> first, std::span<const Spec> second) : first_(first) {
@@ -82,15 +100,16 @@ std::vector<Spec> InputPairs::narrowed() const {
   std::vector<Spec> inputs(first_.begin(), first_.end());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (partners_[i] == nullptr || !partners_[i]->shape) continue;
-    const std::vector<Spec::Axis>& theirs = *partners_[i]->shape;  // NOLINT(*-optional-access)
+    const std::vector<Spec::Axis>& axes = *partners_[i]->shape;  // NOLINT(*-optional-access)
     auto& ours = inputs[i].shape;
-    const auto may_be = [](const Spec::Axis& a, const Spec::Axis& b) {
-      return a.size < 0 || b.size < 0 || a.size == b.size;
-    };
-    if (!ours) ours = theirs;
-    if (!std::ranges::equal(*ours, theirs, may_be)) continue;
-    for (size_t axis = 0; axis < theirs.size(); ++axis) {
-      if (theirs[axis].size >= 0) (*ours)[axis].size = theirs[axis].size;
+    if (!ours) ours = axes;
+    if (ours->size() != axes.size() || axes.size() > kMaxRank) continue;
+    const Dims mine = sizes_of(*ours);
+    const Dims theirs = in_layout_of(mine, sizes_of(axes));
+    const auto may_be = [](int64_t a, int64_t b) { return a < 0 || b < 0 || a == b; };
+    if (!std::ranges::equal(mine, theirs, may_be)) continue;
+    for (int axis = 0; axis < theirs.size(); ++axis) {
+      if (theirs[axis] >= 0) (*ours)[axis].size = theirs[axis];
     }
   }
   return inputs;

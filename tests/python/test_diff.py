@@ -7,6 +7,7 @@ import pytest
 import twite
 
 from oracle import load_oracle, noise
+from pte_writer import Method, program
 from snippets import parse
 from tflite_writer import Writer, table
 
@@ -159,6 +160,37 @@ def test_inputs_and_outputs_go_together_by_place_type_and_layout(save):
         ("y", "v", 0),
         ("z", "z", 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "seeded"),
+    [
+        ("n, 3, h, w", "n, h, w, 3", "[1, 3, 224, 224]"),
+        ("n, 3, h, w", "2, 5, 6, 3", "[2, 3, 5, 6]"),
+        ("n, h, w, 3", "2, 3, 5, 6", "[2, 5, 6, 3]"),
+        ("n, 3, h, w", "2, 3, 5, 3", "[2, 3, 5, 3]"),
+    ],
+)
+def test_free_sizes_follow_an_image_in_the_other_layout(save, first, second, seeded):
+    models = [twite.load(unary(save, "y = Neg(x)", f"float[{axes}]")) for axes in (first, second)]
+    (y,) = twite.diff(*models).tensors
+    assert (y.first_type, y.max_error) == (f"float32 {seeded}", 0)
+
+
+def test_the_instructions_of_two_programs_do_not_go_together():
+    def chain(*kernels):
+        method = Method()
+        x = method.input((6,))
+        for name in kernels:
+            x = method.kernel(f"aten::{name}.out", x, out=method.tensor((6,)))
+        method.outputs = [x]
+        return twite.load(program(method), backend="reference")
+
+    short, long = chain("abs", "sin"), chain("neg", "abs", "sin")
+    found = twite.diff(short, long)
+    assert (names(found), found.first_difference) == (["output"], None)
+    assert "only their outputs" in found.notes[0]
+    assert "instruction0" in names(twite.diff(long, long))
 
 
 def unary(save, body, kind="float[6]"):
