@@ -80,6 +80,18 @@ def test_results_come_before_the_blobs_that_an_exporter_lists_with_them():
     assert_same(model.run(X), {"y": np.concatenate([X, X], 1), "_dims": np.int32([3, 3])})
 
 
+def test_a_mask_is_an_input_of_bools():
+    ops = [op("Not", "hidden", "shown"), op("Or", "shown forced", "c"), op("Where", "c x z")]
+    model = twite.load(pair(ops, {"z": 0 * X}, inputs=["x", "hidden", "forced"]))
+    inputs = {"x": X, "hidden": X > 0, "forced": X > 0.5}
+    assert_same(model.run(inputs), {"y": np.where((X <= 0) | (X > 0.5), X, 0)})
+
+
+def test_an_image_of_the_wrong_size_is_not_blamed_on_the_pair_alone():
+    with pytest.raises(twite.Error, match="if the input's shape is right"):
+        twite.load(pair([OPS[0], OPS[2]], WEIGHTS, ["data"])).run(X)
+
+
 def without(name):
     return init_net({key: value for key, value in WEIGHTS.items() if key != name})
 
@@ -181,6 +193,11 @@ def test_every_command_takes_a_pair(shell, tmp_path):
         assert load_oracle(tmp_path / name)({"data": X})["y"].shape == (2, 2)
     for model in nets, ["nets"]:
         assert "would replace" in shell("quantize", *model, "-o", nets[0], status=1).stderr
+    shell("convert", *nets, "-o", "same.onnx")
+    assert_same(load_oracle(tmp_path / "same.onnx")({"data": X}), Y)
+    for models in [*nets, "same.onnx"], ["same.onnx", "nets"], nets, ["nets", *nets[::-1]]:
+        assert "they agree" in shell("diff", *models, "-i", "x.npy").stdout
+    assert "would replace" in shell("convert", "nets", "-o", nets[0], status=1).stderr
     assert "an input goes after -i" in shell("run", nets[1], "x.npy", status=2).stderr
 
 

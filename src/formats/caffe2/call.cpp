@@ -34,7 +34,7 @@ Value Call::in_order(Value image) const {
 void Call::fit(size_t index, const Size& size, const Size& wanted, const char* what) const {
   expect(prove_equal(size, wanted) != false, "the weight ", quote(op.inputs[index]), " is ",
          inputs[index].type(), ", which makes ", size, ' ', what, " where ", wanted,
-         " are needed; check that the two nets belong together");
+         " are needed; if the input's shape is right, check that the two nets belong together");
   builder.require_equal(size, wanted, "the input does not fit the weights");
 }
 

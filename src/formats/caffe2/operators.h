@@ -32,6 +32,7 @@ enum Trait : uint16_t {
   kPixels = 1 << 10,      // With kImages it takes BGRA pixels, and otherwise gives them.
   kNotesSizes = 1 << 11,  // Its second output has sizes, for Caffe2's own gradient.
   kScratch = 1 << 12,     // Its last output, if it has several, is Caffe2's own memory.
+  kLogical = 1 << 13,     // Its first input is bool, and so is the second of two.
 };
 
 struct Operator {

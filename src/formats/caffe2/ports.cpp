@@ -74,18 +74,29 @@ Dims transposition(const Step& step) {
   return order;
 }
 
-// float32, unless the input or a form of it serves as indices or as the lengths of sequences.
+// The type that the step demands of its input at `index`, or kUnknown.
+DType demanded_type(const Step& step, size_t index) {
+  const Form& form = step.form;
+  if (index == 1 && (form.is("Gather") || form.is("BatchGather"))) return DType::kI64;
+  if (index == 1 && (form.is("ReversePackedSegs") || form.is("VariableLengthSequencePadding"))) {
+    return DType::kI32;
+  }
+  if (form.has(kLogical) && (index == 0 || step.inputs.size() == 2)) return DType::kBool;
+  return DType::kUnknown;
+}
+
+// float32, unless a step demands another type of the input or of a form of it.
 DType element_type(const Program& program, size_t input) {
   std::vector<uint8_t> is_form(program.blobs.size());
   is_form[input] = 1;
   for (const Step& step : program.steps) {
     if (!step.needed || step.inputs.empty()) continue;
-    const Form& form = step.form;
-    if (form.has(kMoves)) is_form[step.outputs[0]] = is_form[step.inputs[0]];
-    if (step.inputs.size() < 2 || is_form[step.inputs[1]] == 0) continue;
-    if (form.is("Gather") || form.is("BatchGather")) return DType::kI64;
-    if (form.is("ReversePackedSegs") || form.is("VariableLengthSequencePadding"))
-      return DType::kI32;
+    if (step.form.has(kMoves)) is_form[step.outputs[0]] = is_form[step.inputs[0]];
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (is_form[step.inputs[i]] == 0) continue;
+      const DType dtype = demanded_type(step, i);
+      if (dtype != DType::kUnknown) return dtype;
+    }
   }
   return DType::kF32;
 }
