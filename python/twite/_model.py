@@ -199,7 +199,7 @@ class Model:
         """Writes the model as ONNX. A failure or a kill leaves what was at `path` before.
 
         Args:
-            path: It may not hold a model of another format.
+            path: It may not hold a model or weights of another format.
             shapes: Fixes those of some inputs, by name.
             constants: Values for inputs that the file then no longer takes.
             keep_state: Makes each buffer that the model changes an input NAME, which may be left

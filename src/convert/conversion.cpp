@@ -5,21 +5,9 @@
 #include "backends/reference/reference.h"
 #include "base/error.h"
 #include "formats/onnx_writer/onnx_writer.h"
-#include "formats/recognize.h"
 
 namespace twite::conversion {
 namespace {
-
-// An ONNX file can be made again from its model, but a model of another format cannot.
-void spare_other_formats(const std::string& path, const Cancellation& cancellation) {
-  try {
-    if (recognize(open_file(path), cancellation) == Format::kOnnx) return;
-  } catch (const Failure&) {
-    return;
-  }
-  fail(Code::kInvalidArgument, "writing ", quote(path),
-       " would replace a model of another format; choose another name");
-}
 
 // The facts for an import, one for each input of the graph.
 class Pins {
@@ -92,7 +80,6 @@ class Pins {
 void export_model(const ModelSource& source, const ExportOptions& options,
                   const std::string& path) {
   const Cancellation cancellation{options.token.get()};
-  spare_other_formats(path, cancellation);
   Description description = source.file->description();
   std::vector<InputFacts> pinned;
   if (!options.shapes.empty() || !options.constants.entries().empty()) {

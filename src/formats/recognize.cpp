@@ -57,7 +57,8 @@ constexpr Kind kPt2{kOtherFormat, "a torch.export archive", nullptr};  // Which 
 constexpr Kind kOldPt2{kOtherFormat, "a .pt2 file of an older PyTorch, whose weights are pickled",
                        "export and save it again with PyTorch 2.9 or later"};
 constexpr Kind kPte{kOtherFormat, "an ExecuTorch program", nullptr};  // Which Twite opens.
-constexpr Kind kPtd{kNoModel, "an ExecuTorch data file (.ptd), which holds weights but no graph",
+constexpr Kind kPtd{kOtherFormat,
+                    "an ExecuTorch data file (.ptd), which holds weights but no graph",
                     "open the .pte file that it belongs to, and keep this one beside it"};
 constexpr Kind kTflite{kOtherFormat, "a TensorFlow Lite model", nullptr};  // Which Twite opens.
 constexpr Kind kCaffe2{kOtherFormat, "a Caffe2 net", nullptr};             // Which Twite opens.

@@ -8,6 +8,7 @@ import twite
 from exporting import export
 from oracle import assert_outputs_match, load_oracle, noise
 from pt2_writer import Program, archive
+from pte_writer import data_file
 from snippets import ints, parse
 from tflite_writer import Writer, litert, table
 
@@ -173,6 +174,21 @@ def test_no_source_is_replaced(shell, dense, tmp_path):
     with pytest.raises(twite.InvalidArgumentError, match="another format"):
         twite.load(path).export(path)
     assert path.read_bytes() == recurrent()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [data_file(weight=noise(3)), b"GGUF" + bytes(60), recurrent()],
+    ids=["ptd", "gguf", "pt2"],
+)
+def test_no_export_replaces_another_format(dense, tmp_path, content):
+    path = tmp_path / "precious"
+    path.write_bytes(content)
+    model = twite.load(dense)
+    for writer in model, twite.Trainer(model):
+        with pytest.raises(twite.InvalidArgumentError, match="another format"):
+            writer.export(path)
+    assert path.read_bytes() == content
 
 
 def test_wrong_usage_and_places(shell, dense):

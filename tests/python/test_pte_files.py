@@ -292,7 +292,7 @@ def test_a_missing_or_foreign_data_file_is_named(net, shell):
 
 
 def test_a_data_file_alone_says_what_it_is():
-    with pytest.raises(twite.InvalidModelError, match=r"data file \(.ptd\).*open the .pte"):
+    with pytest.raises(twite.UnsupportedError, match=r"data file \(.ptd\).*open the .pte"):
         twite.load(data_file(weight=WEIGHT))
 
 

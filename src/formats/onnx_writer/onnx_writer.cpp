@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/onnx_writer/step.h"
+#include "formats/recognize.h"
 #include "formats/spec_notes.h"
 
 namespace twite::onnx_writer {
@@ -121,6 +122,18 @@ void require_one_file(const Message& model) {
        " bytes, and one ONNX file holds 2 GB");
 }
 
+// An ONNX file can be made again from its model, but a model of another format cannot. That goes
+// for those that Twite does not open, too, and for files of weights.
+void spare_other_formats(const std::string& path, const Cancellation& cancellation) {
+  try {
+    if (recognize(open_file(path), cancellation) == Format::kOnnx) return;
+  } catch (const Failure& failure) {
+    if (failure.code() != Code::kUnsupported) return;
+  }
+  fail(Code::kInvalidArgument, "writing ", quote(path),
+       " would replace a model or weights of another format; choose another name");
+}
+
 bool is_readable(const std::string& path) {
   try {
     return open_file(path) != nullptr;
@@ -141,6 +154,7 @@ void write(const ModelFile& file, const ImportOptions& options, Sink sink) {
 
 bool save(const Graph& graph, const Description& description, const GraphOptions& options,
           const std::string& path) {
+  spare_other_formats(path, options.cancellation);
   Document document;
   compose(document, graph, description, options);
   Encoded files = encode(document);
