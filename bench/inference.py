@@ -3,13 +3,13 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench.process import ROOT, WorkerError
-from bench.sections import TURN_SECONDS, Settings, print_head, print_row
+from bench.sections import TURN_SECONDS, Settings
+from bench.tables import print_costs, print_ratios
 
 if TYPE_CHECKING:  # The package is found only once the build folder is known.
     from twite.compare.results import Figures, Results
@@ -39,32 +39,11 @@ def measure(settings: Settings, name: str, *arguments: object) -> "Results":
     return load(file)
 
 
-def print_times(title: str, results: "Results", precisions: Iterable[str], threads: int) -> None:
-    from twite.compare.report.text import to_markdown
-
-    cells = [c for c in results.cells if c.precision in precisions and c.threads == threads]
-    table = to_markdown(replace(results, cells=cells)).split("\n", 1)[1]  # Less its own title.
-    print(f"\n## {title}, {threads} thread{'s' * (threads != 1)}\n{table}", flush=True)
-
-
-def print_costs(
-    title: str, results: "Results", threads: int, cost: Callable[["Figures"], float]
-) -> None:
-    runtimes = list(dict.fromkeys(cell.runtime for cell in results.cells))
-    print_head(f"{title}, threads={threads}", "Model", *runtimes)
-    for first in results.cells:
-        if first.runtime == results.baseline and first.threads == threads:
-            row = [results.outcomes[replace(first, runtime=name)].figures for name in runtimes]
-            costs = [f"{cost(figures):.0f}" if figures else "" for figures in row]
-            print_row([f"{first.model} {first.precision}", *costs])
-
-
 def suite(settings: Settings) -> None:
     precisions = {"f32": "float32", "int8": "int8"}
     results = measure(settings, "suite", "--models", *settings.suite, "--precisions", *precisions)
     for precision, name in precisions.items():
-        for threads in settings.threads:
-            print_times(f"One run in {name}", results, [precision], threads)
+        print_ratios(f"One run in {name}", results, [precision])
     versions = {c.runtime: o.figures.version for c, o in results.outcomes.items() if o.figures}
     print(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
     costs: dict[str, Callable[[Figures], float]] = {
@@ -86,8 +65,7 @@ def tflite(settings: Settings) -> None:
         return
     runtimes = ["--runtimes", "twite", "litert"]
     results = measure(settings, "tflite", "--models", *settings.tflite, *runtimes)
-    for threads in settings.threads:
-        print_times("TFLite files in their own types", results, ["f32", "int8"], threads)
+    print_ratios("TFLite files in their own types", results, ["f32", "int8"])
 
 
 def pte(settings: Settings) -> None:
@@ -96,8 +74,7 @@ def pte(settings: Settings) -> None:
     results = measure(
         settings, "pte", "--models", *settings.suite, *runtimes, "--precisions", "f32", "int8"
     )
-    for threads in settings.threads:
-        print_times("ExecuTorch's files, lowered to XNNPACK", results, ["f32", "int8"], threads)
+    print_ratios("ExecuTorch's files, lowered to XNNPACK", results, ["f32", "int8"])
 
 
 SECTIONS = {"suite": suite, "tflite": tflite, "pte": pte}

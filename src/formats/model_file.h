@@ -49,7 +49,7 @@ struct Spec {
   // with them as facts.
   bool resizable = false;
   bool any_rank = false;  // With `resizable`: also another number of axes.
-  std::string alias;  // A second name that finds it, or empty.
+  std::string alias;      // A second name that finds it, or empty.
   std::optional<Quantization> quantization;
   // From the file's metadata.
   std::string description;

@@ -16,7 +16,7 @@ struct PassOptions {
   Evaluator evaluator;
   std::vector<std::string> disabled;  // From optimization_names().
   Cancellation cancellation;
-  bool before_gradients = false;  // The graph is yet to be differentiated, so nothing is fused.
+  bool before_gradients = false;     // The graph is yet to be differentiated, so nothing is fused.
   std::vector<Tap>* taps = nullptr;  // Values to keep track of. See passes/taps.h.
 };
 
