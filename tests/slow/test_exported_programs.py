@@ -18,16 +18,17 @@ def in_onnx_runtime(program, folder):
     path = folder / "exported.onnx"
     names = [each.name for each in export(twite.load(program, threads=1), path).graph.input]
     run = load_oracle(path)
-    return lambda inputs: run({name: flat(inputs)[name] for name in names})
+    return lambda inputs: run({name: x for name, x in flat(inputs).items() if name in names})
 
 
 @each_program(SMALL)
 def test_small_program(path, tmp_path):
     run = in_onnx_runtime(path, tmp_path)
-    calls = recorded(path)
-    # The file has the buffers as they are before the first call.
-    for inputs, expected in calls[:1] if path.name.startswith("buffers") else calls:
-        outputs = run(inputs)
+    buffers = {}  # They start as the file has them.
+    for inputs, expected in recorded(path):
+        outputs = run(flat(inputs) | buffers)
+        carried = [name for name in outputs if name.endswith(".next")]
+        buffers = {name.removesuffix(".next"): outputs.pop(name) for name in carried}
         assert list(outputs) == list(flat(expected))
         for name, want in flat(expected).items():
             np.testing.assert_allclose(outputs[name], want, 1e-5, 1e-4, err_msg=name, strict=True)
