@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <optional>
 
 #include "backends/accelerator.h"
 #include "base/cancel.h"
@@ -34,16 +35,14 @@ struct DriverThread::Worker {
       std::shared_ptr<DriverJob> current = std::move(self.job);
       lock.unlock();
       std::exception_ptr thrown;
-      {
-        const process::Work work;
-        try {
-          current->run();
-        } catch (...) {
-          thrown = std::current_exception();
-        }
-        current.reset();
+      try {
+        current->run();
+      } catch (...) {
+        thrown = std::current_exception();
       }
+      current.reset();
       lock.lock();
+      self.work.reset();
       std::swap(self.error, thrown);
       self.busy = false;
       self.changed.notify_all();
@@ -81,6 +80,8 @@ struct DriverThread::Worker {
   std::mutex mutex;
   std::condition_variable changed;
   std::shared_ptr<DriverJob> job;
+  // From when the job is handed over, since the process may exit before this thread has woken.
+  std::optional<process::Work> work;
   std::exception_ptr error;
   bool busy = false;
   bool leaving = false;
@@ -121,6 +122,7 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
     DriverWait wait(patience_ns);
     std::unique_lock lock(worker.mutex);
     worker.job = std::move(job);
+    worker.work.emplace();
     worker.busy = true;
     worker.changed.notify_all();
     while (!worker.changed.wait_for(lock, std::chrono::milliseconds(5),

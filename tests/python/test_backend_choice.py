@@ -75,6 +75,43 @@ model.run(numpy.ones((1, 3), "f"))
     subprocess.run([sys.executable, "-c", script, path], check=True, timeout=120)
 
 
+LATE_THREADS = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+struct start { void* (*body)(void*); void* argument; };
+static void* late(void* given) {
+  struct start* start = given;
+  usleep(atoi(getenv("LATE_US")));
+  return start->body(start->argument);
+}
+/* Delays the threads that any but the main thread starts. */
+int pthread_create(void* thread, const void* attributes, void* (*body)(void*), void* argument) {
+  int (*create)(void*, const void*, void* (*)(void*), void*) = dlsym(RTLD_NEXT, "pthread_create");
+  if (gettid() == getpid()) return create(thread, attributes, body, argument);
+  struct start* start = malloc(sizeof *start);
+  *start = (struct start){body, argument};
+  return create(thread, attributes, late, start);
+}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="preloads a library")
+def test_a_process_may_exit_before_the_thread_for_a_driver_has_woken(path, tmp_path):
+    library = tmp_path / "late.so"
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    subprocess.run(command, input=LATE_THREADS, text=True, check=True)
+    script = """import numpy, sys, time, twite
+model = twite.load(sys.argv[1], backend="auto")
+model.run(numpy.ones((1, 3), "f"))
+time.sleep(0.003)"""
+    for delay in range(6000, 16000, 1000):
+        environment = os.environ | {"LD_PRELOAD": str(library), "LATE_US": str(delay)}
+        run = [sys.executable, "-c", script, path]
+        subprocess.run(run, env=environment, check=True, timeout=120)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
 @pytest.mark.parametrize("backend", ["vulkan", "auto"])
 def test_a_forked_child_gets_the_answer_and_exits(path, backend):

@@ -13,7 +13,7 @@ Case layer_case(Random& random, const Window& window, const Dims& x, int64_t out
                 const Epilogue& epilogue = {}, int64_t groups = 1) {
   Dims weights{outputs, x.back() / groups};
   for (const int64_t side : window.kernel) weights.push_back(side);
-  const double size = 2 / std::sqrt(static_cast<double>(element_count(weights) / outputs));
+  const double size = 2 / std::sqrt(static_cast<double>(element_count(weights, 1, weights.size())));
   std::vector<Operand> operands{random.floats(x), {random.floats(weights, -size, size), true}};
   const Dims result = shape_of(op::Conv{window, groups}, operands);
   if (epilogue.bias) operands.emplace_back(random.floats({outputs}), random.chance(0.5));

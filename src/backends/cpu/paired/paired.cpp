@@ -32,9 +32,9 @@ bool pairs_pay(const Packing& packing, const Shape& result) {
   return kMargin * (1.1 * vectors * (steps / 3 + 3) + preparing) < 1.06 * vectors * steps / 2;
 }
 
-KernelPtr in_pairs(std::string name, const std::optional<Window>& window, const Epilogue& epilogue,
-                   int64_t outputs, int64_t inputs, const WeightOrder& order,
-                   const Request& request) {
+KernelPtr in_pairs(const std::string& name, const std::optional<Window>& window,
+                   const Epilogue& epilogue, int64_t outputs, int64_t inputs,
+                   const WeightOrder& order, const Request& request) {
   const PairedKernels* paired = paired_kernels(request.isa);
   if (paired == nullptr || inputs == 0) return nullptr;
   Packing packing = choose_packing(request.kernels, 1, outputs, inputs, order.stored_taps);
