@@ -44,7 +44,7 @@ void write_outputs(const Tensors& outputs, const ModelInfo& model, const std::st
     print_line(heading(outputs[i]) + " written to " + path);
     const auto spec = std::ranges::find(model.outputs, outputs[i].name(), &Spec::name);
     if (spec == model.outputs.end() || !is_bgra(*spec)) continue;
-    const std::string picture = to_path(path).replace_extension(".png").string();
+    const std::string picture = to_path(path).replace_extension(to_path(".png")).string();
     write_png(picture, outputs[i]);
     print_line("  and as a picture to " + picture);
   }
