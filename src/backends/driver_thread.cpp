@@ -116,6 +116,7 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
     if (!worker->thread) throw DeviceFault{str("the system has no thread for ", backend_)};
     worker_ = std::move(worker);
   }
+  constexpr std::chrono::seconds kGrace{1};
   Worker& worker = *worker_;
   std::exception_ptr error;
   try {
@@ -127,7 +128,14 @@ void DriverThread::run(std::shared_ptr<DriverJob> job, int64_t patience_ns,
     worker.changed.notify_all();
     while (!worker.changed.wait_for(lock, std::chrono::milliseconds(5),
                                     [&] { return !worker.busy; })) {
-      poll();
+      try {
+        poll();
+      } catch (...) {
+        // The process may be about to exit. A driver that is still loading adds destructors of its
+        // own, which would then run under its feet, ahead of the wait that guard_exit() has put in.
+        worker.changed.wait_for(lock, kGrace, [&] { return !worker.busy; });
+        throw;
+      }
       if (wait.is_over()) throw_hang(backend_, patience_ns);
     }
     error = std::exchange(worker.error, nullptr);
