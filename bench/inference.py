@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from bench.process import ROOT, WorkerError
 from bench.sections import TURN_SECONDS, Settings
-from bench.tables import print_costs, print_ratios
+from bench.tables import RIVALS, print_costs, print_ratios
 
 if TYPE_CHECKING:  # The package is found only once the build folder is known.
     from twite.compare.results import Figures, Results
@@ -54,6 +54,13 @@ def suite(settings: Settings) -> None:
         print_costs(title, results, max(settings.threads), cost)
 
 
+def others(settings: Settings) -> None:
+    from twite.compare.suite import OTHERS
+
+    results = measure(settings, "others", "--models", *OTHERS, "--runtimes", "twite", *RIVALS)
+    print_ratios("Networks outside the suite, in float32", results, ["f32"])
+
+
 def published_tflite() -> list[Path]:
     shared = Path(os.environ.get("TWITE_SHARED", ROOT.parent / "shared"))
     return sorted(shared.glob("data/models/tflite/*.tflite"))
@@ -77,4 +84,4 @@ def pte(settings: Settings) -> None:
     print_ratios("ExecuTorch's files, lowered to XNNPACK", results, ["f32", "int8"])
 
 
-SECTIONS = {"suite": suite, "tflite": tflite, "pte": pte}
+SECTIONS = {"suite": suite, "others": others, "tflite": tflite, "pte": pte}

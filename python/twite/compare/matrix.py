@@ -22,7 +22,7 @@ from .options import Option, Values, choice, integer, number, path, suggest, tex
 from .results import LOCAL, Cell, UsageError
 from .rounds import Method
 from .runtimes import BACKENDS, FORMATS, PRECISIONS, RUNTIMES, runtime_of
-from .suite import SUITE
+from .suite import BUILT_IN, SUITE
 
 T = TypeVar("T")
 
@@ -166,10 +166,11 @@ class _Reader:
         models: dict[str, Model] = {}
         for entry in _unique(self.values["models"]):
             name, source = self.named("models", entry)
-            if not name and source in SUITE:
+            if not name and source in BUILT_IN:
                 name, given = source, []
             elif not self.is_file("models", source):
-                hint = "" if name or re.search(r"[./\\]", source) else f"; {suggest(source, SUITE)}"
+                is_path = name or re.search(r"[./\\]", source)
+                hint = "" if is_path else f"; {suggest(source, BUILT_IN)}"
                 raise self.fail("models", f"there is no file {source!r}{hint}")
             elif Path(source).suffix[1:].lower() not in FORMATS:
                 raise self.fail("models", f"{source} does not end in .{', .'.join(FORMATS)}")

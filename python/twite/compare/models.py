@@ -17,7 +17,7 @@ from .environments import Environments
 from .process import Child
 from .results import CellError, Reason
 from .runtimes import DESCRIBED, Conversion, Kind, Route, routes
-from .suite import SUITE
+from .suite import BUILT_IN
 
 RECIPE = 1  # Goes up when the suite or the seeded inputs change, which outdates the cache.
 SAMPLES = 4
@@ -109,7 +109,7 @@ class Model:
     @cached_property
     def specs(self) -> tuple[Spec, ...]:
         if not self.given:
-            network = SUITE[self.name]
+            network = BUILT_IN[self.name]
             dtype = np.dtype(network.dtype)
             return tuple(Spec(name, dtype, network.shape, False) for name in network.inputs)
         for file in self.given:
@@ -157,7 +157,7 @@ class Model:
         """The labelled folder as this model's inputs. Empty if they do not fit it."""
         if not self.workshop.labelled or len(self.specs) != 1:
             return []
-        usual = SUITE[self.name].mean_and_std if not self.given else None
+        usual = BUILT_IN[self.name].mean_and_std if not self.given else None
         return self.workshop.labelled.fitted(self.specs[0], self.inputs, usual, most)
 
     @cached_property
@@ -214,7 +214,7 @@ class Model:
         if self.given:
             return next(file for file in self.given if file.kind == kind)
         path = self.folder / "source/model.pt2"
-        modules = ("torch", "onnx", SUITE[self.name].library)
+        modules = ("torch", "onnx", BUILT_IN[self.name].library)
         first = self.name, self.workshop.pretrained
         self._make(path, "suite.networks.export", modules, lambda: self._samples, *first)
         return describe(path.with_suffix(f".{kind.format}"), kind=kind)

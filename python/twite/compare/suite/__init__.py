@@ -24,3 +24,23 @@ SUITE = {
     "vgg16": Network("torchvision"),
     "minilm": Network("transformers", (1, 128), TOKENS, "int64"),
 }
+
+# One from each of torchvision's other families. They are measured only when they are named.
+OTHERS = dict.fromkeys(
+    [
+        "alexnet",
+        "convnext_tiny",
+        "densenet121",
+        "efficientnet_b0",
+        "googlenet",
+        "mnasnet1_0",
+        "mobilenet_v3_large",
+        "regnet_y_400mf",
+        "resnext50_32x4d",
+        "shufflenet_v2_x1_0",
+        "swin_t",
+        "vit_b_32",
+    ],
+    Network("torchvision"),
+)
+BUILT_IN = SUITE | OTHERS

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from .. import arrays
-from . import SUITE, weights
+from . import BUILT_IN, weights
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_SIZES = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
@@ -42,7 +42,8 @@ def build(name: str, pretrained: bool = False) -> nn.Module:
 
     if pretrained:
         return get_model(name, weights="DEFAULT")
-    options = {"aux_logits": False, "init_weights": False} if name == "inception_v3" else {}
+    has_heads = name in ("inception_v3", "googlenet")
+    options = {"aux_logits": False, "init_weights": False} if has_heads else {}
     return get_model(name, weights=None, **options)
 
 
@@ -52,8 +53,8 @@ def export(name: str, pretrained: bool, target: str, samples: str) -> None:
     torch.manual_seed(0)
     model = build(name, pretrained).eval().requires_grad_(False)
     calls = [tuple(map(torch.from_numpy, call.values())) for call in arrays.load(samples)]
-    if not pretrained and SUITE[name].dtype == "float32":
+    if not pretrained and BUILT_IN[name].dtype == "float32":
         weights.seed_classifier(model, torch.cat([image for (image,) in calls]))
     torch.export.save(torch.export.export(model, calls[0]), target)
-    onnx, names = Path(target).with_suffix(".onnx"), list(SUITE[name].inputs)
+    onnx, names = Path(target).with_suffix(".onnx"), list(BUILT_IN[name].inputs)
     torch.onnx.export(model, calls[0], onnx, input_names=names, opset_version=17, dynamo=False)
