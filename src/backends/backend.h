@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -44,6 +45,8 @@ struct BindContext {
   // For a kernel that spreads_rows(): unless it is 0, the elements from one row of the result to
   // the next, where a row is the last axis. What lies between the rows may not be touched.
   int64_t pitch = 0;
+  // For a kernel that takes_strips(): if set, it stands for the window's padding above the image.
+  std::optional<int64_t> top_padding;
 
   int64_t result_pitch() const { return pitch != 0 ? pitch : outputs[0].back(); }
 
@@ -105,6 +108,10 @@ class Kernel {
   // Whether it can write its result straight into a Concat's, by BindContext::pitch. The same
   // backend's Concat then gets null for that operand.
   virtual bool spreads_rows() const { return false; }
+
+  // Whether it gives the same results, about as fast, when it is bound to a few rows of one image.
+  // runtime/strips.h says which operators may be.
+  virtual bool takes_strips() const { return false; }
 
   // The graph's checks hold. It is not called when every result is empty; operands may be.
   virtual std::unique_ptr<Step> bind(const BindContext& context) const = 0;

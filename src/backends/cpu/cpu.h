@@ -12,8 +12,11 @@ inline constexpr const char* kWinogradOptimization = "winograd";
 inline constexpr const char* kPairsOptimization = "paired_products";
 inline constexpr const char* kColumnsOptimization = "depthwise_columns";
 inline constexpr const char* kConcatOptimization = "concat_in_place";
-inline constexpr std::array kCpuOptimizations = {kWinogradOptimization, kPairsOptimization,
-                                                 kColumnsOptimization, kConcatOptimization};
+inline constexpr const char* kStripsOptimization = "strips";
+inline constexpr std::array kCpuOptimizations = {
+    kWinogradOptimization, kPairsOptimization,  kColumnsOptimization,
+    kConcatOptimization,   kStripsOptimization,
+};
 
 // `isa` must be built and supported.
 const Backend& cpu_backend(Isa isa);

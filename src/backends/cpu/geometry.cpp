@@ -113,7 +113,9 @@ Geometry window_geometry(const Window& window, const BindContext& context, const
                                             .kernel = window.kernel[i],
                                             .stride = window.stride[i],
                                             .dilation = window.dilation[i],
-                                            .pad = context.evaluate(window.pad_begin[i]),
+                                            .pad = i == 0 && context.top_padding
+                                                       ? *context.top_padding
+                                                       : context.evaluate(window.pad_begin[i]),
                                             .extent = output[i + 1]};
   }
   return geometry;

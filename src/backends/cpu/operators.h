@@ -87,6 +87,10 @@ KernelPtr make_kernel(std::string name, State state, int held_operand = -1) {
       if constexpr (requires { state_.spreads_rows(); }) return state_.spreads_rows();
       return false;
     }
+    bool takes_strips() const override {
+      if constexpr (requires { state_.takes_strips(); }) return state_.takes_strips();
+      return false;
+    }
     std::unique_ptr<Step> bind(const BindContext& context) const override {
       return std::make_unique<StepType>(state_, context);
     }
