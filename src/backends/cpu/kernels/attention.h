@@ -5,29 +5,44 @@
 
 namespace twite::cpu::TWITE_TIER {
 
+// A NaN may be passed over here, since its power spoils the total anyway.
+TWITE_INLINE Vec largest_of_column(const float* x, size_t rows, size_t stride) {
+  Bundle most = splat(-kInfinity);
+  size_t row = 0;
+  for (; row + kBundled <= rows; row += kBundled) {
+    TWITE_UNROLL
+    for (int i = 0; i < kBundled; ++i)
+      most.v[i] = at_least(load(x + (row + i) * stride), most.v[i]);
+  }
+  for (; row != rows; ++row) most.v[0] = at_least(load(x + row * stride), most.v[0]);
+  return at_least(at_least(most.v[0], most.v[1]), at_least(most.v[2], most.v[3]));
+}
+
 inline void exp_columns(float* x, size_t rows, size_t columns, float* totals) {
   for (size_t column = 0; column != columns; column += kLanes) {
     float* const first = x + column;
-    // A NaN may be passed over here, since its power spoils the total anyway.
-    Vec even = splat(-kInfinity);
-    Vec odd = even;
-    size_t row = 0;
-    for (; row + 2 <= rows; row += 2) {
-      even = at_least(even, load(first + row * columns));
-      odd = at_least(odd, load(first + (row + 1) * columns));
-    }
-    if (row < rows) even = at_least(even, load(first + row * columns));
-    const Vec largest = at_least(even, odd);
+    const Vec largest = largest_of_column(first, rows, columns);
     const Vec shift = if_less(splat(-kInfinity), largest, largest, zero());
-
+    // Rounding the exponent spoils only powers that are too small to matter in the total.
+    const auto power = [&](const auto& scores) TWITE_INLINE_LAMBDA {
+      return exp2_negative((scores - shift) * splat(kLog2OfE));
+    };
     Vec total = zero();
     for (size_t start = 0; start < rows; start += kFoldRun) {
       Vec part = zero();
-      float* const end = first + lesser(start + kFoldRun, rows) * columns;
-      for (float* at = first + start * columns; at != end; at += columns) {
-        const Vec power = exp_negative(load(at) - shift);
-        store(at, power);
-        part = part + power;
+      const size_t end = lesser(start + kFoldRun, rows);
+      size_t row = start;
+      for (; row + kBundled <= end; row += kBundled) {
+        float* const at = first + row * columns;
+        const Bundle powers = power(load_bundle(at, columns));
+        store_bundle(at, powers, columns);
+        part = part + ((powers.v[0] + powers.v[1]) + (powers.v[2] + powers.v[3]));
+      }
+      for (; row != end; ++row) {
+        float* const at = first + row * columns;
+        const Vec one = power(load(at));
+        store(at, one);
+        part = part + one;
       }
       total = total + part;
     }

@@ -14,6 +14,18 @@ void map(const float* x, float* y, size_t count, float alpha, float beta) {
   });
 }
 
+// For a long formula without parameters.
+template <class Function>
+void map_bundles(const float* x, float* y, size_t count, float /*alpha*/, float /*beta*/) {
+  for_groups(count, [&](size_t i, auto access, auto vectors) TWITE_INLINE_LAMBDA {
+    if constexpr (decltype(vectors)::kValue == kBundled) {
+      store_bundle(y + i, Function{}(load_bundle(x + i)));
+    } else {
+      access.put(y + i, Function{}(access.get(x + i)));
+    }
+  });
+}
+
 template <class Function>
 void zip(const float* a, const float* b, float* y, size_t count) {
   for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
@@ -34,6 +46,15 @@ TWITE_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
       }                                                              \
     };                                                               \
     table.unary[static_cast<int>(UnaryFn::name)] = map<Function>;    \
+  }
+
+#define TWITE_LONG_UNARY(name, expression)                                         \
+  {                                                                                \
+    struct Function {                                                              \
+      TWITE_INLINE Vec operator()(Vec x) const { return expression; }              \
+      TWITE_INLINE Bundle operator()(const Bundle& x) const { return expression; } \
+    };                                                                             \
+    table.unary[static_cast<int>(UnaryFn::name)] = map_bundles<Function>;          \
   }
 
 #define TWITE_BINARY(name, expression)                                       \
@@ -58,19 +79,19 @@ constexpr void add_elementwise(Kernels& table) {
   TWITE_UNARY(kExpm1, expm1(x))
   TWITE_UNARY(kLog, log(x))
   TWITE_UNARY(kLog1p, log1p(x))
-  TWITE_UNARY(kTanh, tanh(x))
-  TWITE_UNARY(kErf, erf(x))
-  TWITE_UNARY(kSigmoid, sigmoid(x))
+  TWITE_LONG_UNARY(kTanh, tanh(x))
+  TWITE_LONG_UNARY(kErf, erf(x))
+  TWITE_LONG_UNARY(kSigmoid, sigmoid(x))
   TWITE_UNARY(kSoftplus, at_least(x, zero()) + log1p_near_zero(exp_negative(-abs(x))))
   TWITE_UNARY(kClamp, clamp(x, alpha, beta))
   TWITE_UNARY(kLeakyRelu, if_less(x, zero(), (alpha * x), x))
   TWITE_UNARY(kElu, if_less(x, zero(), (alpha * expm1_negative(x)), x))
   TWITE_UNARY(kHardSigmoid, hard_sigmoid(x, alpha, beta))
   TWITE_UNARY(kHardSwish, (x * hard_sigmoid(x, alpha, beta)))
-  TWITE_UNARY(kSilu, (x * sigmoid(x)))
-  TWITE_UNARY(kGelu, gelu(x))
+  TWITE_LONG_UNARY(kSilu, (x * sigmoid(x)))
+  TWITE_LONG_UNARY(kGelu, gelu(x))
   // (1 + tanh(u)) / 2 is sigmoid(2 u).
-  TWITE_UNARY(kGeluTanh, (x * sigmoid(x * polynomial(x * x, 0.0713548163F, 1.59576912F))))
+  TWITE_LONG_UNARY(kGeluTanh, (x * sigmoid(x * polynomial(x * x, 0.0713548163F, 1.59576912F))))
   TWITE_UNARY(kInside, if_less(alpha, x, if_less(x, beta, splat(1), zero()), zero()))
 
   TWITE_BINARY(kAdd, a + b)
@@ -84,6 +105,7 @@ constexpr void add_elementwise(Kernels& table) {
 }
 
 #undef TWITE_UNARY
+#undef TWITE_LONG_UNARY
 #undef TWITE_BINARY
 
 }  // namespace twite::cpu::TWITE_TIER

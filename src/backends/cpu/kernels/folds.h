@@ -140,8 +140,12 @@ inline Vec log_of_one_and_rest(float* terms, size_t count) {
 inline void softmax_rows(const float* x, size_t rows, size_t columns, bool logarithm, float* y) {
   for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
     const Vec largest = fold_row<kFoldMax>(x, columns, zero());
-    for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
-      access.put(y + i, exp_negative(access.get(x + i) - largest));
+    for_groups(columns, [&](size_t i, auto access, auto vectors) TWITE_INLINE_LAMBDA {
+      if constexpr (decltype(vectors)::kValue == kBundled) {
+        store_bundle(y + i, exp_negative(load_bundle(x + i) - largest));
+      } else {
+        access.put(y + i, exp_negative(access.get(x + i) - largest));
+      }
     });
     const Vec total = fold_row<kFoldSum>(y, columns, zero());
     if (logarithm) {
