@@ -50,23 +50,6 @@ inline void exp_columns(float* x, size_t rows, size_t columns, float* totals) {
   }
 }
 
-// The sums of the lanes of four vectors.
-TWITE_INLINE void sum_lanes(const Vec* x, float* sums) {
-  if constexpr (kLanes < 4) {
-    for (int i = 0; i < 4; ++i) sums[i] = first_lane(x[i]);
-  } else {
-    const Vec even = zip_low(x[0], x[2]) + zip_high(x[0], x[2]);
-    const Vec odd = zip_low(x[1], x[3]) + zip_high(x[1], x[3]);
-    float quads[kLanes];
-    store(quads, zip_low(even, odd) + zip_high(even, odd));
-    Vec total = load_quads(quads, 0);
-    TWITE_UNROLL
-    for (int i = 4; i < kLanes; i += 4) total = total + load_quads(quads + i, 0);
-    store(quads, total);
-    __builtin_memcpy(sums, quads, lesser(4, kLanes) * sizeof(float));
-  }
-}
-
 // Four rows at a time share the loads of the vector, and the summing of the lanes.
 inline void row_products(const float* x, size_t stride, size_t rows, size_t columns,
                          const float* vector, float* y) {

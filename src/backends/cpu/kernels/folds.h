@@ -51,6 +51,23 @@ TWITE_INLINE Vec fold_lanes(Vec x) {
   return splat(lanes[0]);
 }
 
+// The sums of the lanes of four vectors.
+TWITE_INLINE void sum_lanes(const Vec* x, float* sums) {
+  if constexpr (kLanes < 4) {
+    for (int i = 0; i < 4; ++i) sums[i] = first_lane(x[i]);
+  } else {
+    const Vec even = zip_low(x[0], x[2]) + zip_high(x[0], x[2]);
+    const Vec odd = zip_low(x[1], x[3]) + zip_high(x[1], x[3]);
+    float quads[kLanes];
+    store(quads, zip_low(even, odd) + zip_high(even, odd));
+    Vec total = load_quads(quads, 0);
+    TWITE_UNROLL
+    for (int i = 4; i < kLanes; i += 4) total = total + load_quads(quads + i, 0);
+    store(quads, total);
+    __builtin_memcpy(sums, quads, lesser(4, kLanes) * sizeof(float));
+  }
+}
+
 // The result is in every lane.
 template <Fold F>
 TWITE_INLINE Vec fold_row(const float* x, size_t count, Vec center) {
@@ -159,8 +176,59 @@ inline void softmax_rows(const float* x, size_t rows, size_t columns, bool logar
   }
 }
 
+// Four rows at a time, so that the long waits for their sums and roots overlap.
+inline void normalize_short_rows(const float* x, size_t rows, size_t columns, bool center,
+                                 float epsilon, float* y) {
+  const Vec count = splat(static_cast<float>(columns));
+  for (size_t row = 0; row < rows; row += kBundled) {
+    size_t starts[kBundled];
+    TWITE_UNROLL
+    for (int r = 0; r < kBundled; ++r) starts[r] = lesser(row + r, rows - 1) * columns;
+    const auto get = [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+      return bundle_of([&](int r) TWITE_INLINE_LAMBDA { return access.get(x + starts[r] + i); });
+    };
+    // finish(the mean of a row's terms), in every lane of that row's vector.
+    const auto of_means = [&](const auto& add_term, const auto& finish) TWITE_INLINE_LAMBDA {
+      Bundle sums = zero();
+      for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+        const Bundle next = add_term(sums, get(i, access));
+        TWITE_UNROLL
+        for (int r = 0; r < kBundled; ++r) sums.v[r] = reached(access, next.v[r], sums.v[r]);
+      });
+      float found[kBundled];
+      sum_lanes(sums.v, found);
+      constexpr int kEach = kLanes < kBundled ? 1 : kBundled;
+      for (int r = 0; r < kBundled; r += kEach) {
+        float lanes[kLanes];
+        store(lanes, finish(load_quads(found + r, 0) / count));
+        __builtin_memcpy(found + r, lanes, kEach * sizeof(float));
+      }
+      return bundle_of([&](int r) TWITE_INLINE_LAMBDA { return splat(found[r]); });
+    };
+
+    Bundle mean = zero();
+    if (center) {
+      mean =
+          of_means([](const Bundle& sums, const Bundle& v) TWITE_INLINE_LAMBDA { return sums + v; },
+                   [](Vec v) TWITE_INLINE_LAMBDA { return v; });
+    }
+    const Bundle scale = of_means([&](const Bundle& sums, const Bundle& v)
+                                      TWITE_INLINE_LAMBDA { return fma(v - mean, v - mean, sums); },
+                                  [&](Vec variance) TWITE_INLINE_LAMBDA {
+                                    return splat(1) / sqrt(variance + splat(epsilon));
+                                  });
+    for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+      const Bundle result = (get(i, access) - mean) * scale;
+      TWITE_UNROLL
+      for (int r = 0; r < kBundled; ++r) access.put(y + starts[r] + i, result.v[r]);
+    });
+  }
+}
+
 inline void normalize_rows(const float* x, size_t rows, size_t columns, bool center, float epsilon,
                            float* y) {
+  if (columns <= kFoldRun * kLanes)
+    return normalize_short_rows(x, rows, columns, center, epsilon, y);
   const Vec count = splat(static_cast<float>(columns));
   for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
     const Vec mean = center ? fold_row<kFoldSum>(x, columns, zero()) / count : zero();
