@@ -6,6 +6,12 @@ namespace {
 constexpr int64_t kSegmentElements = int64_t{1} << 15;
 constexpr int64_t kLeastSegmentRows = 64;
 
+// Segments are of one length, and even in number, so that threads get equal parts.
+int64_t rows_in_segment(int64_t rows, int64_t columns) {
+  const int64_t most = std::max(kSegmentElements / columns, kLeastSegmentRows);
+  return rows <= most ? rows : ceil_div(rows, round_up(ceil_div(rows, most), 2));
+}
+
 }  // namespace
 
 AxisFold::AxisFold(const Kernels& kernels, int64_t outer, int64_t rows, int64_t columns,
@@ -14,7 +20,7 @@ AxisFold::AxisFold(const Kernels& kernels, int64_t outer, int64_t rows, int64_t 
       outer_(outer),
       rows_(rows),
       columns_(columns),
-      segment_rows_(std::min(rows, std::max(kSegmentElements / columns, kLeastSegmentRows))),
+      segment_rows_(rows_in_segment(rows, columns)),
       segments_(ceil_div(rows, segment_rows_)),
       split_(split_work(outer * segments_, segment_rows_ * columns, threads)),
       partial_(scratch.add<float>(segments_ > 1 ? outer * segments_ * columns : 0)) {}

@@ -19,7 +19,7 @@ class ConvertStep final : public Step {
         each_(axes_[0].strides[1] != 0),
         kernel_(converting.kernels[each_ ? 1 : 0]),
         count_(element_count(context.outputs[0])),
-        split_(split_work(ceil_div(count_, kWidth), kWidth / 2, context.threads)) {}
+        split_(split_work(ceil_div(count_, kWidth), kWidth, context.threads)) {}
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
