@@ -10,12 +10,13 @@ namespace twite {
 // What a caller can turn off by name, as with a pass. Kernels ask CompileContext::is_off().
 inline constexpr const char* kWinogradOptimization = "winograd";
 inline constexpr const char* kPairsOptimization = "paired_products";
+inline constexpr const char* kSevenBitsOptimization = "seven_bit_weights";
 inline constexpr const char* kColumnsOptimization = "depthwise_columns";
 inline constexpr const char* kConcatOptimization = "concat_in_place";
 inline constexpr const char* kStripsOptimization = "strips";
 inline constexpr std::array kCpuOptimizations = {
-    kWinogradOptimization, kPairsOptimization,  kColumnsOptimization,
-    kConcatOptimization,   kStripsOptimization,
+    kWinogradOptimization, kPairsOptimization,  kSevenBitsOptimization,
+    kColumnsOptimization,  kConcatOptimization, kStripsOptimization,
 };
 
 // `isa` must be built and supported.

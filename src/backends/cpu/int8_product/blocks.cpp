@@ -6,6 +6,10 @@
 namespace twite::cpu::int8_product {
 namespace {
 
+// It takes this much to pay for centering a panel, and for sums that are not in registers.
+constexpr int64_t kLeastCenteredPixels = 16;
+constexpr int64_t kLeastCenteredDepth = 3 * kCenteredDepth;
+
 // For rows too short for a call of memcpy to pay.
 void copy_rows(const uint8_t* from, size_t from_stride, uint8_t* to, size_t to_stride, size_t rows,
                size_t count) {
@@ -34,7 +38,7 @@ struct Blocks::Task {
   int64_t end_panel;
   std::byte* strip;
   uint32_t* terms;
-  int16_t* wide_panel;
+  int16_t* wide_panel;  // Or the centers.
   uint32_t* sums;
   uint32_t* x_zeros;
   float* scales;
@@ -46,6 +50,7 @@ struct Blocks::Panel {
   size_t outputs;
   size_t vectors;
   bool stores;  // Whether the tiles write to the result itself.
+  bool centered;
 };
 
 // Some of a block's pixels, whose results are evenly spaced from `place` on.
@@ -64,10 +69,12 @@ Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
       panels_(&panels),
       requantization_(&requantization),
       geometry_(flattened(geometry)),
-      cuts_(table, panels.layout(), geometry_, threads) {
+      cuts_(table, panels.layout(), geometry_, threads, !requantization.ending.is_bytes()) {
   const PanelLayout& layout = panels.layout();
   const int64_t pixels = cuts_.rows() * cuts_.columns();
   paired_ = table.widen != nullptr && pixels >= kLeastPairedPixels;
+  centers_ = table.center != nullptr && pixels >= kLeastCenteredPixels &&
+             layout.run_depth >= kLeastCenteredDepth;
   // The next panel comes in step by step, while the tallest tiles pass over this one.
   const int64_t tiles =
       std::max<int64_t>(pixels / static_cast<int64_t>(table.tallest(layout.panel)), 1);
@@ -76,7 +83,8 @@ Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
   strip_ = Strip(table, layout, geometry_, cuts_.rows(), cuts_.columns(), as_is);
   strip_room_ = scratch.add<std::byte>(strip_.bytes(), threads);
   terms_ = scratch.add<uint32_t>(round_up(pixels, kTermPixels), threads);
-  wide_panel_ = scratch.add<int16_t>(paired_ ? layout.panel * layout.depth() : 0, threads);
+  const int64_t centers = centers_ ? 2 * (layout.depth() / kCenteredDepth + 1) : 0;
+  wide_panel_ = scratch.add<int16_t>(layout.panel * (paired_ ? layout.depth() : centers), threads);
   sums_ = scratch.add<uint32_t>(std::min(pixels, kWaitingPixels) * layout.panel, threads);
   x_zeros_ = scratch.add<uint32_t>(pixels, threads);
   scales_ = scratch.add<float>(pixels, threads);
@@ -159,6 +167,9 @@ void Blocks::run_block(const Task& task, const Block& block) const {
       table.widen(panels_->weights(panel.column), panels_->zeros(panel.column), panel.vectors,
                   to_size(layout.depth()), task.wide_panel);
     }
+    panel.centered =
+        centers_ && table.center(panels_->weights(panel.column), panel.vectors,
+                                 to_size(layout.runs), to_size(layout.run_depth), task.wide_panel);
     for_runs(group * layout.outputs + output, [&](const Run& run) {
       if (panel.stores) {
         multiply(task, panel, windows, run);
@@ -224,6 +235,10 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
   args.starts = &requantization.starts[column];
   const bool adds_terms = requantization.term_factor != 0 && requantization.weight_zeros.empty();
   args.terms = adds_terms ? task.terms + run.first : nullptr;
+  if (panel.centered) {
+    args.centers = task.wide_panel;
+    use(table_->centered[panel.vectors - 1]);
+  }
   for (const Tile& tile : table_->tiles[panel.vectors - 1]) {
     if (left == 0) break;
     use(tile);

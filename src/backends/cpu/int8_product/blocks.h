@@ -49,6 +49,7 @@ class Blocks {
   Geometry geometry_;
   Cuts cuts_;
   bool paired_ = false;
+  bool centers_ = false;
   size_t ahead_step_ = 0;
   Strip strip_;
   ScratchSlot<std::byte> strip_room_;

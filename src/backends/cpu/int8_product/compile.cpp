@@ -1,4 +1,5 @@
 // MatMul, Conv and ConvTranspose of bytes, as one kernel.
+#include "backends/cpu/cpu.h"
 #include "backends/cpu/int8_product/blocks.h"
 #include "backends/cpu/int8_product/two_tensors.h"
 #include "backends/cpu/phases.h"
@@ -55,7 +56,7 @@ struct Phase {
 
 class ProductKernel final : public Kernel {
  public:
-  ProductKernel(const QuantizedNode& node, const Request& request);
+  ProductKernel(const Table& chosen, const QuantizedNode& node, const Request& request);
 
   std::string name() const override {
     if (form.window.rank() == 0) return str("int8 matmul ", table.name);
@@ -81,8 +82,8 @@ class ProductKernel final : public Kernel {
   std::vector<Phase> phases;
 };
 
-ProductKernel::ProductKernel(const QuantizedNode& node, const Request& request)
-    : table(table_for(request.isa)),
+ProductKernel::ProductKernel(const Table& chosen, const QuantizedNode& node, const Request& request)
+    : table(chosen),
       kernels(request.kernels),
       form(form_of(node.inner)),
       factors(request.operand(0).dtype),
@@ -166,6 +167,27 @@ std::unique_ptr<Step> ProductKernel::bind(const BindContext& context) const {
   return std::make_unique<ProductStep>(*this, context);
 }
 
+// Null unless the tier has faster kernels for weights of seven bits, and these are such.
+KernelPtr in_seven_bits([[maybe_unused]] const QuantizedNode& node,
+                        [[maybe_unused]] const Request& request) {
+#if defined(__x86_64__)
+  if (request.isa != Isa::kAvx2 || request.context.is_off(kSevenBitsOptimization)) return nullptr;
+  // Weights of eight bits give themselves away at once, and so are packed only once.
+  const Constant& weights = *request.constant(1);
+  const uint8_t flip = weights.dtype() == DType::kU8 ? 0x80 : 0;
+  std::array<uint8_t, 2048> first;
+  first.fill(flip);
+  weights.read(0, std::min<int64_t>(weights.count(), std::ssize(first)), first.data());
+  std::array<int8_t, sizeof first> sample;
+  for (size_t i = 0; i < first.size(); ++i) sample[i] = static_cast<int8_t>(first[i] ^ flip);
+  if (!kSevenBitsTable.takes(sample.data(), sample.size())) return nullptr;
+
+  auto kernel = std::make_unique<ProductKernel>(kSevenBitsTable, node, request);
+  if (std::ranges::all_of(kernel->phases, &Panels::are_taken, &Phase::panels)) return kernel;
+#endif
+  return nullptr;
+}
+
 }  // namespace
 }  // namespace twite::cpu::int8_product
 
@@ -180,7 +202,9 @@ KernelPtr compile_int8_product(const QuantizedNode& node, const Request& request
   if (node.form == QuantizedNode::Form::kTwoTensors) {
     return int8_product::compile_two_tensors(int8_product::table_for(request.isa), node, request);
   }
-  return std::make_unique<int8_product::ProductKernel>(node, request);
+  if (KernelPtr kernel = int8_product::in_seven_bits(node, request)) return kernel;
+  return std::make_unique<int8_product::ProductKernel>(int8_product::table_for(request.isa), node,
+                                                       request);
 }
 
 }  // namespace twite::cpu

@@ -18,6 +18,9 @@ constexpr int64_t kAmpleBlockPixels = 96;
 constexpr int64_t kStoreDepth = 16;
 // And a weight's way from memory, as long as this many pixels.
 constexpr int64_t kFetchPixels = 4;
+// With so many pixels of its own, a thread would rather read all the weights than hand results of
+// 32 bits to the others, which the steps after it share by pixels.
+constexpr int64_t kLeastOwnPixels = 48;
 // A thread needs this many tiles before one more or less stops mattering.
 constexpr int64_t kManyTiles = 16;
 
@@ -49,7 +52,8 @@ bool should_share_panels(const PanelLayout& layout, int64_t pixels, int64_t pixe
 
 }  // namespace
 
-Cuts::Cuts(const Table& table, const PanelLayout& layout, const Geometry& geometry, int threads)
+Cuts::Cuts(const Table& table, const PanelLayout& layout, const Geometry& geometry, int threads,
+           bool wide_results)
     : depth_(geometry.axes[0].output),
       height_(geometry.axes[1].output),
       width_(geometry.width().output) {
@@ -63,7 +67,8 @@ Cuts::Cuts(const Table& table, const PanelLayout& layout, const Geometry& geomet
 
   // Each task reads its panels and makes its strips anew, so small products get just one a thread.
   const int64_t team = std::min<int64_t>(threads, wanted);
-  const bool shares = team > 1 && should_share_panels(layout, pixels, pixel_bytes, threads);
+  const bool shares = team > 1 && !(wide_results && pixels >= kLeastOwnPixels * team) &&
+                      should_share_panels(layout, pixels, pixel_bytes, threads);
   const int64_t panel_shares = shares ? std::min(team, layout.panels()) : 1;
   const int64_t pixel_shares = team / panel_shares;
   const int64_t ample = pixels / (shares ? most : std::min(most, kAmpleBlockPixels));

@@ -8,7 +8,8 @@ namespace twite::cpu::int8_product {
 
 class Cuts {
  public:
-  Cuts(const Table& table, const PanelLayout& layout, const Geometry& geometry, int threads);
+  Cuts(const Table& table, const PanelLayout& layout, const Geometry& geometry, int threads,
+       bool wide_results);
 
   // Of the largest block.
   int64_t rows() const { return whole_rows_ ? block_units_ : 1; }

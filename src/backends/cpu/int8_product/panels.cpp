@@ -1,6 +1,7 @@
 #include "backends/cpu/int8_product/panels.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "backends/cpu/int8_product/interleave.h"
 #include "backends/cpu/work.h"
@@ -149,6 +150,7 @@ Panels::Panels(const Table& table, const PanelLayout& layout, const WeightOrder&
   std::vector<int64_t> form{kFormTag,       table.group,   table.widens,    layout.groups,
                             layout.outputs, layout.inputs, layout.run_taps, layout.run_depth,
                             layout.panel,   columns,       order.by_input,  layout.runs};
+  form.push_back(table.takes != nullptr ? 1 : 0);
   form.insert(form.end(), order.taps.begin(), order.taps.end());
   const bool uniform =
       std::ranges::adjacent_find(zero_points, std::not_equal_to()) == zero_points.end();
@@ -158,14 +160,14 @@ Panels::Panels(const Table& table, const PanelLayout& layout, const WeightOrder&
   const auto fill = [&](std::byte* memory) {
     auto* const packed = static_cast<int8_t*>(static_cast<void*>(memory));
     auto* const sums = static_cast<uint32_t*>(static_cast<void*>(memory)) + sums_offset_;
-    std::fill_n(sums, 2 * columns, 0);
+    std::fill_n(sums, 2 * columns + 1, 0);
     if (bytes == 0) return;
     const Scatter scatter(layout, group_, order, packed);
     scatter.pad(zeros_.data());
     read_and_scatter(weights, layout, order, scatter, context.team);
     add_up(table, packed, sums, context.team);
   };
-  const int64_t all = checked_add(bytes, checked_mul(columns, 2 * sizeof(uint32_t)));
+  const int64_t all = checked_add(bytes, checked_mul(2 * columns + 1, sizeof(uint32_t)));
   packed_ = context.weights.get(weights, form, checked_cast<size_t>(all), fill);
 }
 
@@ -177,6 +179,7 @@ void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Te
   const std::vector<uint16_t> nothing(table.widen != nullptr ? to_size(depth) : 0);
   const size_t origins[kMostTileRows] = {};
   const uint32_t starts[kMostColumns] = {};
+  std::atomic<bool> refused = false;
 
   const auto add_some = [&](int64_t begin, int64_t end, int /*worker*/) {
     const Buffer wide(nothing.size() * to_size(layout_.panel) * sizeof(int16_t));
@@ -185,6 +188,9 @@ void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Te
       const int64_t column = i / layout_.group_panels * layout_.padded_outputs + output;
       const int64_t width = layout_.panel_width(output);
       const int64_t vectors = width / table.lanes;
+      if (table.takes != nullptr && !table.takes(packed + column * depth, to_size(width * depth))) {
+        refused = true;
+      }
       uint32_t found[kMostTileRows * kMostColumns];
       TileArgs args{.windows = {ones.data(), origins, origins, 1, to_size(depth)},
                     .weights = packed + column * depth,
@@ -209,6 +215,7 @@ void Panels::add_up(const Table& table, const int8_t* packed, uint32_t* sums, Te
     }
   };
   split_work(layout_.panels(), depth * layout_.panel / 4, team.size()).run(team, add_some);
+  sums[2 * layout_.columns()] = refused ? 1 : 0;
 }
 
 }  // namespace twite::cpu::int8_product

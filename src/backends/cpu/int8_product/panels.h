@@ -56,6 +56,9 @@ class Panels {
   const uint32_t* sums() const { return packed_->as<uint32_t>() + sums_offset_; }
   const uint32_t* pair_sums() const { return sums() + layout_.columns(); }
 
+  // Whether the table takes all the weights.
+  bool are_taken() const { return pair_sums()[layout_.columns()] == 0; }
+
  private:
   void add_up(const Table& table, const int8_t* packed, uint32_t* sums, Team& team) const;
 

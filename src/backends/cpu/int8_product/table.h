@@ -20,7 +20,8 @@ inline constexpr int kMostGroup = 8;
 inline constexpr int64_t kWaitingPixels = 48;
 // It takes this many pixels to pay for widening a panel.
 inline constexpr int64_t kLeastPairedPixels = 8;
-inline constexpr int kTermPixels = 4;  // Terms are made for this many pixels at once.
+inline constexpr int64_t kCenteredDepth = 16;  // What one vector of centers serves.
+inline constexpr int kTermPixels = 4;          // Terms are made for this many pixels at once.
 inline constexpr size_t kSlackBytes = 128;
 
 // The elements that some pixels multiply. Pixel p has `depth` of them from pixels[p] + runs[r] on,
@@ -61,6 +62,7 @@ struct TileArgs {
   // The weights that come next are fetched meanwhile, moving on by this much at each step.
   uintptr_t ahead;
   size_t ahead_step;
+  const int16_t* centers;  // Only for the centered tiles.
 };
 
 struct Tile {
@@ -147,6 +149,13 @@ struct Table {
   void (*widen)(const int8_t* weights, const int8_t* zeros, size_t vectors, size_t depth,
                 int16_t* to);
 
+  // Null where any weights will do. Otherwise whether the tiles are exact for these whole vectors.
+  bool (*takes)(const int8_t* weights, size_t count);
+  // Tiles that add up in 16 bits; see seven_bits/ways.h. They take the centers of a panel: two for
+  // each column, once and then for each kCenteredDepth of a run. `center` says whether they pay.
+  Tile centered[kMaxVectors];
+  bool (*center)(const int8_t* weights, size_t vectors, size_t runs, size_t depth, int16_t* to);
+
   // The rows of the tile that does most of the work on a panel of this many columns.
   size_t tallest(int64_t columns) const {
     const int64_t index = columns / lanes - 1;
@@ -157,6 +166,7 @@ struct Table {
 extern const Table kScalarTable;
 extern const Table kSse2Table;
 extern const Table kAvx2Table;
+extern const Table kSevenBitsTable;  // For AVX2.
 extern const Table kAvxVnniTable;
 extern const Table kAvx512Table;
 extern const Table kAvx512VnniTable;

@@ -98,7 +98,11 @@ void multiply_tiles(const TileArgs& args) {
       for (int v = 0; v < Vectors; ++v) sums[r][v] = load<Sums>(args.starts + v * kLanes);
     }
 
-    accumulate<Way>(sums, rows, args, ahead);
+    if constexpr (requires { Way::accumulate(sums, rows, args, ahead); }) {
+      Way::accumulate(sums, rows, args, ahead);
+    } else {
+      accumulate<Way>(sums, rows, args, ahead);
+    }
 
     if (args.terms != nullptr) {
       TWITE_UNROLL
