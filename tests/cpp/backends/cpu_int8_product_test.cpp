@@ -213,6 +213,88 @@ TEST_P(IntegerOperators, ProductsOfBytesInManyBlocks) {
   }
 }
 
+#if defined(__x86_64__)
+
+// The results must be those of the direct product, to the bit.
+class CpuIntegerPatches {
+ public:
+  explicit CpuIntegerPatches(Isa isa)
+      : backend_(cpu_backend(isa)), direct_(backend_, {kWinogradOptimization}) {}
+
+  bool takes(const Case& each) const {
+    Team team(1);
+    WeightCache cache;
+    const Graph graph = one_node(each.op, each.operands).graph;
+    const auto kernel = backend_.compile(graph, graph.nodes.at(0), {cache, team});
+    return kernel->name().starts_with("int8 winograd");
+  }
+
+  Tensor direct(const Case& each) const {
+    const Program program = one_node(each.op, each.operands);
+    return interpret(program.graph, program.inputs, direct_)[0];
+  }
+
+ private:
+  const Backend& backend_;
+  Adjusted direct_;
+};
+
+TEST_P(CpuInteger, WinogradGivesTheDirectProductsResults) {
+  const CpuIntegerPatches patches(GetParam());
+  ByteProducts products(random_);
+  const auto of_sides = [](int64_t rows, int64_t columns) {
+    const Shape pads{rows / 2, columns / 2};
+    return Window{{rows, columns}, {1, 1}, {1, 1}, pads, pads};
+  };
+  const Window lopsided{{3, 3}, {1, 1}, {1, 1}, {7, 0}, {0, 8}};
+  const ByteProduct layers[] = {
+      byte_conv(square(3, 1), {1, 24, 28}, 96, 96),  byte_conv(square(3, 1), {2, 23, 26}, 36, 37),
+      byte_conv(square(3, 1), {1, 7, 7}, 124, 88),   byte_conv(square(3, 1), {1, 11, 13}, 38, 48),
+      byte_conv(lopsided, {3, 6, 5}, 64, 63),        byte_conv(square(5, 1), {1, 12, 15}, 44, 64),
+      byte_conv(of_sides(1, 7), {1, 5, 17}, 60, 61), byte_conv(of_sides(7, 1), {2, 17, 3}, 64, 72),
+      byte_conv(of_sides(3, 1), {1, 11, 4}, 96, 64), byte_conv(of_sides(6, 3), {1, 10, 8}, 32, 32),
+      byte_conv(square(4, 1, 1), {2, 50}, 64, 48)};
+  for (const ByteProduct& layer : layers) {
+    for (const Case& each : {products.make(layer), products.vary(layer)}) {
+      check(each.op, each.operands, identical, patches.direct(each));
+    }
+    // With VNNI, only large squares pay.
+    if (&layer == layers || GetParam().tier == Isa::kSse2 || GetParam().tier == Isa::kAvx2) {
+      EXPECT_TRUE(patches.takes(products.make(layer))) << str(layer.weights);
+    }
+  }
+}
+
+// Every product is as large as it can be, and has one sign. The shallowest sums just fit one
+// segment.
+TEST_P(CpuInteger, WinogradHoldsTheLargestSums) {
+  const CpuIntegerPatches patches(GetParam());
+  const auto constant = [](Tensor x) { return Operand(std::move(x), true); };
+  const Dims one{1, 1, 1, 1};
+  for (const auto [inputs, weight, zero] :
+       {std::array{224, -128, 0}, {228, -128, 0}, {112, 127, -128}, {480, -128, 127}}) {
+    for (const bool striped : {false, true}) {
+      std::vector<int64_t> x(static_cast<size_t>(144 * inputs), -128);
+      for (size_t i = 0; striped && i < x.size(); ++i) {
+        const size_t pixel = i / static_cast<size_t>(inputs);
+        if ((pixel % 12 / 2 + pixel / 24) % 2 == 0) x[i] = 127;
+      }
+      const Operand unit = constant(floats(one, {1}));
+      const Case each{
+          op::Quantized{
+              op::Conv{square(3, 1)}, {op::Dequantize{}, op::Dequantize{}}, {}, op::Quantize{}},
+          {ints({1, 12, 12, inputs}, x, DType::kI8),
+           constant(random_.tensor(DType::kI8, {64, inputs, 3, 3}, weight, weight)), unit,
+           constant(ints(one, {5}, DType::kI8)), unit, constant(ints(one, {zero}, DType::kI8)),
+           unit, constant(ints(one, {0}, DType::kI32))}};
+      EXPECT_TRUE(patches.takes(each) || inputs % 32 != 0) << inputs;
+      check(each.op, each.operands, identical, patches.direct(each));
+    }
+  }
+}
+
+#endif
+
 TEST_P(IntegerOperators, ProductsOfBytesNeverSaturate) {
   ByteProducts products(random_);
   for (int i = 0; i < 8; ++i) {

@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/int8_product/blocks.h"
 #include "backends/cpu/int8_product/two_tensors.h"
+#include "backends/cpu/int8_product/winograd/winograd.h"
 #include "backends/cpu/phases.h"
 #include "backends/cpu/quantized.h"
 
@@ -60,7 +61,7 @@ class ProductKernel final : public Kernel {
 
   std::string name() const override {
     if (form.window.rank() == 0) return str("int8 matmul ", table.name);
-    const char* kind = form.groups > 1 ? "grouped " : "direct ";
+    const char* kind = patches ? "winograd " : form.groups > 1 ? "grouped " : "direct ";
     return str("int8 ", form.transposed ? "phased " : kind, join(form.window.kernel, "x"), ' ',
                table.name);
   }
@@ -80,6 +81,7 @@ class ProductKernel final : public Kernel {
   size_t grids;
   size_t residual;
   std::vector<Phase> phases;
+  std::optional<PatchLayer> patches;
 };
 
 ProductKernel::ProductKernel(const Table& chosen, const QuantizedNode& node, const Request& request)
@@ -114,6 +116,13 @@ ProductKernel::ProductKernel(const Table& chosen, const QuantizedNode& node, con
                   scaling.weight_zeros, request.context);
     Requantization requantization(table, panels, scaling);
     phases.push_back({phase, std::move(panels), std::move(requantization)});
+  }
+  if (std::holds_alternative<op::Conv>(node.inner) && grids == 0 &&
+      !request.context.is_off(kWinogradOptimization)) {
+    const Phase& phase = phases[0];
+    if (auto layer = patch_layer(node, request, table, phase.panels, phase.requantization)) {
+      patches.emplace(*layer);
+    }
   }
 }
 
@@ -164,7 +173,9 @@ class ProductStep final : public Step {
 };
 
 std::unique_ptr<Step> ProductKernel::bind(const BindContext& context) const {
-  return std::make_unique<ProductStep>(*this, context);
+  std::unique_ptr<Step> step =
+      patches ? bind_patches(*patches, window_geometry(form.window, context), context) : nullptr;
+  return step ? std::move(step) : std::make_unique<ProductStep>(*this, context);
 }
 
 // Null unless the tier has faster kernels for weights of seven bits, and these are such.
