@@ -5,6 +5,9 @@
 
 namespace twite::cpu::int8_product::TWITE_TIER {
 
+// How far ahead a lone row fetches its weights, on the cores whose own fetching falls short.
+inline constexpr uintptr_t kStreamBytes = 2048;
+
 // Four vectors make one of bytes, so a narrow tile does several rows at once.
 template <int Rows, int Held, int Vectors>
 TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs& args,
@@ -66,6 +69,8 @@ TWITE_INLINE void accumulate(Sums (&sums)[Rows][Vectors],
       if constexpr (Rows > 2 && Vectors > 1 && kDepth == Way::kLongStep) {
         __builtin_prefetch(as<const char*>(ahead), 0, 2);
         ahead += args.ahead_step;
+      } else if constexpr (Rows == 1 && kLanes == 8) {
+        __builtin_prefetch(as<const char*>(as<uintptr_t>(weights) + kStreamBytes));
       }
     };
     if constexpr (Way::kLongStep > Way::kStep) {  // Each step advances k.
