@@ -107,6 +107,7 @@ class Sinking {
     }
     if (const auto* reshape = node.as<op::Reshape>()) return reshaped(operands[0], reshape->shape);
     if (const auto* attention = node.as<op::Attention>()) return attended(*attention, operands);
+    if (const auto* gather = node.as<op::Gather>()) return picked(*gather, operands);
     if (is_enlarged_output(rewriter, node)) return {};
 
     // A pad's second operand is its value, in any shape.
@@ -156,6 +157,22 @@ class Sinking {
     op.orders[op::Attention::kResult] = op.orders[op::Attention::kQuery];
     return transposed(operands[0].builder().add(op, stored),
                       permuted(op.order(op::Attention::kResult), wanted));
+  }
+
+  // One index along an axis, as queries, keys and values are taken from one product.
+  Value picked(op::Gather op, Operands operands) {
+    const Pending from = pending(operands[0]);
+    const int64_t axis = from.order[op.axis];
+    if (from.stored == operands[0] || op.elementwise || operands[1].rank() != 0 ||
+        axis == from.order.size() - 1) {
+      return {};
+    }
+    Dims order;
+    for (const int64_t other : from.order) {
+      if (other != axis) order.push_back(other > axis ? other - 1 : other);
+    }
+    op.axis = static_cast<int>(axis);
+    return transposed(operands[0].builder().add(op, {from.stored, operands[1]}), order);
   }
 
   // One transpose at most, which all that ask for it share.

@@ -91,6 +91,16 @@ TEST_F(PassLayout, DropsOnlyTransposesOfAxesThatAreOne) {
   EXPECT_EQ(after(channels_last(input({1, n_, h_, w_}))), "transpose");
 }
 
+TEST_F(PassLayout, PicksOneIndexFromWhatIsStored) {
+  const auto picked = [&](const Dims& order, int64_t axis, const Dims& back) {
+    const Value x = transpose(input({n_, 3, h_, 4}), order);
+    return after(transpose(make::gather(x, make::scalar(builder(), DType::kI64, 2), axis), back));
+  };
+  EXPECT_EQ(picked({1, 2, 0, 3}, 0, {1, 0, 2}), "gather");
+  EXPECT_EQ(picked({3, 0, 1, 2}, 2, {1, 2, 0}), "gather");
+  EXPECT_EQ(picked({3, 0, 1, 2}, 0, {1, 0, 2}), "transpose gather transpose");
+}
+
 // Sizes are few and alike, so that a mixed-up axis would still fit.
 TEST_F(PassLayout, KeepsEveryElementThroughAnyReshape) {
   for (int i = 0; i < 600 && !HasFailure(); ++i) {
