@@ -79,6 +79,7 @@ Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
   const int64_t tiles =
       std::max<int64_t>(pixels / static_cast<int64_t>(table.tallest(layout.panel)), 1);
   ahead_step_ = std::min(to_size(ceil_div(layout.panel * table.long_step, tiles)), kAlignment);
+  ahead_for_pixel_ = to_size(layout.panel * layout.depth() / pixels);
   const bool as_is = !table.widens && requantization.flip == 0 && requantization.term_factor == 0;
   strip_ = Strip(table, layout, geometry_, cuts_.rows(), cuts_.columns(), as_is);
   strip_room_ = scratch.add<std::byte>(strip_.bytes(), threads);
@@ -209,7 +210,8 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
                           : static_cast<uint8_t*>(static_cast<void*>(task.sums)),
       .out_stride = panel.stores ? run.stride : panel.width * (requantization.in_registers ? 1 : 4),
       .mask = ~uint64_t{0} >> (64 - panel.outputs),
-      .ahead = std::bit_cast<uintptr_t>(panels_->weights(panel.column + panel.width)),
+      .ahead = std::bit_cast<uintptr_t>(panels_->weights(panel.column + panel.width)) +
+               run.first * ahead_for_pixel_,
       .ahead_step = ahead_step_};
 
   // In 32 bits, since small cores divide slowly.

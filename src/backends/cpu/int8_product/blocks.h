@@ -51,6 +51,7 @@ class Blocks {
   bool paired_ = false;
   bool centers_ = false;
   size_t ahead_step_ = 0;
+  size_t ahead_for_pixel_ = 0;  // Of the next panel, so that each run fetches its own part.
   Strip strip_;
   ScratchSlot<std::byte> strip_room_;
   ScratchSlot<uint32_t> terms_;

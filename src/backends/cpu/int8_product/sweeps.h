@@ -5,6 +5,8 @@
 
 namespace twite::cpu::int8_product::TWITE_TIER {
 
+inline constexpr int kLineFloats = 16;
+
 template <class Element>
 void convert(const ConvertArgs& given) {
   constexpr size_t kEach = kVectorBytes / sizeof(Element);
@@ -78,8 +80,55 @@ void make_terms(const Windows& given, size_t pixels, uint32_t factor, uint32_t* 
   }
 }
 
+// What dynamic quantization ends in, for one cache line of each pixel's floats. The next panel's
+// lines are fetched meanwhile, since a processor does not foresee them.
+template <bool Residual>
+void finish_line(const FinishArgs& given, size_t first) {
+  constexpr int kVectors = kLineFloats / kLanes;
+  const FinishArgs args = given;
+  const Floats low = args.ending.low - Floats{};
+  const Floats high = args.ending.high - Floats{};
+  Sums weight_sums[kVectors];
+  Floats multipliers[kVectors];
+  Floats offsets[kVectors];
+  TWITE_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    weight_sums[v] = load<Sums>(args.weight_sums + first + v * kLanes);
+    multipliers[v] = load<Floats>(args.multipliers + first + v * kLanes);
+    offsets[v] = load<Floats>(args.offsets + first + v * kLanes);
+  }
+  const auto fetch_beside = [&](const float* line) TWITE_INLINE_LAMBDA {
+    __builtin_prefetch(as<const char*>(as<uintptr_t>(line) + args.columns * sizeof(float)), 0, 2);
+  };
+  for (size_t p = 0; p < args.pixels; ++p) {
+    const size_t place = p * args.out_stride + first;
+    float* const out = static_cast<float*>(args.out) + place;
+    const Sums x_zero = splat(args.x_zeros[p]);
+    const float scale = args.scales[p];
+    fetch_beside(out);
+    if constexpr (Residual) fetch_beside(args.residual + place);
+    TWITE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Sums sum = load<Sums>(args.sums + p * args.sums_stride + first + v * kLanes);
+      Floats real =
+          to_floats(sum - weight_sums[v] * x_zero) * (multipliers[v] * scale) + offsets[v];
+      if constexpr (Residual) real += load<Floats>(args.residual + place + v * kLanes);
+      real = real < low ? low : real;
+      store(out + v * kLanes, real > high ? high : real);
+    }
+  }
+}
+
 inline void finish(const FinishArgs& given) {
   const FinishArgs args = given;
+  size_t first = 0;
+  if (args.ending.kind == Ending::Kind::kFloats && args.scales != nullptr &&
+      args.x_sums == nullptr) {
+    for (; first + kLineFloats <= args.columns; first += kLineFloats) {
+      (args.residual != nullptr ? finish_line<true> : finish_line<false>)(given, first);
+    }
+    if (first == args.columns) return;
+  }
   const Floats low = args.ending.low - Floats{};
   const Floats high = args.ending.high - Floats{};
   for (size_t p = 0; p < args.pixels; ++p) {
@@ -114,7 +163,7 @@ inline void finish(const FinishArgs& given) {
         __builtin_memcpy(static_cast<uint8_t*>(args.out) + place, &bytes, count);
       }
     };
-    size_t c = 0;
+    size_t c = first;
     for (; c + kLanes <= args.columns; c += kLanes) finish_vector(c, kLanes);
     if (c < args.columns) finish_vector(c, args.columns - c);
   }
