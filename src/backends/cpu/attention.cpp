@@ -3,7 +3,8 @@
 // The scores are computed transposed, a row for each key and a column for each query. The keys are
 // then the product's pixels, and need no packing; the softmax runs down columns, with no sum across
 // lanes; and its result is already the packed panel of the second product. A decoder's lone query
-// would fill one lane, so it takes two matrix-vector products instead.
+// would fill one lane, so it takes two matrix-vector products instead, as do one or two that are
+// left after the last panel.
 #include <limits>
 
 #include "backends/cpu/operators.h"
@@ -64,7 +65,9 @@ class AttentionStep final : public Step {
     if (panel_ == 1) return;
     mask_ = scratch_.add<float>(has_mask_ ? keys_ * panel_ : 0, threads);
     columns_ = scratch_.add<float>(std::max(depth_, value_depth_) * panel_, threads);
-    values_ = scratch_.add<float>(value_depth_ * keys_, threads);
+    // An odd number of vectors, so that the rows meet different sets of the cache.
+    values_stride_ = (ceil_div(keys_, kernels_.lanes) | 1) * kernels_.lanes;
+    values_ = scratch_.add<float>(value_depth_ * values_stride_, threads);
     table_ = scratch_.add<const float*>(keys_ + value_depth_, threads);
   }
 
@@ -77,8 +80,8 @@ class AttentionStep final : public Step {
         const Task task = task_of(context, item, worker);
         if (task.keys == 0) {
           fill_unseen(task);
-        } else if (panel_ == 1) {
-          attend_one(task);
+        } else if (task.queries < kLeastPanelQueries) {
+          for (int64_t i = 0; i < task.queries; ++i) attend_one(lone_query(task, i));
         } else {
           attend_panel(task, prepared);
         }
@@ -141,6 +144,23 @@ class AttentionStep final : public Step {
             .worker = worker};
   }
 
+  Task lone_query(Task task, int64_t index) const {
+    task.query += index * step(op::Attention::kQuery);
+    if (has_mask_) task.mask += index * mask_strides_[2];
+    task.out += index * step(op::Attention::kResult);
+    task.first += index;
+    task.queries = 1;
+    task.keys = std::clamp<int64_t>(task.first + 1 + lead_, 0, keys_);
+    return task;
+  }
+
+  // to[k][c] = from[c * stride + k], and zeros up to whole vectors of columns.
+  void turn(const float* from, int64_t stride, int64_t depth, int64_t columns, int64_t to_stride,
+            float* to) const {
+    kernels_.panel_of_columns(from, to_size(stride), to_size(depth), to_size(columns),
+                              to_size(to_stride), to);
+  }
+
   // What a query gives that sees no key.
   float unseen() const {
     return op_.zero_masked_rows || keys_ == 0 ? 0 : std::numeric_limits<float>::quiet_NaN();
@@ -161,6 +181,7 @@ class AttentionStep final : public Step {
   void attend_one(const Task& task) const {
     float* scores = scores_.in(task.scratch, task.worker);
     const size_t keys = to_size(task.keys);
+    if (keys == 0) return fill_unseen(task);
     kernels_.row_products(task.key, to_size(step(op::Attention::kKey)), keys, to_size(depth_),
                           task.query, scores);
     for (size_t j = 0; j < keys; ++j) scores[j] *= op_.scale;
@@ -181,9 +202,9 @@ class AttentionStep final : public Step {
     const float** table = table_.in(task.scratch, task.worker);
     if (std::exchange(prepared.value, task.value) == task.value) return table;
     float* values = values_.in(task.scratch, task.worker);
-    transpose_words(task.value, step(op::Attention::kValue), values, keys_, keys_, value_depth_);
+    turn(task.value, step(op::Attention::kValue), value_depth_, keys_, values_stride_, values);
     for (int64_t j = 0; j < keys_; ++j) table[j] = task.key + j * step(op::Attention::kKey);
-    for (int64_t d = 0; d < value_depth_; ++d) table[keys_ + d] = values + d * keys_;
+    for (int64_t d = 0; d < value_depth_; ++d) table[keys_ + d] = values + d * values_stride_;
     return table;
   }
 
@@ -196,11 +217,11 @@ class AttentionStep final : public Step {
       return mask;
     }
     prepared = {prepared.value, task.mask, task.keys, task.queries};
-    if (task.queries < width) std::fill_n(mask, task.keys * width, 0.0F);
     if (mask_strides_[3] != 0) {
-      transpose_words(task.mask, mask_strides_[2], mask, width, task.queries, task.keys);
+      turn(task.mask, mask_strides_[2], task.keys, task.queries, width, mask);
       return mask;
     }
+    if (task.queries < width) std::fill_n(mask, task.keys * width, 0.0F);
     for (int64_t j = 0; j < task.keys; ++j) {
       for (int64_t i = 0; i < task.queries; ++i)
         mask[j * width + i] = task.mask[i * mask_strides_[2]];
@@ -233,8 +254,7 @@ class AttentionStep final : public Step {
                              columns);
     };
 
-    if (task.queries < width) std::fill_n(columns, depth_ * width, 0.0F);
-    transpose_words(task.query, step(op::Attention::kQuery), columns, width, task.queries, depth_);
+    turn(task.query, step(op::Attention::kQuery), depth_, task.queries, width, columns);
     factors.fill(op_.scale);
     scale_columns(depth_);
     const bool capped = op_.softcap > 0;
@@ -252,8 +272,12 @@ class AttentionStep final : public Step {
     for (int64_t i = 0; i < width; ++i) factors[i] = factors[i] == 0 ? unseen() : 1 / factors[i];
     multiply(table + keys_, value_depth_, task.keys, scores, width, nullptr, columns);
     scale_columns(value_depth_);
-    transpose_words(columns, width, task.out, step(op::Attention::kResult), value_depth_,
-                    task.queries);
+    const int64_t out_stride = step(op::Attention::kResult);
+    if (value_depth_ % kernels_.lanes == 0) {
+      turn(columns, width, task.queries, value_depth_, out_stride, task.out);
+    } else {
+      transpose_words(columns, width, task.out, out_stride, value_depth_, task.queries);
+    }
   }
 
   const Kernels& kernels_;
@@ -270,6 +294,7 @@ class AttentionStep final : public Step {
   int64_t lead_ = 0;  // Query i sees the keys up to i + lead_.
   int64_t panel_ = 1;
   int64_t panels_ = 0;
+  int64_t values_stride_ = 0;
   Split split_;
   ScratchLayout scratch_;
   ScratchSlot<float> scores_;

@@ -53,6 +53,17 @@ TEST_P(Operators, AttentionLargeEnoughToShare) {
         within(1e-5));
 }
 
+// The last panel has one or two queries, which take another way than the rest.
+TEST_P(Operators, AttentionWithQueriesLeftOver) {
+  for (const int64_t queries : {33, 34}) {
+    const Dims keys{1, 2, 35, 16};
+    check(op::Attention{.scale = 0.7F, .causal = Size(queries == 33 ? 1 : -33)},
+          {random_.floats({1, 2, queries, 16}), random_.floats(keys), random_.floats(keys),
+           random_.floats({1, 2, queries, 35})},
+          each_within(0, 5e-6));
+  }
+}
+
 TEST_P(Operators, RotaryOfAnyShape) {
   for (int i = 0; i < 24; ++i) {
     const Dims shape{random_.integer(1, 3), random_.integer(1, 5), 2 * awkward(40)};

@@ -239,6 +239,17 @@ inline void normalize_rows(const float* x, size_t rows, size_t columns, bool cen
 
 inline void scale_columns(const float* x, size_t rows, size_t columns, const float* center,
                           const float* scale, float* y) {
+  constexpr size_t kCachedFloats = 4096;
+  if (columns <= size_t{2} * kLineFloats && rows * columns <= kCachedFloats) {
+    for_vectors(columns, [&](size_t first, auto access) TWITE_INLINE_LAMBDA {
+      const Vec middle = access.get(center + first);
+      const Vec factor = access.get(scale + first);
+      _Pragma("GCC unroll 2") for (size_t i = first; i < rows * columns; i += columns) {
+        access.put(y + i, (access.get(x + i) - middle) * factor);
+      }
+    });
+    return;
+  }
   for (size_t row = 0; row != rows; ++row, x += columns, y += columns) {
     for_vectors(columns, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
       access.put(y + i, (access.get(x + i) - access.get(center + i)) * access.get(scale + i));
