@@ -2,10 +2,48 @@
 // input that it loads serves every pixel whose window covers it.
 #pragma once
 
+#include "backends/cpu/kernels/factors.h"
 #include "backends/cpu/kernels/fetch.h"
-#include "backends/cpu/kernels/tile.h"
 
 namespace twite::cpu::TWITE_TIER {
+
+// Gives vector v of an input column to the pixels whose windows cover it.
+template <int Step, int Width, int Pixels, int Vectors>
+TWITE_INLINE void add_column(Tile<Pixels, Vectors>& tile, const Vec (&w)[Width][Vectors],
+                             int column, int v, Vec x) {
+  TWITE_UNROLL
+  for (int i = 0; i < Pixels; ++i) {
+    const int p = kTurnsAhead > 0 ? Pixels - 1 - i : i;  // Backwards, a sum's turns lie far apart.
+    const int k = column - p * Step;
+    if (k >= 0 && k < Width) tile.sums[p][v] = pinned(fma(x, w[k][v], tile.sums[p][v]));
+  }
+}
+
+// A row of the window. Columns are loaded a turn ahead, and their addresses two at a time before.
+template <int Step, int Width, int Pixels, int Vectors, class Columns>
+TWITE_INLINE void add_row_ahead(Tile<Pixels, Vectors>& tile, const Vec (&w)[Width][Vectors],
+                                const float* const* inputs, size_t channel, Columns columns) {
+  constexpr int kColumns = (Pixels - 1) * Step + Width;
+  constexpr int kAhead = Width < 5 ? 2 : 1;
+  const float* from[kColumns];
+  Vec x[kColumns][Vectors];
+  TWITE_UNROLL
+  for (int column = -kAhead - 2; column < kColumns; ++column) {
+    const int next = column + kAhead;
+    TWITE_UNROLL
+    for (int i = next + 2; i < next + 4; ++i) {
+      if (next % 2 == 0 && i < kColumns) from[i] = inputs[i];
+    }
+    TWITE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if (next >= 0 && next < kColumns) x[next][v] = columns.get(from[next] + channel, v);
+    }
+    TWITE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if (column >= 0) add_column<Step>(tile, w, column, v, x[column][v]);
+    }
+  }
+}
 
 template <int Width, int Step, int Pixels, int Vectors, class Columns>
 TWITE_INLINE void depthwise_tile(const DepthwiseArgs& args, size_t pixel, size_t channel,
@@ -22,15 +60,14 @@ TWITE_INLINE void depthwise_tile(const DepthwiseArgs& args, size_t pixel, size_t
       TWITE_UNROLL
       for (int v = 0; v < Vectors; ++v) w[k][v] = load(weights + (k * Vectors + v) * kLanes);
     }
-    TWITE_UNROLL
-    for (int column = 0; column < (Pixels - 1) * Step + Width; ++column) {
+    if constexpr (kTurnsAhead > 0) {
+      add_row_ahead<Step>(tile, w, inputs, channel, columns);
+    } else {
       TWITE_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const Vec x = columns.get(inputs[column] + channel, v);
+      for (int column = 0; column < (Pixels - 1) * Step + Width; ++column) {
         TWITE_UNROLL
-        for (int p = 0; p < Pixels; ++p) {
-          const int k = column - p * Step;
-          if (k >= 0 && k < Width) tile.sums[p][v] = fma(x, w[k][v], tile.sums[p][v]);
+        for (int v = 0; v < Vectors; ++v) {
+          add_column<Step>(tile, w, column, v, columns.get(inputs[column] + channel, v));
         }
       }
     }

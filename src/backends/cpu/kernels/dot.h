@@ -1,27 +1,10 @@
 // The register tile of matmul and convolution.
 #pragma once
 
+#include "backends/cpu/kernels/factors.h"
 #include "backends/cpu/kernels/fetch.h"
-#include "backends/cpu/kernels/tile.h"
 
 namespace twite::cpu::TWITE_TIER {
-
-// Adds the products of factor `Index` and those after it.
-template <int Index, int Pixels, int Vectors>
-TWITE_INLINE void multiply_factors(Tile<Pixels, Vectors>& tile, const Factors* factors,
-                                   const float* weights) {
-  Vec w[Vectors];
-  TWITE_UNROLL
-  for (int v = 0; v < Vectors; ++v) w[v] = load(weights + (Index * Vectors + v) * kLanes);
-  TWITE_UNROLL
-  for (int p = 0; p < Pixels; ++p) {
-    TWITE_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      tile.sums[p][v] = fma_factor<Index>(w[v], factors[p], tile.sums[p][v]);
-    }
-  }
-  if constexpr (Index + 1 < kFactors) multiply_factors<Index + 1>(tile, factors, weights);
-}
 
 // Adds one tap, and moves `weights` past it. `ahead` moves a quarter as fast, so that the next
 // panel arrives from memory over the first four tiles.
@@ -43,10 +26,7 @@ TWITE_INLINE void multiply_tap(Tile<Pixels, Vectors>& tile, const float* const* 
       __builtin_prefetch(__builtin_bit_cast(const float*, ahead + line * sizeof(float)), 0, 2);
     }
     ahead += kAheadFloats * sizeof(float);
-    Factors factors[Pixels];
-    TWITE_UNROLL
-    for (int p = 0; p < Pixels; ++p) factors[p] = load_factors(pixels[p] + k);
-    multiply_factors<0>(tile, factors, weights);
+    multiply_run<kWidth>(tile, weights, [&](int p) TWITE_INLINE_LAMBDA { return pixels[p] + k; });
     weights += kFactors * kWidth;
   }
   _Pragma("GCC unroll 1") for (; k != offset + depth; ++k, weights += kWidth) {
@@ -136,20 +116,21 @@ TWITE_INLINE void prefetch_tile(const float* row, size_t stride) {
 // this, which keeps their own code small and straight.
 [[gnu::noinline]] inline void finish_short(const DotArgs& args, const float* sums, int pixels,
                                            int vectors, size_t offset) {
-  const Finish& finish = args.finish;
+  const Finish finish = args.finish;  // A copy, which no store can be thought to change.
+  const bool accumulate = args.accumulate;
+  const Vec low = splat(finish.has_low ? finish.low : -kInfinity);
+  const Vec high = splat(finish.has_high ? finish.high : kInfinity);
   const auto width = static_cast<size_t>(vectors) * kLanes;
-  for (int p = 0; p < pixels; ++p, sums += width, offset += finish.stride) {
-    const size_t columns = width - kLanes + static_cast<size_t>(args.last_columns);
-    for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
-      float* out = finish.out + offset + column;
-      Vec sum = load(sums + column);
-      if (args.accumulate) sum = sum + access.get(out);
-      if (finish.residual != nullptr) sum = sum + access.get(finish.residual + offset + column);
-      if (finish.has_low) sum = at_least(sum, splat(finish.low));
-      if (finish.has_high) sum = at_most(sum, splat(finish.high));
-      access.put(out, sum);
-    });
-  }
+  const size_t columns = width - kLanes + static_cast<size_t>(args.last_columns);
+  for_vectors(columns, [&](size_t column, auto access) TWITE_INLINE_LAMBDA {
+    for (size_t p = 0; p != static_cast<size_t>(pixels); ++p) {
+      const size_t at = offset + column + p * finish.stride;
+      Vec sum = load(sums + p * width + column);
+      if (accumulate) sum = sum + access.get(finish.out + at);
+      if (finish.residual != nullptr) sum = sum + access.get(finish.residual + at);
+      access.put(finish.out + at, clamp(sum, low, high));
+    }
+  });
 }
 
 // Prepares for a last vector that is cut short, by copying the bias to whole vectors. Where pixels

@@ -1,27 +1,10 @@
 // The product of Winograd's terms, and the table of the tier whose vector layer was just defined.
 #pragma once
 
-#include "backends/cpu/kernels/tile.h"
+#include "backends/cpu/kernels/factors.h"
 #include "backends/cpu/winograd/transforms.h"
 
 namespace twite::cpu::TWITE_TIER {
-
-// Adds the products of factor `Index` and those after it.
-template <int Index, int Patches, int Vectors>
-TWITE_INLINE void multiply_term_factors(Tile<Patches, Vectors>& tile, const Factors* factors,
-                                        const float* weights) {
-  Vec w[Vectors];
-  TWITE_UNROLL
-  for (int v = 0; v < Vectors; ++v) w[v] = load(weights + Index * kTermPanel + v * kLanes);
-  TWITE_UNROLL
-  for (int p = 0; p < Patches; ++p) {
-    TWITE_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      tile.sums[p][v] = fma_factor<Index>(w[v], factors[p], tile.sums[p][v]);
-    }
-  }
-  if constexpr (Index + 1 < kFactors) multiply_term_factors<Index + 1>(tile, factors, weights);
-}
 
 template <int Patches, int Vectors>
 TWITE_INLINE void multiply_term(const TermProduct& args, const float* terms, const float* weights,
@@ -31,10 +14,8 @@ TWITE_INLINE void multiply_term(const TermProduct& args, const float* terms, con
   const size_t skip = args.line_stride - kTermLine;
   TWITE_KEEP_LOOP
   for (size_t k = kFactors; k <= args.depth; k += kFactors) {
-    Factors factors[Patches];
-    TWITE_UNROLL
-    for (int p = 0; p < Patches; ++p) factors[p] = load_factors(terms + p * kTermLine);
-    multiply_term_factors<0>(tile, factors, weights);
+    multiply_run<kTermPanel>(tile, weights,
+                             [&](int p) TWITE_INLINE_LAMBDA { return terms + p * kTermLine; });
     weights += size_t{kFactors} * kTermPanel;
     terms += kFactors + (k % kTermLine == 0 ? skip : 0);
   }
