@@ -26,10 +26,41 @@ void map_bundles(const float* x, float* y, size_t count, float /*alpha*/, float 
   });
 }
 
+// Fills y with value(offset, access). With narrow vectors, a short formula takes fewer instructions
+// than its loop does, so that is unrolled.
+template <class Value>
+TWITE_INLINE void fill_with(float* y, size_t count, const Value& value) {
+  const auto put = [&](size_t i, auto access, auto vectors) TWITE_INLINE_LAMBDA {
+    if constexpr (decltype(vectors)::kValue == kBundled) {
+      store_bundle(y + i, bundle_of([&](int v) TWITE_INLINE_LAMBDA {
+                     return value(i + static_cast<size_t>(v) * kLanes, access);
+                   }));
+    } else {
+      access.put(y + i, value(i, access));
+    }
+  };
+  if constexpr (kLanes == 4) {
+    for_groups(count, put);
+  } else {
+    for_vectors(count,
+                [&](size_t i, auto access) TWITE_INLINE_LAMBDA { put(i, access, Count<1>{}); });
+  }
+}
+
+// For a short formula that networks use much.
+template <class Function>
+void map_short(const float* x, float* y, size_t count, float alpha, float beta) {
+  const Vec a = splat(alpha);
+  const Vec b = splat(beta);
+  fill_with(y, count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    return Function{}(access.get(x + i), a, b);
+  });
+}
+
 template <class Function>
 void zip(const float* a, const float* b, float* y, size_t count) {
-  for_vectors(count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
-    access.put(y + i, Function{}(access.get(a + i), access.get(b + i)));
+  fill_with(y, count, [&](size_t i, auto access) TWITE_INLINE_LAMBDA {
+    return Function{}(access.get(a + i), access.get(b + i));
   });
 }
 
@@ -37,7 +68,7 @@ TWITE_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
   return clamp(fma(alpha, x, beta), zero(), splat(1));
 }
 
-#define TWITE_UNARY(name, expression)                                \
+#define TWITE_MAP(loop, name, expression)                            \
   {                                                                  \
     struct Function {                                                \
       TWITE_INLINE Vec operator()(Vec x, [[maybe_unused]] Vec alpha, \
@@ -45,8 +76,11 @@ TWITE_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
         return expression;                                           \
       }                                                              \
     };                                                               \
-    table.unary[static_cast<int>(UnaryFn::name)] = map<Function>;    \
+    table.unary[static_cast<int>(UnaryFn::name)] = loop<Function>;   \
   }
+
+#define TWITE_UNARY(name, expression) TWITE_MAP(map, name, expression)
+#define TWITE_SHORT_UNARY(name, expression) TWITE_MAP(map_short, name, expression)
 
 #define TWITE_LONG_UNARY(name, expression)                                         \
   {                                                                                \
@@ -83,11 +117,11 @@ constexpr void add_elementwise(Kernels& table) {
   TWITE_LONG_UNARY(kErf, erf(x))
   TWITE_LONG_UNARY(kSigmoid, sigmoid(x))
   TWITE_UNARY(kSoftplus, at_least(x, zero()) + log1p_near_zero(exp_negative(-abs(x))))
-  TWITE_UNARY(kClamp, clamp(x, alpha, beta))
-  TWITE_UNARY(kLeakyRelu, if_less(x, zero(), (alpha * x), x))
+  TWITE_SHORT_UNARY(kClamp, clamp(x, alpha, beta))
+  TWITE_SHORT_UNARY(kLeakyRelu, if_less(x, zero(), (alpha * x), x))
   TWITE_UNARY(kElu, if_less(x, zero(), (alpha * expm1_negative(x)), x))
-  TWITE_UNARY(kHardSigmoid, hard_sigmoid(x, alpha, beta))
-  TWITE_UNARY(kHardSwish, (x * hard_sigmoid(x, alpha, beta)))
+  TWITE_SHORT_UNARY(kHardSigmoid, hard_sigmoid(x, alpha, beta))
+  TWITE_SHORT_UNARY(kHardSwish, (x * hard_sigmoid(x, alpha, beta)))
   TWITE_LONG_UNARY(kSilu, (x * sigmoid(x)))
   TWITE_LONG_UNARY(kGelu, gelu(x))
   // (1 + tanh(u)) / 2 is sigmoid(2 u).
@@ -104,7 +138,9 @@ constexpr void add_elementwise(Kernels& table) {
   TWITE_BINARY(kGate, if_less(abs(b), splat(__FLT_MIN__), zero(), a))
 }
 
+#undef TWITE_MAP
 #undef TWITE_UNARY
+#undef TWITE_SHORT_UNARY
 #undef TWITE_LONG_UNARY
 #undef TWITE_BINARY
 
