@@ -17,21 +17,29 @@ struct Direct : SignedBytes {
   TWITE_INLINE static void step(Sums (&sums)[Rows][Vectors], const Element* const (&rows)[Rows],
                                 size_t k, const Weight* weights,
                                 const Zero (& /*zeros*/)[Vectors]) {
+    constexpr int kPairs = Depth / kGroup * Vectors / 2;
+    int8x16_t w[kPairs][2];
+    const auto load_pair = [&](int pair) TWITE_INLINE_LAMBDA {
+      w[pair][0] = vld1q_s8(weights + 2 * pair * kVectorBytes);
+      w[pair][1] = vld1q_s8(weights + (2 * pair + 1) * kVectorBytes);
+    };
+    load_pair(0);
     int8x16_t x[Rows];
     TWITE_UNROLL
     for (int r = 0; r < Rows; ++r) {
       x[r] = Depth == kLongStep ? vld1q_s8(rows[r] + k)
-                                : as<int8x16_t>(splat(load<uint32_t>(rows[r] + k)));
+                                : as<int8x16_t>(Sums{load<uint32_t>(rows[r] + k)});
     }
-    for_each_index<Depth / kGroup>([&](auto lane) TWITE_INLINE_LAMBDA {
-      constexpr int kLane = decltype(lane)::kValue;
+    for_each_index<kPairs>([&](auto pair) TWITE_INLINE_LAMBDA {
+      constexpr int kPair = decltype(pair)::kValue;
+      constexpr int kLane = 2 * kPair / Vectors;
+      if constexpr (kPair + 1 < kPairs) load_pair(kPair + 1);
+      w[kPair][0] = pinned(w[kPair][0]);
       TWITE_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const int8x16_t w = vld1q_s8(weights + (kLane * Vectors + v) * kVectorBytes);
-        TWITE_UNROLL
-        for (int r = 0; r < Rows; ++r) {
-          sums[r][v] = as<Sums>(vdotq_laneq_s32(as<int32x4_t>(sums[r][v]), w, x[r], kLane));
-        }
+      for (int i = 0; i < 2 * Rows; ++i) {
+        Sums& sum = sums[i / 2][2 * kPair % Vectors + i % 2];
+        sum =
+            pinned(as<Sums>(vdotq_laneq_s32(as<int32x4_t>(sum), w[kPair][i % 2], x[i / 2], kLane)));
       }
     });
   }

@@ -47,6 +47,12 @@ TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs&
   }
 }
 
+// Keeps the optimizer from deriving several more counters from these.
+template <class Weight>
+TWITE_INLINE void hide(size_t& k, const Weight*& weights) {
+  __asm__("" : "+r"(k), "+r"(weights));
+}
+
 template <class Way, int Rows, int Vectors>
 TWITE_INLINE void accumulate(Sums (&sums)[Rows][Vectors],
                              const typename Way::Element* const (&rows)[Rows], const TileArgs& args,
@@ -74,8 +80,14 @@ TWITE_INLINE void accumulate(Sums (&sums)[Rows][Vectors],
       }
     };
     if constexpr (Way::kLongStep > Way::kStep) {  // Each step advances k.
-      while (k + Way::kLongStep <= end) step(Count<Way::kLongStep>{});
-      while (k != end) step(Count<Way::kStep>{});  // NOLINT(*-infinite-loop)
+      const auto until = [&](size_t last, auto depth) TWITE_INLINE_LAMBDA {
+        while (k != last) {  // NOLINT(*-infinite-loop)
+          step(depth);
+          hide(k, weights);
+        }
+      };
+      until(end - args.windows.depth % Way::kLongStep, Count<Way::kLongStep>{});
+      until(end, Count<Way::kStep>{});
     } else {
       do {  // NOLINT(*-infinite-loop)
         step(Count<Way::kStep>{});

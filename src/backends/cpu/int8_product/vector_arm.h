@@ -49,6 +49,14 @@ TWITE_INLINE Shorts load_widened(const uint8_t* from) {
 
 #if defined(__ARM_FEATURE_DOTPROD)
 
+// A phone's little cores stall on an operand whose load has only just begun, so the tiles load
+// ahead. The compiler moves no load past a pinned value, which keeps that order.
+template <class Vector>
+TWITE_INLINE Vector pinned(Vector x) {
+  __asm__ volatile("" : "+w"(x));
+  return x;
+}
+
 struct SignedBytes : Method {
   using Element = int8_t;
 

@@ -14,11 +14,16 @@ inline constexpr bool kManyRegisters = false;
 #endif
 
 // Adding 1.5 * 2^23 leaves the rounded integer in the low bits. armv7 has no conversion that
-// rounds, and on big arm64 cores that conversion has fewer pipes than these two steps.
+// rounds, and on big arm64 cores that conversion has fewer pipes than these two steps. Beside dot
+// products, the other pipes have work enough.
 TWITE_INLINE Ints nearest(Floats x) {
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__aarch64__)
+  return as<Ints>(vcvtnq_s32_f32(as<float32x4_t>(x)));
+#else
   const float32x4_t shift = vdupq_n_f32(0x1.8p23F);
   const float32x4_t shifted = vaddq_f32(as<float32x4_t>(x), shift);
   return as<Ints>(vqsubq_s32(as<int32x4_t>(shifted), as<int32x4_t>(shift)));
+#endif
 }
 
 TWITE_INLINE Shorts widen_to_shorts(const uint8_t* from) {
