@@ -15,9 +15,9 @@ def draw_weights(kind, shape, random):
     normal = np.clip(np.rint(random.normal(0, 21, shape)), -64, 64)
     if kind == "extreme":
         return random.choice([-64, 64], shape).astype(np.int8)
-    if kind == "at_the_limit":  # Eight of them have magnitudes of 253 to 256 in all.
+    if kind == "at_the_limit":  # Eight that share a sum weigh 254, and now and then too much.
         sizes = np.where(np.arange(shape[0])[:, None] % 16 < 4, 31, 32)
-        sizes = sizes + (random.random(shape) < 0.01)
+        sizes = sizes + 5 * (random.random(shape) < 0.0005)
         return (sizes * random.choice([-1, 1], shape[1])).astype(np.int8)
     if kind == "late_outlier":
         normal[-2:, -1] = 127
