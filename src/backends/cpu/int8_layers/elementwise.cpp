@@ -106,21 +106,27 @@ class TableStep final : public Step {
   TableStep(const Tabled& tabled, const BindContext& context)
       : tabled_(tabled),
         count_(element_count(context.outputs[0])),
-        split_(split_work(ceil_div(count_, kWidth), kWidth / 2, context.threads)) {}
+        pitch_(context.pitch),
+        piece_(pitch_ != 0 ? context.outputs[0].back() : Int8LayerKernels::kMostWidth),
+        split_(split_work(ceil_div(count_, piece_), piece_ / 2, context.threads)) {}
 
   void run(const RunContext& context) const override {
     split_.run(context.team, [&](int64_t begin, int64_t end, int /*worker*/) {
-      tabled_.map.apply(context.input<uint8_t>(tabled_.operand) + begin * kWidth,
-                        context.output<uint8_t>() + begin * kWidth,
-                        std::min(end * kWidth, count_) - begin * kWidth);
+      const uint8_t* const x = context.input<uint8_t>(tabled_.operand) + begin * piece_;
+      auto* const y = context.output<uint8_t>();
+      if (pitch_ != 0) {
+        tabled_.map.apply_to_rows(x, y + begin * pitch_, end - begin, piece_, pitch_);
+      } else {
+        tabled_.map.apply(x, y + begin * piece_, std::min(end * piece_, count_) - begin * piece_);
+      }
     });
   }
 
  private:
-  static constexpr int64_t kWidth = Int8LayerKernels::kMostWidth;
-
   const Tabled& tabled_;
   int64_t count_;
+  int64_t pitch_;
+  int64_t piece_;  // Tasks take whole ones.
   Split split_;
 };
 
@@ -284,8 +290,12 @@ KernelPtr compile_int8_elementwise(const QuantizedNode& node, const Request& req
   const size_t operands = node.operands.size();
   Combining combining{{node, request}, operands};
   if (const std::optional<size_t> lone = lone_operand(node, combining.program)) {
+    const Shape& shape = request.graph.type(node.result.value).shape;
+    const bool long_rows =
+        !shape.empty() && shape.back().constant().value_or(0) >= Int8LayerKernels::kMostWidth;
     return make_int8_kernel<TableStep>(str("int8 table ", kernels.tier), dtype, operands,
-                                       Tabled{{kernels, tabulated(combining.program)}, *lone});
+                                       Tabled{{kernels, tabulated(combining.program)}, *lone},
+                                       long_rows);
   }
   choose_kernel(node, kernels, combining);
   const bool direct = combining.kernel != nullptr;

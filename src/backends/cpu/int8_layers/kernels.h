@@ -87,6 +87,8 @@ struct Int8LayerKernels {
   RunKernel prelu;     // a * (a < 0 ? b * b.scale : a.scale) + offset
   RunKernel blend;     // As `add`, of floats.
   void (*blend_pixels)(const BlendArgs&);
+  // For rows of `count`, at least kMostWidth, whose results lie `pitch` apart and not in the input.
+  void (*look_up_rows)(const RunArgs&, size_t rows, size_t pitch);
 
   void (*max_window)(
       const WindowArgs&);  // Compares after the flip, and writes the bytes themselves.

@@ -20,15 +20,17 @@ class Int8LayerKernel final : public Kernel {
  public:
   using Bind = std::function<std::unique_ptr<Step>(const BindContext&)>;
 
-  Int8LayerKernel(std::string name, DType arithmetic, size_t first_held, Bind bind)
+  Int8LayerKernel(std::string name, DType arithmetic, size_t first_held, Bind bind, bool spreads)
       : name_(std::move(name)),
         arithmetic_(arithmetic),
         first_held_(first_held),
-        bind_(std::move(bind)) {}
+        bind_(std::move(bind)),
+        spreads_(spreads) {}
 
   std::string name() const override { return name_; }
   std::optional<DType> arithmetic() const override { return arithmetic_; }
   bool holds(size_t operand) const override { return operand >= first_held_; }
+  bool spreads_rows() const override { return spreads_; }
   std::unique_ptr<Step> bind(const BindContext& context) const override { return bind_(context); }
 
  private:
@@ -36,6 +38,7 @@ class Int8LayerKernel final : public Kernel {
   DType arithmetic_;
   size_t first_held_;
   Bind bind_;
+  bool spreads_;
 };
 
 }  // namespace
@@ -97,10 +100,17 @@ void ByteMap::apply(const uint8_t* x, uint8_t* y, int64_t count) const {
       {.in = {x}, .out = y, .count = to_size(count), .a = {table_[0]}, .table = table_.data()});
 }
 
+void ByteMap::apply_to_rows(const uint8_t* x, uint8_t* y, int64_t rows, int64_t columns,
+                            int64_t pitch) const {
+  kernels_.look_up_rows({.in = {x}, .out = y, .count = to_size(columns), .table = table_.data()},
+                        to_size(rows), to_size(pitch));
+}
+
 KernelPtr make_int8_kernel(std::string name, DType arithmetic, size_t first_held,
-                           std::function<std::unique_ptr<Step>(const BindContext&)> bind) {
-  return std::make_unique<Int8LayerKernel>(std::move(name), arithmetic, first_held,
-                                           std::move(bind));
+                           std::function<std::unique_ptr<Step>(const BindContext&)> bind,
+                           bool spreads_rows) {
+  return std::make_unique<Int8LayerKernel>(std::move(name), arithmetic, first_held, std::move(bind),
+                                           spreads_rows);
 }
 
 }  // namespace twite::cpu

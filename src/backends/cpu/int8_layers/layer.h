@@ -44,6 +44,9 @@ class ByteMap {
 
   // `y` may be `x`.
   void apply(const uint8_t* x, uint8_t* y, int64_t count) const;
+  // As Int8LayerKernels::look_up_rows.
+  void apply_to_rows(const uint8_t* x, uint8_t* y, int64_t rows, int64_t columns,
+                     int64_t pitch) const;
 
  private:
   const Int8LayerKernels& kernels_;
@@ -60,14 +63,18 @@ struct ByteLayer {
 
 // As make_kernel, for a kernel that has taken in all its operands from `first_held` on.
 KernelPtr make_int8_kernel(std::string name, DType arithmetic, size_t first_held,
-                           std::function<std::unique_ptr<Step>(const BindContext&)> bind);
+                           std::function<std::unique_ptr<Step>(const BindContext&)> bind,
+                           bool spreads_rows);
 
 template <class StepType, class State>
-KernelPtr make_int8_kernel(std::string name, DType arithmetic, size_t first_held, State state) {
-  return make_int8_kernel(std::move(name), arithmetic, first_held,
-                          [held = std::move(state)](const BindContext& context) {
-                            return std::unique_ptr<Step>(std::make_unique<StepType>(held, context));
-                          });
+KernelPtr make_int8_kernel(std::string name, DType arithmetic, size_t first_held, State state,
+                           bool spreads_rows = false) {
+  return make_int8_kernel(
+      std::move(name), arithmetic, first_held,
+      [held = std::move(state)](const BindContext& context) {
+        return std::unique_ptr<Step>(std::make_unique<StepType>(held, context));
+      },
+      spreads_rows);
 }
 
 // Map, Binary and Chain.

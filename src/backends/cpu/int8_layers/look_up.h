@@ -115,4 +115,18 @@ inline void look_up(const RunArgs& given) {
   }
 }
 
+inline void look_up_rows(const RunArgs& given, size_t rows, size_t pitch) {
+  constexpr size_t kRowsAhead = 4;  // A processor does not foresee the gaps.
+  const RunArgs args = given;
+  const ByteTable table(args.table);
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t i = 0; i < args.count; i += kBytes) {
+      const size_t at = lesser(i, args.count - kBytes);
+      uint8_t* const out = static_cast<uint8_t*>(args.out) + row * pitch + at;
+      __builtin_prefetch(as<const char*>(as<uintptr_t>(out) + kRowsAhead * pitch), 1);
+      table.look_up(operand<uint8_t>(args, 0, row * args.count + at), out);
+    }
+  }
+}
+
 }  // namespace twite::cpu::TWITE_INT8_TIER

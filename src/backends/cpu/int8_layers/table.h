@@ -31,6 +31,7 @@ constexpr Int8LayerKernels make_layer_table(const char* tier) {
           .prelu = {pair<Pairing::kPrelu>, kBytes, {1, 1}, 1},
           .blend = {blend, kBytes, {4, 4}, 1},
           .blend_pixels = blend_pixels,
+          .look_up_rows = look_up_rows,
           .max_window = fold_windows<Largest>,
           .sum_window = fold_windows<Total>,
           .quantize = {{quantizer<uint8_t, false>(), quantizer<uint8_t, true>()},

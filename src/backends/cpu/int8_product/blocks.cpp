@@ -10,6 +10,17 @@ namespace {
 constexpr int64_t kLeastCenteredPixels = 16;
 constexpr int64_t kLeastCenteredDepth = 3 * kCenteredDepth;
 
+// In units of what a doubled tile saves on a double step, the search for overflows costs about 1.
+// Each that it finds costs 50, and 12 more for each panel.
+size_t rarity_for(int64_t panels, int64_t pixels, int64_t run_depth) {
+  constexpr int64_t kLeastRunWork = 768;  // Which pays for starting on a run.
+  if (panels < 4 || pixels < kLeastPairedPixels || run_depth < 2 * int64_t{kDoubledDepth} ||
+      panels * run_depth < kLeastRunWork) {
+    return 0;
+  }
+  return to_size((50 + 12 * panels) / (panels - 1));
+}
+
 // For rows too short for a call of memcpy to pay.
 void copy_rows(const uint8_t* from, size_t from_stride, uint8_t* to, size_t to_stride, size_t rows,
                size_t count) {
@@ -42,6 +53,7 @@ struct Blocks::Task {
   uint32_t* sums;
   uint32_t* x_zeros;
   float* scales;
+  Overflows overflows;
 };
 
 struct Blocks::Panel {
@@ -51,6 +63,7 @@ struct Blocks::Panel {
   size_t vectors;
   bool stores;  // Whether the tiles write to the result itself.
   bool centered;
+  bool doubled;
 };
 
 // Some of a block's pixels, whose results are evenly spaced from `place` on.
@@ -62,13 +75,14 @@ struct Blocks::Run {
 };
 
 Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
-               const Requantization& requantization, const Geometry& geometry, int threads,
-               ScratchLayout& scratch)
+               const Requantization& requantization, const Geometry& geometry, int64_t pitch,
+               int threads, ScratchLayout& scratch)
     : table_(&table),
       kernels_(&kernels),
       panels_(&panels),
       requantization_(&requantization),
       geometry_(flattened(geometry)),
+      pitch_(pitch),
       cuts_(table, panels.layout(), geometry_, threads, !requantization.ending.is_bytes()) {
   const PanelLayout& layout = panels.layout();
   const int64_t pixels = cuts_.rows() * cuts_.columns();
@@ -89,6 +103,13 @@ Blocks::Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
   sums_ = scratch.add<uint32_t>(std::min(pixels, kWaitingPixels) * layout.panel, threads);
   x_zeros_ = scratch.add<uint32_t>(pixels, threads);
   scales_ = scratch.add<float>(pixels, threads);
+  if (table.find_overflows == nullptr || layout.groups > 1) return;
+  rarity_ = rarity_for(cuts_.end_panel(0), pixels, layout.run_depth);
+  if (rarity_ == 0) return;
+  const int64_t steps = layout.depth() / int64_t{kDoubledDepth};
+  overflows_ = scratch.add<Overflow>(steps * (pixels / static_cast<int64_t>(rarity_) + 2), threads);
+  slots_ = scratch.add<uint32_t>(pixels, threads);
+  mended_ = scratch.add<uint32_t>((pixels + 1) * kDoubledColumns, threads);
 }
 
 void Blocks::run(const Operands& operands, const Scratch& scratch, Team& team) const {
@@ -101,7 +122,9 @@ void Blocks::run(const Operands& operands, const Scratch& scratch, Team& team) c
                     wide_panel_.in(scratch, worker),
                     sums_.in(scratch, worker),
                     x_zeros_.in(scratch, worker),
-                    scales_.in(scratch, worker)};
+                    scales_.in(scratch, worker),
+                    {overflows_.in(scratch, worker), 0, slots_.in(scratch, worker),
+                     mended_.in(scratch, worker)}};
     cuts_.for_blocks(index, [&](const Block& block) { run_block(task, block); });
   });
 }
@@ -139,16 +162,17 @@ void Blocks::run_block(const Task& task, const Block& block) const {
   const int64_t group_bytes = layout.runs > 0 ? layout.inputs * (table.widens ? 2 : 1) : 0;
 
   // The results of a transposed convolution's phase are evenly spaced only along a row.
-  const int64_t channels = layout.groups * layout.outputs;
   const auto for_runs = [&, row = width.output, step = width.step](int64_t output,
                                                                    const auto& body) {
     const size_t length = geometry_.has_gaps() ? to_size(block.columns) : pixels;
     int64_t pixel = first_pixel;
     for (size_t first = 0; first < pixels; first += length, pixel += row) {
-      body(
-          Run{first, length, geometry_.place(pixel) * channels + output, to_size(channels * step)});
+      body(Run{first, length, geometry_.place(pixel) * pitch_ + output, to_size(pitch_ * step)});
     }
   };
+
+  Overflows overflows = task.overflows;
+  const bool doubles = rarity_ != 0 && table.find_overflows(windows, pixels, rarity_, overflows);
 
   int64_t group = task.first_panel / layout.group_panels;
   int64_t output = task.first_panel % layout.group_panels * layout.panel;
@@ -168,9 +192,14 @@ void Blocks::run_block(const Task& task, const Block& block) const {
       table.widen(panels_->weights(panel.column), panels_->zeros(panel.column), panel.vectors,
                   to_size(layout.depth()), task.wide_panel);
     }
-    panel.centered =
-        centers_ && table.center(panels_->weights(panel.column), panel.vectors,
-                                 to_size(layout.runs), to_size(layout.run_depth), task.wide_panel);
+    panel.doubled = doubles;
+    if (doubles) {
+      table.mend(overflows, panels_->weights(panel.column), panel.vectors,
+                 &requantization.starts[to_size(panel.column)]);
+    }
+    panel.centered = centers_ && !doubles &&
+                     table.center(panels_->weights(panel.column), panel.vectors,
+                                  to_size(layout.runs), to_size(layout.run_depth), task.wide_panel);
     for_runs(group * layout.outputs + output, [&](const Run& run) {
       if (panel.stores) {
         multiply(task, panel, windows, run);
@@ -205,6 +234,7 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
       .windows = windows,
       .zeros = panels_->zeros(panel.column),
       .multipliers = requantization.in_registers ? &requantization.multipliers[column] : nullptr,
+      .offsets = requantization.has_offsets ? &requantization.offsets[column] : nullptr,
       .narrowing = requantization.ending.narrowing,
       .out = panel.stores ? task.operands.bytes + run.place
                           : static_cast<uint8_t*>(static_cast<void*>(task.sums)),
@@ -234,9 +264,16 @@ void Blocks::multiply(const Task& task, const Panel& panel, Windows windows, con
     use(table_->paired[panel.vectors - 1]);
   }
   args.weights = panels_->weights(panel.column);
-  args.starts = &requantization.starts[column];
   const bool adds_terms = requantization.term_factor != 0 && requantization.weight_zeros.empty();
   args.terms = adds_terms ? task.terms + run.first : nullptr;
+  if (panel.doubled) {
+    args.starts = task.overflows.starts;
+    args.slots = task.overflows.slots + run.first;
+    args.ahead_step = 2 * ahead_step_;
+    use(table_->doubled[panel.vectors - 1]);
+    args.ahead_step = ahead_step_;
+  }
+  args.starts = &requantization.starts[column];
   if (panel.centered) {
     args.centers = task.wide_panel;
     use(table_->centered[panel.vectors - 1]);

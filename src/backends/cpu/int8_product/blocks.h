@@ -27,7 +27,7 @@ class Blocks {
   };
 
   Blocks(const Table& table, const Kernels& kernels, const Panels& panels,
-         const Requantization& requantization, const Geometry& geometry, int threads,
+         const Requantization& requantization, const Geometry& geometry, int64_t pitch, int threads,
          ScratchLayout& scratch);
 
   void run(const Operands& operands, const Scratch& scratch, Team& team) const;
@@ -47,11 +47,13 @@ class Blocks {
   const Panels* panels_;
   const Requantization* requantization_;
   Geometry geometry_;
+  int64_t pitch_;  // From one pixel of the result to the next.
   Cuts cuts_;
   bool paired_ = false;
   bool centers_ = false;
   size_t ahead_step_ = 0;
   size_t ahead_for_pixel_ = 0;  // Of the next panel, so that each run fetches its own part.
+  size_t rarity_ = 0;  // That overflows must have for doubled tiles to pay, or 0 if they never do.
   Strip strip_;
   ScratchSlot<std::byte> strip_room_;
   ScratchSlot<uint32_t> terms_;
@@ -59,6 +61,9 @@ class Blocks {
   ScratchSlot<uint32_t> sums_;
   ScratchSlot<uint32_t> x_zeros_;
   ScratchSlot<float> scales_;
+  ScratchSlot<Overflow> overflows_;
+  ScratchSlot<uint32_t> slots_;
+  ScratchSlot<uint32_t> mended_;
 };
 
 }  // namespace twite::cpu::int8_product

@@ -70,6 +70,7 @@ class ProductKernel final : public Kernel {
     if (operand == 0 || operand == residual) return false;
     return grids == 0 || (operand != grids && operand != grids + 1);
   }
+  bool spreads_rows() const override { return residual == 0; }
   std::unique_ptr<Step> bind(const BindContext& context) const override;
 
   const Table& table;
@@ -140,7 +141,7 @@ class ProductStep final : public Step {
       // The phases run one after another, so they share the scratch.
       ScratchLayout scratch;
       parts_.emplace_back(kernel.table, kernel.kernels, phase.panels, phase.requantization,
-                          geometry, context.threads, scratch);
+                          geometry, context.result_pitch(), context.threads, scratch);
       scratch_size_.cover(scratch.size());
     }
     if (kernel.grids == 0) return;

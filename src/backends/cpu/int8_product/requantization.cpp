@@ -107,7 +107,9 @@ Requantization::Requantization(const Table& table, const Panels& panels, const S
       starts[c] = static_cast<uint32_t>(static_cast<int32_t>(whole));
     } else {
       offsets[c] = to_bytes ? finite_float(offset) : scaling.bias[output];
-      in_registers = false;
+      const double steps = largest_sum * std::abs(multiplier) + std::abs(offset);
+      in_registers = in_registers && scaling.x && steps < kSumLimit / 2;
+      has_offsets = true;
     }
     if (scaling.x) starts[c] -= element(padding) * panels.sums()[c];
     if (!weight_zeros.empty()) weight_zeros[c] = static_cast<uint32_t>(zeros[output]);

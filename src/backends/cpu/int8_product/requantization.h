@@ -53,6 +53,7 @@ struct Requantization {
   Ending ending;
   // Whether the tiles store the results. Otherwise Table::finish does. Both ways give the same.
   bool in_registers = false;
+  bool has_offsets = false;  // Whether some bias has not joined its sum.
   // What the sum of a window is multiplied by, or 0 if it is not needed. With `weight_zeros` it
   // is 1.
   uint32_t term_factor = 0;

@@ -23,6 +23,8 @@ inline constexpr int64_t kLeastPairedPixels = 8;
 inline constexpr int64_t kCenteredDepth = 16;  // What one vector of centers serves.
 inline constexpr int kTermPixels = 4;          // Terms are made for this many pixels at once.
 inline constexpr size_t kSlackBytes = 128;
+inline constexpr size_t kDoubledDepth = 8;
+inline constexpr uint32_t kDoubledColumns = 16;
 
 // The elements that some pixels multiply. Pixel p has `depth` of them from pixels[p] + runs[r] on,
 // for each run r. The depth is a multiple of the tier's step, and is 0 only if there is no run.
@@ -45,8 +47,8 @@ struct Narrowing {
 
 // For each pixel p and column c of one panel:
 //   sum = starts[c] + terms[p] + the products of p's window and c's weights
-//   out[p][c] = narrow(round(sum * multipliers[c])), or without multipliers the sum, in 32 bits
-// No sum times its multiplier reaches 2^31. Sums are stored densely, and the stride says so.
+//   out[p][c] = narrow(round(sum * multipliers[c] + offsets[c])), or without multipliers the sum
+// What is rounded is below 2^31. Sums are stored densely, and the stride says so.
 struct TileArgs {
   Windows windows;
   const void* weights;  // [depth of all runs / group][column][group]
@@ -54,6 +56,7 @@ struct TileArgs {
   const uint32_t* starts;
   const uint32_t* terms;  // Or null.
   const float* multipliers;
+  const float* offsets;  // Or null.
   Narrowing narrowing;
   uint8_t* out;
   size_t out_stride;  // In bytes.
@@ -63,6 +66,24 @@ struct TileArgs {
   uintptr_t ahead;
   size_t ahead_step;
   const int16_t* centers;  // Only for the centered tiles.
+  const uint32_t* slots;   // Only for the doubled tiles: how far on each pixel's starts lie.
+};
+
+// Eight elements of a window that a doubled tile may get wrong. Their pixel's starts so far are in
+// the slot `from`, and belong in the slot `to`.
+struct Overflow {
+  uint64_t elements;
+  size_t depth;
+  uint32_t from;
+  uint32_t to;
+};
+
+// Those of a block. The first slot serves all pixels that have none.
+struct Overflows {
+  Overflow* list;
+  size_t count;
+  uint32_t* slots;   // By pixel.
+  uint32_t* starts;  // Slots of kDoubledColumns, for the panel in hand.
 };
 
 struct Tile {
@@ -155,6 +176,12 @@ struct Table {
   // each column, once and then for each kCenteredDepth of a run. `center` says whether they pay.
   Tile centered[kMaxVectors];
   bool (*center)(const int8_t* weights, size_t vectors, size_t runs, size_t depth, int16_t* to);
+  // Tiles that add up two steps in 16 bits; see seven_bits/doubled.h. The search gives up, at the
+  // end of a pixel, unless at most one in `rarity` of the block's double steps overflows.
+  Tile doubled[kMaxVectors];
+  bool (*find_overflows)(const Windows& windows, size_t pixels, size_t rarity, Overflows& found);
+  void (*mend)(const Overflows& overflows, const int8_t* weights, size_t vectors,
+               const uint32_t* starts);
 
   // The rows of the tile that does most of the work on a panel of this many columns.
   size_t tallest(int64_t columns) const {

@@ -15,20 +15,29 @@ TWITE_INLINE void store_bytes(const Sums (&sums)[Held][Vectors], const TileArgs&
   constexpr int kSpan = Vectors == 3 ? 4 : Vectors;
   constexpr int kTogether = 4 / kSpan;
   constexpr int kRowBytes = kSpan * kLanes;
+  Floats reals[Rows][Vectors];
+  TWITE_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const auto factor = load<Floats>(args.multipliers + v * kLanes);
+    TWITE_UNROLL
+    for (int r = 0; r < Rows; ++r) reals[r][v] = to_floats(sums[r][v]) * factor;
+  }
+  if (args.offsets != nullptr) [[unlikely]] {
+    TWITE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      reals[i / Vectors][i % Vectors] += load<Floats>(args.offsets + i % Vectors * kLanes);
+    }
+  }
   const Narrowing narrowing = args.narrowing;
   const size_t stride = args.out_stride;
   const uint64_t mask = args.mask;
-  const float* const multipliers = args.multipliers;
-  Floats factors[Vectors];
-  TWITE_UNROLL
-  for (int v = 0; v < Vectors; ++v) factors[v] = load<Floats>(multipliers + v * kLanes);
 
   TWITE_UNROLL
   for (int first = 0; first < Rows; first += kTogether) {
     const auto steps = [&](int i) TWITE_INLINE_LAMBDA {
       const int r = first + i / kSpan < Rows ? first + i / kSpan : first;
       const int v = i % kSpan < Vectors ? i % kSpan : 0;
-      return round_to_even(to_floats(sums[r][v]) * factors[v]);
+      return round_to_even(reals[r][v]);
     };
     const Bytes bytes = narrow(steps(0), steps(1), steps(2), steps(3), narrowing);
     const bool may_be_dense = kLanes > 4 && kTogether > 1 && first + kTogether <= Rows;
@@ -111,8 +120,10 @@ void multiply_tiles(const TileArgs& args) {
     for (int r = 0; r < kHeld; ++r) {
       rows[r] = static_cast<const Element*>(args.windows.elements) +
                 args.windows.pixels[first + r % Rows];
+      const uint32_t* starts = args.starts;
+      if constexpr (requires { Way::kMended; }) starts += args.slots[first + r];
       TWITE_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = load<Sums>(args.starts + v * kLanes);
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = load<Sums>(starts + v * kLanes);
     }
 
     if constexpr (requires { Way::accumulate(sums, rows, args, ahead); }) {

@@ -3,7 +3,7 @@
 #define TWITE_TIER avx2_seven_bits
 #define TWITE_LANES 8
 // clang-format off
-#include "backends/cpu/int8_product/seven_bits/ways.h"
+#include "backends/cpu/int8_product/seven_bits/doubled.h"
 #include "backends/cpu/int8_product/make_table.h"
 // clang-format on
 
@@ -16,6 +16,10 @@ constinit const Table kSevenBitsTable = [] {
   table.center = center;
   table.centered[0] = {Direct::kRows[0], multiply_tiles<Centered, Direct::kRows[0], 1>};
   table.centered[1] = {Direct::kRows[1], multiply_tiles<Centered, Direct::kRows[1], 2>};
+  table.find_overflows = find_overflows;
+  table.mend = mend;
+  table.doubled[0] = {Direct::kRows[0], multiply_tiles<Doubled, Direct::kRows[0], 1>};
+  table.doubled[1] = {Direct::kRows[1], multiply_tiles<Doubled, Direct::kRows[1], 2>};
   return table;
 }();
 

@@ -66,6 +66,7 @@ struct PatchResultArgs {
   size_t starts_stride;    // From pixel to pixel.
   uint32_t* sums;
   const float* multipliers;
+  const float* offsets;
   Narrowing narrowing;
   uint8_t* out;
   size_t rows;  // These two count what lies inside the result.

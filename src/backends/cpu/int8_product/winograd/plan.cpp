@@ -8,7 +8,7 @@ namespace {
 // In cycles. A product is that of two vectors of 16 bits, or of as many bytes.
 constexpr double kTermProduct = 0.55;
 constexpr double kWidenedProduct = 0.58;
-constexpr double kByteProduct = 0.48;
+constexpr double kByteProduct = 0.43;
 constexpr double kVnniProduct = 0.26;
 constexpr double kDirectStoreDepth = 16;  // As much depth takes as long as storing a sum.
 // These three are for a vector of terms.

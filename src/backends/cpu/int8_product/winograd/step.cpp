@@ -51,6 +51,7 @@ class PatchStep final : public Step {
     uintptr_t ahead;
     uint32_t starts[kMostSlab];
     float multipliers[kMostSlab];
+    float offsets[kMostSlab];
   };
 
   void spread_inputs(const Task& task) const;
@@ -238,6 +239,7 @@ PatchStep::Slab PatchStep::slab_at(const Task& task, int64_t index) const {
     // The terms are those of the elements less 128.
     slab.starts[i] = layer_.requantization.starts[column] + 128 * panels.sums()[column];
     slab.multipliers[i] = layer_.requantization.multipliers[column];
+    slab.offsets[i] = layer_.requantization.offsets[column];
   }
   for (int64_t k = 0; lacks_taps_ && k < slab_; k += group) {
     std::memcpy(task.blank + k * slab.width, panels.zeros(slab.column), to_size(columns * group));
@@ -299,6 +301,7 @@ void PatchStep::gather(const Task& task, const Slab& slab, bool first, bool last
       last && requantization.in_registers && (layer_.table.masks || slab.outputs == to_size(slab_));
   PatchResultArgs args{.starts_stride = first ? 0 : to_size(slab_),
                        .multipliers = slab.multipliers,
+                       .offsets = slab.offsets,
                        .narrowing = requantization.ending.narrowing,
                        .row_stride = row_stride_,
                        .pixel_stride = pixel_stride_,

@@ -211,13 +211,15 @@ template <size_t Pixels>
 TWITE_INLINE void store_patch(const PatchResultArgs& args) {
   const Floats factors[] = {load<Floats>(args.multipliers),
                             load<Floats>(args.multipliers + kLanes)};
+  const Floats offsets[] = {load<Floats>(args.offsets), load<Floats>(args.offsets + kLanes)};
   for (size_t y = 0; y < args.rows; ++y) {
     TWITE_UNROLL
     for (size_t x = 0; x < Pixels; x += 2) {
       if (x >= args.pixels) break;
       const auto steps = [&](size_t i) TWITE_INLINE_LAMBDA {
         const size_t vector = (y * Pixels + x) * 2 + (x + 1 < Pixels ? i : i % 2);
-        return round_to_even(to_floats(load<Sums>(args.sums + vector * kLanes)) * factors[i % 2]);
+        return round_to_even(to_floats(load<Sums>(args.sums + vector * kLanes)) * factors[i % 2] +
+                             offsets[i % 2]);
       };
       const Bytes bytes = narrow(steps(0), steps(1), steps(2), steps(3), args.narrowing);
       uint8_t* const out = args.out + y * args.row_stride + x * args.pixel_stride;
