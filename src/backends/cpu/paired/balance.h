@@ -1,10 +1,11 @@
-// Scaling the weights of the paired product, once.
+// Scaling the weights of the paired product, once. Of every kPairedPeriod steps, the first two
+// are a pair.
 #pragma once
 
-#include "backends/cpu/kernels/vector.h"
+#include "backends/cpu/kernels/elementary.h"
 #include "backends/cpu/paired/kernels.h"
 
-namespace twite::cpu::avx512 {
+namespace twite::cpu::TWITE_TIER {
 
 // Sizes below this count as this, so that their reciprocals are finite.
 inline constexpr float kLeastSize = 1e-30F;
@@ -12,10 +13,11 @@ inline constexpr float kLeastSize = 1e-30F;
 // Calls body(column, its first weight, the stride of its steps) for each vector of columns.
 template <class Body>
 TWITE_INLINE void for_weight_columns(float* chunk, size_t steps, size_t columns, const Body& body) {
+  constexpr size_t kPanel = size_t{2} * kLanes;
   const size_t padded = (columns + kLanes - 1) / kLanes * kLanes;
   for (size_t column = 0; column != padded; column += kLanes) {
-    const size_t panel = column / kPairedPanel * kPairedPanel;
-    body(column, chunk + panel * steps + (column - panel), lesser(kPairedPanel, padded - panel));
+    const size_t panel = column / kPanel * kPanel;
+    body(column, chunk + panel * steps + (column - panel), lesser(kPanel, padded - panel));
   }
 }
 
@@ -46,7 +48,7 @@ TWITE_INLINE void sum_over_columns(float* chunk, size_t steps, size_t columns, c
         sums[k] = sums[k] + term(column, load(w + (first + k) * stride));
       }
     });
-    for (size_t k = 0; k != count; ++k) take(first + k, _mm512_reduce_add_ps(sums[k].v));
+    for (size_t k = 0; k != count; ++k) take(first + k, sum_of_lanes(sums[k]));
   }
 }
 
@@ -55,18 +57,17 @@ TWITE_INLINE void sum_over_columns(float* chunk, size_t steps, size_t columns, c
 inline bool size_columns(float* chunk, size_t steps, size_t columns, float* inverse_sizes) {
   constexpr float kHeadroom = 1e20F;
   Vec spoiled = zero();
-  Vec fractions = zero();
+  bool whole = true;
   for_weight_columns(chunk, steps, columns, [&](size_t column, const float* w, size_t stride) {
-    const Vec size = mean_of_steps(steps, [&](size_t k) {
-      const Vec weight = abs(load(w + k * stride));
-      const Vec fraction{_mm512_reduce_ps(weight.v, _MM_FROUND_TO_ZERO)};
-      fractions = from_bits(bits(fractions) | bits(abs(fraction)));
-      return weight;
-    });
+    const Vec size = mean_of_steps(steps, [&](size_t k) { return abs(load(w + k * stride)); });
+    for (size_t k = 0; k != steps && whole; ++k) {
+      const Vec weights = load(w + k * stride);
+      whole = sum_of_lanes(abs(weights - round(weights))) == 0;
+    }
     store(inverse_sizes + column, inverse_size(size));
     spoiled = fma(size * splat(kHeadroom), zero(), spoiled);
   });
-  return _mm512_reduce_add_ps(spoiled.v) == 0 && _mm512_reduce_add_ps(fractions.v) != 0;
+  return sum_of_lanes(spoiled) == 0 && !whole;
 }
 
 // Of balanced weights. A step or a column must be all zeros, or nearly all in use: an input that
@@ -83,7 +84,7 @@ inline size_t balance_columns(float* chunk, size_t steps, size_t live_steps, siz
   constexpr float kMeanOfUnit = 0.8F;  // Of the magnitudes of normal numbers whose squares have 1.
   // Unrelated weights give 0.64. More means that large ones meet, whose product rounds badly.
   constexpr float kMostMeanPair = 2;
-  const size_t third = steps / 3;
+  const size_t pair_count = steps / kPairedPeriod;
   size_t live_columns = 0;
   bool suits = true;
   for_weight_columns(chunk, steps, columns, [&](size_t column, float* w, size_t stride) {
@@ -98,22 +99,23 @@ inline size_t balance_columns(float* chunk, size_t steps, size_t live_steps, siz
       return is_in_use(balanced);
     });
     Vec pairs = zero();
-    const Vec mean_pair = mean_of_steps(third, [&](size_t k) {
-      pairs = fma(weights(3 * k), weights(3 * k + 1), pairs);
-      return abs(weights(3 * k) * weights(3 * k + 1));
+    const Vec mean_pair = mean_of_steps(pair_count, [&](size_t pair) {
+      const size_t k = kPairedPeriod * pair;
+      pairs = fma(weights(k), weights(k + 1), pairs);
+      return abs(weights(k) * weights(k + 1));
     });
-    const __mmask16 live = _mm512_cmp_ps_mask(size.v, zero().v, _CMP_NEQ_UQ);
+    const Vec live = if_less(zero(), size, splat(1), zero());
     store(scales.pair_sums + column, pairs);
-    store(scales.columns + column, {_mm512_maskz_max_ps(live, size.v, splat(kLeastSize).v)});
+    store(scales.columns + column, live * at_least(size, splat(kLeastSize)));
 
-    const auto is_below = [&](Vec a, Vec b) {
-      return _mm512_mask_cmp_ps_mask(live, a.v, b.v, _CMP_LT_OQ) == live;
+    const auto is_below = [&](Vec a, Vec b, Vec where) {
+      return sum_of_lanes(if_less(a, b, zero(), where)) == 0;
     };
     const float live_share = static_cast<float>(live_steps) / static_cast<float>(steps);
-    suits = suits && is_below(splat(kLeastShareInUse * live_share), in_use) &&
-            is_below(mean_pair * splat(live_share), splat(kMostMeanPair)) &&
-            is_below(size, splat(kInfinity));
-    live_columns += static_cast<size_t>(__builtin_popcount(live));
+    suits = suits && is_below(splat(kLeastShareInUse * live_share), in_use, live) &&
+            is_below(mean_pair * splat(live_share), splat(kMostMeanPair), live) &&
+            is_below(size, splat(kInfinity), splat(1));
+    live_columns += static_cast<size_t>(sum_of_lanes(live));
   });
   return suits ? live_columns : 0;
 }
@@ -130,7 +132,7 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
       [&](size_t column, Vec weights) { return abs(weights) * load(scales.columns + column); },
       [&](size_t k, float sum) {
         const float size = sum / static_cast<float>(columns);
-        const float sign = k % 6 == 0 ? -1 : 1;
+        const float sign = k % (2 * kPairedPeriod) == 0 ? -1 : 1;
         scales.steps[k] = size == 0 ? 0 : sign / (size < kLeastSize ? kLeastSize : size);
         if (size != 0) ++live_steps;
       });
@@ -148,4 +150,4 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   return dense;
 }
 
-}  // namespace twite::cpu::avx512
+}  // namespace twite::cpu::TWITE_TIER

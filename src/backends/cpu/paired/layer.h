@@ -17,6 +17,7 @@ struct PairedLayer {
   std::shared_ptr<const Buffer> weights;
 
   bool spreads_rows() const { return !epilogue.residual; }
+  static bool takes_strips() { return true; }
   int64_t floats() const { return scales_offset(round_up(packing.inputs, packing.chunk)) + 1; }
 
   // Of the chunk that starts at `input`.
@@ -42,7 +43,6 @@ class PairedStep final : public Step {
  private:
   void run_block(const RunContext& context, int64_t first, int64_t count, int64_t begin,
                  int64_t end, int worker) const;
-  void multiply(PairedProduct args, int64_t vectors, int64_t pixels) const;
   void multiply_lone(const PairedPixels& pixel, int64_t input, int64_t begin, int64_t end,
                      const Destination& destination) const;
 
