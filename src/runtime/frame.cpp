@@ -10,6 +10,7 @@
 #include "base/poison.h"
 #include "runtime/control.h"
 #include "runtime/storage.h"
+#include "runtime/strips.h"
 
 namespace twite {
 namespace {
@@ -130,32 +131,97 @@ void Frame::bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const
   const auto first_changed_symbol =
       std::ranges::mismatch(bound.symbols, state.symbols).in1 - bound.symbols.begin();
   const auto has_changed = [&](ValueId id) { return changed_at_[id] > bound.time; };
+  const auto is_stale = [&](const Instruction& instruction) {
+    return afresh || instruction.highest_symbol >= first_changed_symbol ||
+           std::ranges::any_of(instruction.inputs, has_changed) ||
+           std::ranges::any_of(instruction.outputs, has_changed) ||
+           (instruction.host != kNoValue && has_changed(instruction.host));
+  };
+  // A run of instructions that feed each other is bound as a whole.
+  for (size_t first = 0, count = 0; first < bound.steps.size(); first += count) {
+    count = 1;
+    while (first + count < bound.steps.size() && stage.instructions[first + count].is_fed())
+      ++count;
+    const std::span run(&stage.instructions[first], count);
+    const std::span steps(&bound.steps[first], count);
+    if (std::ranges::none_of(run, is_stale)) continue;
+    for (BoundStep& step : steps) step = {};
+    bind_in_strips(run, steps, state);
+    for (size_t i = 0; i < count; ++i) bind_step(run[i], steps[i], state);
+  }
+}
+
+void Frame::bind_in_strips(std::span<const Instruction> run, std::span<BoundStep> steps,
+                           const RunState& state) {
+  const int threads = state.team.size();
+  const auto result = [&](size_t i) -> const TensorView& { return values_[run[i].outputs[0]]; };
+  for (size_t first = 0, end = 0; first < run.size(); first = end) {
+    end = first + 1;
+    while (end < run.size() && leaves_the_cache(result(end - 1), threads)) ++end;
+    if (end == first + 1) continue;
+    std::vector<StripLayer> layers;
+    for (size_t i = first; i < end; ++i) {
+      const RowRule& rule = *run[i].rows;
+      layers.push_back({*run[i].kernel,
+                        rule,
+                        rule.padding.evaluate(state.symbols),
+                        {},
+                        result(i),
+                        pitch_of(run[i])});
+      for (const ValueId id : run[i].inputs) layers.back().operands.push_back(values_[id]);
+    }
+    for (const StripPlan& plan : plan_strips(layers, threads)) {
+      const std::span members = steps.subspan(first + plan.first, plan.layers);
+      in_node(run[first + plan.first].origin, [&] {
+        auto strips = std::make_unique<Strips>(std::span(layers).subspan(plan.first, plan.layers),
+                                               plan, state.symbols);
+        for (BoundStep& member : members) member.strips = strips.get();
+        members.back().step = std::move(strips);
+      });
+      members.back().joined = plan.layers - 1;
+      operands_.resize(std::max(operands_.size(), plan.layers * RowRule::kMostOperands));
+    }
+  }
+}
+
+void Frame::bind_step(const Instruction& instruction, BoundStep& step, const RunState& state) {
+  state.team.poll();
   const auto is_empty = [&](ValueId id) { return values_[id].bytes == 0; };
-  for (size_t i = 0; i < bound.steps.size(); ++i) {
-    const Instruction& instruction = stage.instructions[i];
-    if (!afresh && instruction.highest_symbol < first_changed_symbol &&
-        std::ranges::none_of(instruction.inputs, has_changed) &&
-        std::ranges::none_of(instruction.outputs, has_changed) &&
-        (instruction.host == kNoValue || !has_changed(instruction.host))) {
-      continue;
-    }
-    state.team.poll();
-    BoundStep& step = bound.steps[i] = {};
-    if (std::ranges::all_of(instruction.outputs, is_empty)) continue;
-    shapes_.clear();
-    for (const ValueId id : instruction.inputs) shapes_.push_back(values_[id].shape);
-    for (const ValueId id : instruction.outputs) shapes_.push_back(values_[id].shape);
-    const std::span<const Dims> shapes = shapes_;
-    const BindContext context{
-        shapes.first(instruction.inputs.size()), shapes.last(instruction.outputs.size()),
-        state.symbols, state.team.size(),
-        instruction.host == kNoValue ? 0 : values_[instruction.host].shape.back()};
+  if (std::ranges::all_of(instruction.outputs, is_empty)) return;
+  shapes_.clear();
+  for (const ValueId id : instruction.inputs) shapes_.push_back(values_[id].shape);
+  for (const ValueId id : instruction.outputs) shapes_.push_back(values_[id].shape);
+  const std::span<const Dims> shapes = shapes_;
+  const BindContext context{shapes.first(instruction.inputs.size()),
+                            shapes.last(instruction.outputs.size()), state.symbols,
+                            state.team.size(), pitch_of(instruction)};
+  if (step.strips == nullptr) {
     in_node(instruction.origin, [&] { step.step = instruction.kernel->bind(context); });
-    step.scratch = step.step->scratch_size();
-    step.own_rooms = step.scratch.room > kMostStandingRoom;
-    if (instruction.multiply_adds != nullptr) {
-      step.cost.multiply_adds = instruction.multiply_adds(context);
+  }
+  if (step.step) step.scratch = step.step->scratch_size();
+  step.own_rooms = step.scratch.room > kMostStandingRoom;
+  if (instruction.multiply_adds != nullptr) {
+    step.cost.multiply_adds = instruction.multiply_adds(context);
+  }
+}
+
+int64_t Frame::pitch_of(const Instruction& instruction) const {
+  return instruction.host == kNoValue ? 0 : values_[instruction.host].shape.back();
+}
+
+// What runs in strips does so at the place of its last instruction, so its operands live until
+// then.
+void Frame::place_around_strips(const Stage& stage, BoundStage& bound) {
+  for (size_t t = 0; t < stage.temporaries.size(); ++t) {
+    Block& block = bound.blocks[t];
+    const auto is_put_off = [&](int step) {
+      return step < std::ssize(bound.steps) && bound.steps[step].strips && !bound.steps[step].step;
+    };
+    if (is_put_off(block.first) &&
+        stage.instructions[block.first].outputs[0] == stage.temporaries[t].value) {
+      block.bytes = 0;
     }
+    while (is_put_off(block.last)) ++block.last;
   }
 }
 
@@ -165,6 +231,7 @@ void Frame::place_tensors(const Stage& stage, BoundStage& bound, int threads) {
     bound.blocks.push_back(
         {checked_cast<int64_t>(values_[life.value].bytes), life.first, life.last});
   }
+  place_around_strips(stage, bound);
   bound.room_stride = 0;
   const auto steps = static_cast<int>(bound.steps.size());
   for (int i = 0; i < steps; ++i) {
@@ -248,13 +315,16 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
   for (size_t i = 0; i < bound.steps.size(); ++i) {
     const Instruction& instruction = stage.instructions[i];
     BoundStep& step = bound.steps[i];
+    state.multiply_adds += step.cost.multiply_adds;
     if (!step.step) continue;
-    const size_t operands = instruction.reads.size();
-    const size_t results = instruction.outputs.size();
-    for (size_t k = 0; k < operands; ++k) {
-      const ValueId home = instruction.reads[k];
-      operands_[k] = home == kNoValue ? nullptr : values_[home].data;
+    const std::span members(&instruction - step.joined, step.joined + 1);
+    size_t operands = 0;
+    for (const Instruction& member : members) {
+      for (const ValueId home : member.reads) {
+        operands_[operands++] = home == kNoValue ? nullptr : values_[home].data;
+      }
     }
+    const size_t results = instruction.outputs.size();
     for (size_t k = 0; k < results; ++k) results_[k] = values_[instruction.outputs[k]].data;
     if (instruction.host != kNoValue) {
       results_[0] =
@@ -263,8 +333,7 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
     std::byte* shared = arena_.data() + bound.plan.offset(stage.temporaries.size() + i);
     const Scratch scratch = step.own_rooms ? Scratch::in(shared, step.scratch)
                                            : Scratch{shared, rooms, bound.room_stride};
-    if constexpr (kAddressSanitizer)
-      expose_only(instruction, scratch, step.scratch, state.team.size());
+    if constexpr (kAddressSanitizer) expose_only(members, scratch, step.scratch, state.team.size());
 
     if (instruction.indices != kNoValue) state.culprit = program_.sources[instruction.indices];
     const RunContext context{
@@ -278,10 +347,12 @@ void Frame::run_steps(const Stage& stage, BoundStage& bound, RunState& state) {
       blame_member(instruction, failure, state);
     }
     state.culprit = Program::kNoInput;
-    state.multiply_adds += step.cost.multiply_adds;
-    if (state.timed) {
-      const int64_t end = now_ns();
-      step.cost.nanoseconds = end - std::exchange(start, end);
+    if (!state.timed) continue;
+    const int64_t end = now_ns();
+    const auto spent = static_cast<double>(end - std::exchange(start, end));
+    for (size_t m = 0; m < members.size(); ++m) {
+      const double share = step.strips != nullptr ? step.strips->share_of_time(m) : 1;
+      bound.steps[i - step.joined + m].cost.nanoseconds = static_cast<int64_t>(share * spent);
     }
   }
   unpoison(arena_.data(), arena_.size());
@@ -296,7 +367,7 @@ void Frame::blame_member(const Instruction& part, const NodeFailure& failure,
 }
 
 // Lets AddressSanitizer see a kernel that strays into another part of the arena.
-void Frame::expose_only(const Instruction& instruction, const Scratch& scratch,
+void Frame::expose_only(std::span<const Instruction> instructions, const Scratch& scratch,
                         const ScratchSize& size, int threads) const {
   poison(arena_.data(), arena_.size());
   unpoison(scratch.shared, size.shared);
@@ -309,9 +380,15 @@ void Frame::expose_only(const Instruction& instruction, const Scratch& scratch,
       unpoison(values_[id].data, values_[id].bytes);
     }
   };
-  std::ranges::for_each(instruction.reads, expose);
-  std::ranges::for_each(instruction.outputs, expose);
-  expose(instruction.host);
+  for (const Instruction& instruction : instructions) {
+    for (size_t k = 0; k < instruction.reads.size(); ++k) {
+      if (&instruction == instructions.data() || k != instruction.rows->fed) {
+        expose(instruction.reads[k]);
+      }
+    }
+  }
+  std::ranges::for_each(instructions.back().outputs, expose);
+  expose(instructions.back().host);
 }
 
 void Frame::run_control(const Control& control, BoundStage& bound, RunState& state) {

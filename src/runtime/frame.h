@@ -43,6 +43,7 @@ struct RunState {
 };
 
 class ControlState;
+class Strips;
 
 class Frame {
  public:
@@ -73,6 +74,9 @@ class Frame {
     ScratchSize scratch;
     bool own_rooms = false;  // Whether they follow its shared scratch, and are not the stage's.
     Cost cost;
+    // Of instructions that run in strips, the last has the step, and the others have no result.
+    const Strips* strips = nullptr;
+    size_t joined = 0;  // How many before it the step includes.
   };
   struct BoundStage {
     bool bound = false;
@@ -90,15 +94,20 @@ class Frame {
   void bind(const Stage& stage, BoundStage& bound, const RunState& state);
   void evaluate_shapes(const Stage& stage, bool afresh, const RunState& state);
   void bind_steps(const Stage& stage, BoundStage& bound, bool afresh, const RunState& state);
+  void bind_in_strips(std::span<const Instruction> run, std::span<BoundStep> steps,
+                      const RunState& state);
+  void bind_step(const Instruction& instruction, BoundStep& step, const RunState& state);
+  int64_t pitch_of(const Instruction& instruction) const;
   void place_tensors(const Stage& stage, BoundStage& bound, int threads);
+  static void place_around_strips(const Stage& stage, BoundStage& bound);
   void run_steps(const Stage& stage, BoundStage& bound, RunState& state);
   void run_control(const Control& control, BoundStage& bound, RunState& state);
   [[noreturn]] void blame_member(const Instruction& part, const NodeFailure& failure,
                                  RunState& state) const;
   std::vector<Cost> member_costs(const Instruction& part, const BoundStep& bound,
                                  Traffic& traffic) const;
-  void expose_only(const Instruction& instruction, const Scratch& scratch, const ScratchSize& size,
-                   int threads) const;
+  void expose_only(std::span<const Instruction> instructions, const Scratch& scratch,
+                   const ScratchSize& size, int threads) const;
   void* ask(OutputSink sink, size_t output) const;
 
   const Program& program_;

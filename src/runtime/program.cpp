@@ -194,10 +194,23 @@ class Compiler {
       facts_[id].needs_room = true;
     }
     if (&backend == &backend_) host_operands(node, instruction);
+    if (instruction.kernel->takes_strips() && !context_.is_off(kStripsOptimization)) {
+      instruction.rows = fed_row_rule(node);
+    }
     if (appends_bytes(graph_, node) && std::ranges::count(instruction.reads, kNoValue) == 0) {
       facts_[node.outputs[0]].begins_with = instruction.reads[0];
     }
     stage().instructions.push_back(std::move(instruction));
+  }
+
+  std::optional<RowRule> fed_row_rule(const Node& node) {
+    std::optional<RowRule> rule = row_rule_of(graph_, node);
+    if (!rule || stage().instructions.empty() || !stage().instructions.back().rows) return rule;
+    const ValueId before = stage().instructions.back().outputs[0];
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == before && uses_[before] == 1 && rule->is_image[i]) rule->fed = i;
+    }
+    return rule;
   }
 
   // Has the kernels before a Concat along the last axis write into its result, where they can.

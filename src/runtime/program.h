@@ -12,6 +12,7 @@
 #include "backends/accelerator.h"
 #include "runtime/carry.h"
 #include "runtime/multiply_adds.h"
+#include "runtime/row_rule.h"
 
 namespace twite {
 
@@ -45,6 +46,9 @@ struct Instruction : NodeInfo {
   // Unless it is kNoValue, a Concat's result in whose rows this result is written, from a byte on.
   ValueId host = kNoValue;
   size_t host_offset = 0;
+  std::optional<RowRule> rows;  // If it may run in strips.
+
+  bool is_fed() const { return rows && rows->fed != RowRule::kNotFed; }
 };
 
 // The size of axis `axis` of operand or result `index` binds a symbol.

@@ -16,7 +16,9 @@ int64_t with_room_to_grow(int64_t bytes) {
 }  // namespace
 
 void StandingPlan::fit(std::span<const Block> blocks) {
-  const bool first = rooms_.size() != blocks.size();
+  const bool first = !std::ranges::equal(rooms_, blocks, [](const Block& a, const Block& b) {
+    return a.first == b.first && a.last == b.last;
+  });
   bool outgrown = false;
   double needed = 0;
   double room = 0;

@@ -11,8 +11,8 @@ namespace twite {
 // The first plan is tight. In a later one, the blocks that were growing get room to grow further.
 class StandingPlan {
  public:
-  // Plans anew only if a block has outgrown its room, or most of the room has fallen idle. The
-  // blocks' lifetimes are the same in each call.
+  // Plans anew only if a block has outgrown its room or has another lifetime, or most of the room
+  // has fallen idle.
   void fit(std::span<const Block> blocks);
 
   size_t offset(size_t block) const { return static_cast<size_t>(plan_.offsets[block]); }

@@ -39,7 +39,7 @@ def fire_module(outputs=("y",)):
 
 @pytest.mark.parametrize("outputs", [("y",), ("y", "joined", "c")])
 @pytest.mark.parametrize(
-    "off", [None, "winograd", "paired_products", "depthwise_columns", "concat_in_place"]
+    "off", [None, "winograd", "paired_products", "depthwise_columns", "concat_in_place", "strips"]
 )
 def test_on_and_off_agree_with_onnx_runtime(save, off, outputs):
     path = save(fire_module(outputs))

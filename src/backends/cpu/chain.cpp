@@ -18,6 +18,8 @@ constexpr int kMaxRegisters = kMaxOperands + op::Chain::kMaxLinks;
 struct Program {
   const Kernels& kernels;
   op::Chain chain;
+
+  static bool takes_strips() { return true; }
 };
 
 // Fixed-length runs, which compilers vectorize even at -O2.

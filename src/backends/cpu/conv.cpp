@@ -22,6 +22,7 @@ struct Convolution {
   std::vector<Phase> phases;
 
   bool spreads_rows() const { return phases.size() == 1 && !epilogue.residual; }
+  bool takes_strips() const { return phases[0].packed != nullptr; }
 
   Packing packing(const Phase& phase, const Dims& weights) const {
     const bool by_input = phase.order.by_input;

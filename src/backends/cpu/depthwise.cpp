@@ -26,6 +26,8 @@ struct Depthwise {
   std::shared_ptr<const Buffer> packed;
   std::optional<Isa> columns_tier;  // Absent if it may not go in strips of columns.
 
+  bool takes_strips() const { return packed != nullptr; }
+
   // Each tap belongs to one phase.
   int64_t packed_floats() const {
     return checked_mul(round_up(channels, kernels.lanes), element_count(window.kernel));

@@ -17,6 +17,8 @@ constexpr int64_t kTableEntries = 512;
 struct Pooling {
   const Kernels& kernels;
   op::Pool op;
+
+  static bool takes_strips() { return true; }
 };
 
 // For each output along an axis, one over the number of its taps from `low` up to `high`.

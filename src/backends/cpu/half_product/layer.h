@@ -22,6 +22,7 @@ struct HalfLayer {
   int64_t taps = 1;
   std::shared_ptr<const Buffer> weights;
 
+  static bool takes_strips() { return true; }
   int64_t depth() const { return inputs * taps; }
   int64_t padded_depth() const { return round_up(depth(), kHalfSteps); }
   int64_t vectors() const { return ceil_div(outputs, half.lanes); }
