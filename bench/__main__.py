@@ -8,12 +8,13 @@ import os
 import sys
 from pathlib import Path
 
-from bench import fairness, half, inference, java, training, vulkan
+from bench import fairness, half, inference, java, scaling, training, vulkan
 from bench.process import ROOT, WorkerError
 from bench.sections import SECTIONS as DETAILS
 from bench.sections import Settings, measure_peak
 
-SECTIONS = inference.SECTIONS | DETAILS | half.SECTIONS
+WITH_SUITE = inference.SECTIONS | scaling.SECTIONS
+SECTIONS = WITH_SUITE | DETAILS | half.SECTIONS
 SECTIONS |= vulkan.SECTIONS | java.SECTIONS | training.SECTIONS
 CHECKS = fairness.SECTIONS  # Only on request.
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
@@ -56,12 +57,12 @@ def parse_arguments() -> tuple[list[str], Settings]:
     peak_program = arguments.build / "bin/twite"
     texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
     needed = texts * bool({"transformers", "half"} & set(arguments.sections))
-    if arguments.sections - (inference.SECTIONS | CHECKS).keys():
+    if arguments.sections - (WITH_SUITE | CHECKS).keys():
         needed.append(peak_program)
     if {"memory", "layers", "half"} & set(arguments.sections):
         needed += models.values()
     tflite = arguments.tflite or inference.published_tflite()
-    if (inference.SECTIONS | CHECKS | half.SECTIONS).keys() & arguments.sections:
+    if (WITH_SUITE | CHECKS | half.SECTIONS).keys() & arguments.sections:
         needed.append(arguments.peers)
     if training.SECTIONS.keys() & arguments.sections:
         needed.append(arguments.torch)

@@ -1,7 +1,7 @@
 """Each runtime in a bare timing loop, which shares no code with `twite-compare`.
 
-Usage: python bench/bare.py RUNTIME FILE THREADS SECONDS, for a float32 classifier of 224 x 224
-images. It prints the median time in milliseconds.
+Usage: python bench/bare.py RUNTIME FILE THREADS TURNS SECONDS, for a float32 classifier of
+224 x 224 images. It prints the best turn's median time in milliseconds.
 """
 
 import importlib

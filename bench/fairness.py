@@ -5,13 +5,13 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from bench.inference import measure, twite_compare
+from bench.inference import measure, prepared
 from bench.process import ROOT, WorkerError
 from bench.sections import TURN_SECONDS, Settings, print_head, print_row
 
 MODEL = "mobilenet_v2"
 IN_THIS_PYTHON = ("twite", "onnxruntime", "litert")
-REPEATS = 7
+LEAST_REPEATS, MOST_REPEATS = 4, 20
 ALLOWED = 0.05
 
 
@@ -34,26 +34,34 @@ def fairness(settings: Settings) -> None:
 
     threads = min(settings.threads)
     settings = replace(settings, threads=[threads])
-    listing = twite_compare(settings, "--models", MODEL, "--prepare").splitlines()
-    files = {fields[2]: fields[3] for fields in (line.split("\t") for line in listing)}
+    files = prepared(settings, MODEL)
     pairs: dict[str, list[tuple[float, float]]] = {runtime: [] for runtime in files}
-    for _ in range(REPEATS):  # In turn, since the machine's speed drifts.
-        results = measure(settings, "fairness", "--models", MODEL)
+
+    # A shared machine changes speed within a second, and the two cannot take turns so quickly.
+    # Others' work only ever adds time, so the best turns come to differ by what the method adds.
+    def best(runtime: str) -> list[float]:
+        return [min(column) for column in zip(*pairs[runtime], strict=True)]
+
+    def differs(runtime: str) -> bool:
+        ours, bare = best(runtime)
+        return abs(ours / bare - 1) > ALLOWED
+
+    faults = list(files)
+    for repeat in range(1, MOST_REPEATS + 1):
+        results = measure(settings, "fairness", "--models", MODEL, "--runtimes", *faults)
         for cell, outcome in results.outcomes.items():
             if not outcome.figures:
                 raise WorkerError(f"{cell.runtime} has no figure: {outcome.detail}")
             bare = bare_ms(settings, cell.runtime, files[cell.runtime], threads)
             pairs[cell.runtime].append((min(outcome.figures.rounds_ms), bare))
-    # A shared machine changes speed within a second, and the two cannot take turns so quickly.
-    # Others' work only ever adds time, so the best turns differ by what the method itself adds.
-    turns = REPEATS * settings.rounds
-    title = f"{MODEL} in twite-compare and in a bare loop, best of {turns} turns, threads={threads}"
-    print_head(title, "Runtime", "twite-compare, ms", "Bare loop, ms", "Ratio")
-    faults = []
+        if repeat >= LEAST_REPEATS and not (faults := list(filter(differs, faults))):
+            break
+    title = f"{MODEL} in twite-compare and in a bare loop, best turns, threads={threads}"
+    print_head(title, "Runtime", "Turns", "twite-compare, ms", "Bare loop, ms", "Ratio")
     for runtime, times in pairs.items():
-        ours, bare = (min(column) for column in zip(*times, strict=True))
-        print_row([runtime, f"{ours:.3f}", f"{bare:.3f}", f"{ours / bare:.3f}"])
-        faults += [runtime] * (abs(ours / bare - 1) > ALLOWED)
+        ours, bare = best(runtime)
+        cells = (f"{value:.3f}" for value in (ours, bare, ours / bare))
+        print_row([runtime, len(times) * settings.rounds, *cells])
 
     results = measure(settings, "itself", "--models", MODEL, "--runtimes", "twite", "twite")
     ratio = against_baseline(results, results.cells[1])

@@ -28,6 +28,12 @@ def twite_compare(settings: Settings, *arguments: object) -> str:
     return done.stdout.decode()
 
 
+def prepared(settings: Settings, model: str, *arguments: object) -> dict[str, str]:
+    """Each runtime's file of a model."""
+    listing = twite_compare(settings, "--models", model, "--prepare", *arguments).splitlines()
+    return {fields[2]: fields[3] for fields in (line.split("\t") for line in listing)}
+
+
 def measure(settings: Settings, name: str, *arguments: object) -> "Results":
     """The results stay in the build folder, beside their page."""
     from twite.compare.report import load
