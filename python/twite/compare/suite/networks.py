@@ -50,6 +50,7 @@ def build(name: str, pretrained: bool = False) -> nn.Module:
 def export(name: str, pretrained: bool, target: str, samples: str) -> None:
     """Writes `target`, a .pt2 file, and the same network as .onnx beside it."""
     warnings.simplefilter("ignore")
+    torch.backends.mha.set_fastpath_enabled(False)  # No converter has its fused operator.
     torch.manual_seed(0)
     model = build(name, pretrained).eval().requires_grad_(False)
     calls = [tuple(map(torch.from_numpy, call.values())) for call in arrays.load(samples)]
