@@ -39,7 +39,7 @@ class Layers:
         self.convert("QuantizeLinear", f"{name}_real", name, scale, np.uint8(128))
 
     def model(self, x):
-        ports = [value("x", x.shape, np.uint8)], [value("y", None, np.uint8)]
+        ports = [value("x", x.shape, x.dtype)], [value("y", None, np.uint8)]
         return make_model(self.nodes, *ports, self.weights)
 
 
@@ -115,3 +115,19 @@ def test_bytes_are_written_into_a_concat(save):
     layers.nodes.append(helper.make_node("Concat", parts, ["all"], axis=1))
     layers.convert("QuantizeLinear", "all", "y", 900, np.uint8(128))
     assert len(np.unique(run_on_and_off(save(layers.model(x)), x, "concat_in_place"))) > 100
+
+
+@pytest.mark.parametrize("channels", [31, 64, 77])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_sliding_mean_is_exact(save, channels, dtype):
+    limits = np.iinfo(dtype)
+    x = np.random.default_rng(0).integers(limits.min, limits.max + 1, (2, channels, 5, 9), dtype)
+    layers = Layers()
+    layers.convert("DequantizeLinear", "x", "real", 1, dtype(3))
+    window = {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": 1}
+    layers.nodes.append(helper.make_node("AveragePool", ["real"], ["mean"], **window))
+    layers.convert("QuantizeLinear", "mean", "y", 1, np.uint8(70))
+    padded = np.pad(x.astype(int) - 3, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    mean = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3)).mean((4, 5))
+    with twite.load(save(layers.model(x))) as model:
+        assert np.array_equal(model.run({"x": x})["y"], np.clip(np.rint(mean) + 70, 0, 255))

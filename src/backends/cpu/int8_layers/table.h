@@ -33,7 +33,7 @@ constexpr Int8LayerKernels make_layer_table(const char* tier) {
           .blend_pixels = blend_pixels,
           .look_up_rows = look_up_rows,
           .max_window = fold_windows<Largest>,
-          .sum_window = fold_windows<Total>,
+          .sum_window = sum_windows,
           .quantize = {{quantizer<uint8_t, false>(), quantizer<uint8_t, true>()},
                        {quantizer<uint16_t, false>(), quantizer<uint16_t, true>()}},
           .dequantize = {{dequantizer<uint8_t, false>(), dequantizer<uint8_t, true>()},

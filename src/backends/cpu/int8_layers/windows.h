@@ -37,6 +37,11 @@ class Total {
     low_ += as<Words>(widen_to_shorts(tap)) ^ flip_;
     high_ += as<Words>(widen_to_shorts(tap + kBytes / 2)) ^ flip_;
   }
+  // What two others have taken, and not settled.
+  TWITE_INLINE void take(const Total& a, const Total& b) {
+    low_ += a.low_ + b.low_;
+    high_ += a.high_ + b.high_;
+  }
   TWITE_INLINE void settle() {
     uint16_t words[kBytes];
     store(words, low_);
@@ -114,6 +119,36 @@ void fold_windows(const WindowArgs& given) {
         store(out, fold_window<Fold>(args, in,
                                      [](const uint8_t* tap) TWITE_INLINE_LAMBDA { return tap; }));
       }
+    }
+  }
+}
+
+// Windows of three columns at stride 1 share those, so each column is added up once.
+inline void sum_windows(const WindowArgs& given) {
+  const WindowArgs args = given;
+  if (args.columns != 3 || args.pixel_step != args.column_step || args.channels < kBytes ||
+      args.rows > Total::kMostAtOnce / 3) {
+    fold_windows<Total>(given);
+    return;
+  }
+  for (size_t next = 0; next < args.channels; next += kBytes) {
+    const size_t c = lesser(next, args.channels - kBytes);
+    const auto column = [&](size_t index) TWITE_INLINE_LAMBDA {
+      Total total(args);
+      const uint8_t* const top = args.in + index * args.column_step + c;
+      for (size_t row = 0; row < args.rows; ++row) total.take(top + row * args.row_step);
+      return total;
+    };
+    Total left = column(0);
+    Total middle = column(1);
+    for (size_t pixel = 0; pixel < args.pixels; ++pixel) {
+      const Total right = column(pixel + 2);
+      Total all = right;
+      all.take(left, middle);
+      all.settle();
+      store(args.out + pixel * args.channels + c, all.result(args));
+      left = middle;
+      middle = right;
     }
   }
 }
