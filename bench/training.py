@@ -24,7 +24,7 @@ from bench.sections import (
     print_steps,
 )
 
-NETWORKS = ["4-64-64-2", "784-256-128-10", "lenet5", "mobilenet_v2"]
+NETWORKS = ["4-64-64-2", "784-256-128-10", "lenet5", "mobilenet_v2", "resnet18"]
 DQN_RUNTIMES = ("twite", "stable_baselines3")
 DQN_SEEDS = 3
 

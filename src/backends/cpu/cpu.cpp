@@ -37,8 +37,8 @@ class CpuBackend final : public Backend {
       return cpu_backend(Isa::kAvx2).compile(graph, node, context);
     }
     const cpu::Request request{graph, node, context, kernels_, isa_name(base_tier(isa_)), isa_};
-    if (const auto* conv = node.as<op::Conv>(); conv && !context.is_off(kWinogradOptimization)) {
-      if (cpu::KernelPtr kernel = cpu::compile_winograd(*conv, request)) return kernel;
+    if (!context.is_off(kWinogradOptimization)) {
+      if (cpu::KernelPtr kernel = cpu::compile_winograd(request)) return kernel;
     }
     if (cpu::KernelPtr kernel = cpu::compile_half_product(request)) return kernel;
     if (adds_beside_multiplies() && !context.is_off(kPairsOptimization)) {

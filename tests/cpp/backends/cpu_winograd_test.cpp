@@ -83,6 +83,28 @@ TEST_P(Cpu, WinogradOfOtherWindowsAndGroups) {
   }
 }
 
+// As in training, whose way back is a transposed convolution. A pad may be negative there.
+TEST_P(Cpu, WinogradTransposedAndWithWeightsThatChange) {
+  const Window uneven{{3, 3}, {1, 1}, {1, 1}, {-1, 3}, {2, 0}};
+  std::vector<Case> cases{layer_case(random_, square(3, 1), {2, 11, 15, 37}, 33, {true, true})};
+  cases[0].operands[1].constant = false;
+  for (const Window& window : {uneven, of_sides(3, 3, 2), of_sides(7, 1)}) {
+    for (const bool constant : {false, true}) {
+      const Dims weights{35, 31, window.kernel[0], window.kernel[1]};
+      cases.push_back({op::ConvTranspose{window, 1, {true}},
+                       {random_.floats({1, 15, 14, 35}),
+                        {random_.floats(weights), constant},
+                        random_.floats({31})},
+                       within(1e-5)});
+    }
+  }
+  for (const Case& each : cases) {
+    EXPECT_TRUE(takes_winograd(cpu_backend(GetParam()), each))
+        << str(each.operands[1].tensor.shape());
+    check(each);
+  }
+}
+
 // The reference takes too long at these sizes, where a block has several tiles, or the weights are
 // so many that their terms are made on the way.
 TEST_P(Cpu, WinogradAgreesWithTheDirectProduct) {

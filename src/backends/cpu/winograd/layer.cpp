@@ -25,6 +25,16 @@ int64_t block_patches(const WinogradLayer& layer) {
          std::clamp<int64_t>(room / (tile * packing.taps * packing.inputs), 1, kMostBlockTiles);
 }
 
+// A transposed convolution with stride 1 is a plain one, with what its padding leaves of the
+// window.
+Geometry winograd_geometry(const WinogradLayer& layer, const BindContext& context) {
+  Geometry geometry = window_geometry(layer.window, context);
+  for (Geometry::Axis& axis : geometry.axes) {
+    if (layer.order.by_input) axis.pad = (axis.kernel - 1) * axis.dilation - axis.pad;
+  }
+  return geometry;
+}
+
 }  // namespace
 
 void for_weight_terms(const WinogradForm& form, const float* planes, int64_t floats, float* room,
@@ -62,8 +72,7 @@ struct WinogradStep::Block {
 };
 
 WinogradStep::WinogradStep(const WinogradLayer& layer, const BindContext& context)
-    : layer_(layer),
-      grid_(layer.form, window_geometry(layer.window, context), context.result_pitch()) {
+    : layer_(layer), grid_(layer.form, winograd_geometry(layer, context), context.result_pitch()) {
   const Packing& packing = layer.packing;
   const int64_t patches = grid_.count();
   const int64_t terms = term_count(layer.form);
@@ -88,11 +97,16 @@ WinogradStep::WinogradStep(const WinogradLayer& layer, const BindContext& contex
   terms_ = scratch_.add<float>(ceil_div(packing.inputs, packing.chunk) * layout_.chunk_stride,
                                shared_ ? 1 : context.threads);
   sums_ = scratch_.add<float>(terms * std::max(sum_stride_, packing.inputs), context.threads);
+  if (!layer.weights) packed_ = scratch_.add<float>(packing.floats());
   if (layer.holds_terms) return;
   room_ = scratch_.add<float>(term_room(layer.form) * packing.chunk * kTermPanel, context.threads);
 }
 
 void WinogradStep::run(const RunContext& context) const {
+  if (!layer_.weights) {
+    pack(layer_.packing, layer_.order, context.input<float>(1), packed_.in(context.scratch),
+         context.team);
+  }
   if (!shared_) {
     tasks_.run(context.team, [&](int64_t begin, int64_t end, int worker) {
       Block block;
@@ -151,7 +165,7 @@ void WinogradStep::multiply(const RunContext& context, const Block& block, int64
   const int64_t vectors = ceil_div(columns, layer_.kernels.lanes);
   const int terms = term_count(layer_.form);
   const int64_t turns = terms * ceil_div(block.patches, layer_.winograd.tile);
-  const float* packed = layer_.weights->as<float>();
+  const float* packed = layer_.weights ? layer_.weights->as<float>() : packed_.in(context.scratch);
   float* sums = sums_.in(context.scratch, worker);
 
   const float* chunk = block.terms;

@@ -19,9 +19,10 @@ struct WinogradLayer {
   // Of all groups. Narrow groups are joined, and the last of the joined ones may be cut short.
   int64_t inputs;
   int64_t outputs;
-  Packing packing;  // With `holds_terms`, it has one chunk, and the terms are its taps.
+  Packing packing;    // With `holds_terms`, it has one chunk, and the terms are its taps.
+  WeightOrder order;  // A transposed convolution's is by input, with the taps in reverse.
   bool holds_terms = false;
-  std::shared_ptr<const Buffer> weights;
+  std::shared_ptr<const Buffer> weights;  // Null for those that train, which each run packs.
 
   bool spreads_rows() const { return !epilogue.residual; }
   int64_t panels() const { return packing.padded_outputs / kTermPanel; }
@@ -60,6 +61,7 @@ class WinogradStep final : public Step {
   TermLayout layout_;
   int64_t sum_stride_;
   ScratchLayout scratch_;
+  ScratchSlot<float> packed_;
   ScratchSlot<float> terms_;
   ScratchSlot<float> sums_;  // Of one panel, and before that room for a copy of a patch.
   ScratchSlot<float> room_;

@@ -83,9 +83,10 @@ Packing joined_groups(int64_t groups, const Dims& weights, int64_t lanes) {
   return {ceil_div(weights[0], lanes), lanes, lanes};
 }
 
-void pack_joined(const Packing& packing, const Constant& weights, float* packed, Team& team) {
+void pack_joined(const Packing& packing, const WeightOrder& order, const Constant& weights,
+                 float* packed, Team& team) {
   const int64_t width = weights.shape()[1];
-  if (width == packing.inputs) return pack(packing, all_taps(packing.taps), weights, packed, team);
+  if (order.by_input || width == packing.inputs) return pack(packing, order, weights, packed, team);
   const int64_t row = packing.inputs * packing.taps;
   const Buffer joined(byte_size(DType::kF32, packing.groups * packing.outputs * row));
   std::fill_n(joined.data(), joined.size(), std::byte{0});
@@ -95,7 +96,7 @@ void pack_joined(const Packing& packing, const Constant& weights, float* packed,
     std::copy_n(given.as<float>() + output * width * packing.taps, width * packing.taps,
                 joined.as<float>() + output * row + input * packing.taps);
   }
-  pack(packing, all_taps(packing.taps), joined.as<float>(), packed, team);
+  pack(packing, order, joined.as<float>(), packed, team);
 }
 
 void make_terms(const WinogradLayer& layer, const Constant& weights, float* terms, Team& team) {
@@ -103,7 +104,7 @@ void make_terms(const WinogradLayer& layer, const Constant& weights, float* term
       term_packing(layer.packing, element_count(layer.window.kernel), layer.packing.inputs);
   const int64_t floats = plain.inputs * kTermPanel;
   const Buffer room(byte_size(DType::kF32, plain.floats() + term_room(layer.form) * floats));
-  pack_joined(plain, weights, room.as<float>(), team);
+  pack_joined(plain, layer.order, weights, room.as<float>(), team);
   for (int64_t panel = 0; panel < plain.groups * layer.panels(); ++panel) {
     float* to = terms + panel * layer.packing.taps * floats;
     for_weight_terms(layer.form, room.as<float>() + panel * plain.taps * floats, floats,
@@ -114,39 +115,59 @@ void make_terms(const WinogradLayer& layer, const Constant& weights, float* term
   }
 }
 
-}  // namespace
-
-KernelPtr compile_winograd(const op::Conv& op, const Request& request) {
+template <class Convolution>
+KernelPtr by_winograd(const Convolution& op, const Request& request) {
+  constexpr bool kTransposed = std::is_same_v<Convolution, op::ConvTranspose>;
   // The planes of a chunk's terms, and those that they are made from, fit the level 1 cache.
   constexpr int64_t kChunkInputs = 32;
   constexpr int64_t kMostExtraFloats = 128 << 10;  // That holding the terms may cost.
-  const Constant* weights = request.constant(1);
-  if (!request.on_float32() || weights == nullptr || weights->count() == 0) return nullptr;
-  const Dims& shape = weights->shape();
+  // Narrower weights that train have kernels of their own, in unpacked_conv.cpp.
+  constexpr int64_t kLeastTrainedChannels = 16;
   const WinogradKernels& winograd = winograd_kernels(request.isa);
   const WinogradForm* form = form_for(op.window, winograd);
-  if (form == nullptr || shape[1] == 1) return nullptr;
+  const Constant* weights = request.constant(1);
+  std::optional<Dims> known = constant_dims(request.operand(1).shape);
+  if (!request.on_float32() || form == nullptr || !known || element_count(*known) == 0 ||
+      (op.groups != 1 && (kTransposed || weights == nullptr))) {
+    return nullptr;
+  }
+  Dims& shape = *known;
+  if (kTransposed) std::swap(shape[0], shape[1]);
+  const bool is_narrow = std::min(shape[0], shape[1]) < kLeastTrainedChannels;
+  if (shape[1] == 1 || (weights == nullptr && is_narrow)) return nullptr;
 
   const int64_t taps = element_count(op.window.kernel);
   const Packing plain =
       term_packing(joined_groups(op.groups, shape, request.kernels.lanes), taps, kChunkInputs);
-  WinogradLayer layer{request.kernels,      winograd, *form, op.window, op.epilogue,
-                      shape[1] * op.groups, shape[0], plain};
-  layer.holds_terms = plain.floats() / taps <= kMostExtraFloats / (term_count(*form) - taps);
+  WinogradLayer layer{request.kernels,      winograd, *form, op.window,     op.epilogue,
+                      shape[1] * op.groups, shape[0], plain, all_taps(taps)};
+  layer.order.by_input = kTransposed;
+  if (kTransposed) std::ranges::reverse(layer.order.taps);
+  layer.holds_terms =
+      weights != nullptr && plain.floats() / taps <= kMostExtraFloats / (term_count(*form) - taps);
   if (!clearly_wins(layer, op.groups, request)) return nullptr;
   if (layer.holds_terms) layer.packing = term_packing(plain, term_count(*form), plain.inputs);
 
+  std::string name = str("winograd ", join(op.window.kernel, "x"), ' ', request.tier);
+  if (weights == nullptr) return make_kernel<WinogradStep>(std::move(name), std::move(layer));
   const auto fill = [&](std::byte* bytes) {
     auto* floats = static_cast<float*>(static_cast<void*>(bytes));
     if (layer.holds_terms) return make_terms(layer, *weights, floats, request.context.team);
-    pack_joined(plain, *weights, floats, request.context.team);
+    pack_joined(plain, layer.order, *weights, floats, request.context.team);
   };
   // No other form of a constant starts with this number.
-  layer.weights =
-      request.context.weights.get(*weights, {-layer.packing.taps, request.kernels.lanes, op.groups},
-                                  byte_size(DType::kF32, layer.packing.floats()), fill);
-  std::string name = str("winograd ", join(op.window.kernel, "x"), ' ', request.tier);
+  layer.weights = request.context.weights.get(
+      *weights, {-layer.packing.taps, request.kernels.lanes, kTransposed ? 0 : op.groups},
+      byte_size(DType::kF32, layer.packing.floats()), fill);
   return make_kernel<WinogradStep>(std::move(name), std::move(layer), 1);
+}
+
+}  // namespace
+
+KernelPtr compile_winograd(const Request& request) {
+  if (const auto* conv = request.node.as<op::Conv>()) return by_winograd(*conv, request);
+  if (const auto* back = request.node.as<op::ConvTranspose>()) return by_winograd(*back, request);
+  return nullptr;
 }
 
 }  // namespace twite::cpu
