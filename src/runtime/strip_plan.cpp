@@ -18,6 +18,9 @@ constexpr int64_t kLeastStripPixels = 96;
 constexpr int64_t kRowsForEachRepeated = 12;
 // With so many for each thread, whole images are shared evenly enough.
 constexpr int64_t kImagesToShare = 4;
+// An image is huge if it has this many strips. Its bytes cost that share of their way to memory.
+constexpr uint64_t kHugeStrips = 24;
+constexpr double kSpilledShare = 0.25;
 
 // Where the level 2 cache is smaller than this, strips still spare the way to memory.
 int64_t strip_cache_bytes() {
@@ -78,19 +81,27 @@ std::optional<StripPlan> plan_together(std::span<const StripLayer> layers, int t
   if (!repeats_few_rows(layers, plan.bands)) return std::nullopt;
   if (last[0] < threads && repeats_few_rows(layers, 2 * plan.bands)) plan.bands *= 2;
 
-  const auto fits = [&](int64_t rows) {
+  const auto bytes_for = [&](int64_t rows) {
     uint64_t bytes = 0;
     for_inner_rows(layers, rows, [&](const StripLayer& layer, int64_t needed) {
       bytes += layer.row_bytes() * static_cast<uint64_t>(needed);
     });
-    return bytes <= static_cast<uint64_t>(strip_cache_bytes() / 2);
+    return bytes;
   };
   const int64_t band_rows = ceil_div(last[1], plan.bands);
+  plan.rows = ceil_div(kLeastStripPixels, last[2]);
+  if (plan.rows > band_rows) return std::nullopt;
+  const auto room = static_cast<uint64_t>(strip_cache_bytes() / 2);
+  if (bytes_for(plan.rows) > room) {
+    // The rows of a huge image pass through the next cache, which is still better than memory.
+    const uint64_t whole = bytes_for(last[1]);
+    if (whole / kHugeStrips < bytes_for(plan.rows)) return std::nullopt;
+    plan.spilled_bytes = static_cast<double>(whole) * static_cast<double>(last[0]);
+  }
   for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(band_rows))); step > 0;
        step /= 2) {
-    if (plan.rows + step <= band_rows && fits(plan.rows + step)) plan.rows += step;
+    if (plan.rows + step <= band_rows && bytes_for(plan.rows + step) <= room) plan.rows += step;
   }
-  if (plan.rows * last[2] < kLeastStripPixels) return std::nullopt;
   return plan;
 }
 
@@ -123,10 +134,11 @@ std::vector<StripPlan> plan_strips(std::span<const StripLayer> layers, int threa
     for (size_t count = 2; count <= std::min(end, kMostStripLayers); ++count) {
       const size_t first = end - count;
       if (best[first].bytes >= best[end].bytes) continue;
-      if (const auto plan = plan_together(layers.subspan(first, count), threads)) {
-        best[end] = {best[first].bytes, *plan};
-        best[end].last.first = first;
-      }
+      const auto plan = plan_together(layers.subspan(first, count), threads);
+      const double bytes = plan ? best[first].bytes + kSpilledShare * plan->spilled_bytes : 0;
+      if (!plan || bytes >= best[end].bytes) continue;
+      best[end] = {bytes, *plan};
+      best[end].last.first = first;
     }
     best[end].bytes += static_cast<double>(layers[end - 1].result.bytes);
   }

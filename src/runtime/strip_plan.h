@@ -38,6 +38,7 @@ struct StripPlan {
   size_t layers = 0;
   int64_t rows = 0;   // The most that a strip has of the last layer's.
   int64_t bands = 1;  // The parts of an image that threads take. Each is done from top to bottom.
+  double spilled_bytes = 0;  // Of the tensors between the layers, if even a strip leaves the cache.
 };
 
 // Whether a tensor is too large to wait in the cores' caches for the next layer.
