@@ -1,5 +1,7 @@
 #include "backends/cpu/packing.h"
 
+#include <array>
+#include <cstring>
 #include <numeric>
 
 #include "backends/cpu/strided_copy.h"
@@ -15,6 +17,7 @@ constexpr int64_t kChunkSteps = 1024;
 constexpr int64_t kChunkMultiple = 16;
 // How much of a constant is read at once: enough to pay for the system call, and still in cache.
 constexpr int64_t kPieceFloats = int64_t{1} << 15;
+constexpr int64_t kLineFloats = 16;
 
 // The time of one step of a tile, in units of one multiply-add of a vector. A core starts two of
 // those or two loads in a cycle, and needs eight sums to hide their latency.
@@ -61,10 +64,14 @@ class Packer {
       : packing_(packing),
         order_(order),
         group_rows_(order.by_input ? packing.inputs : packing.outputs),
-        row_floats_((order.by_input ? packing.outputs : packing.inputs) * order.stored_taps) {
+        row_floats_((order.by_input ? packing.outputs : packing.inputs) * order.stored_taps),
+        takes_all_taps_(std::ssize(order.taps) == order.stored_taps &&
+                        std::ranges::is_sorted(order.taps)) {
     const int64_t multiple = order.by_input ? 1 : packing.panel;
     const int64_t rows = kPieceFloats / std::max<int64_t>(row_floats_, 1);
     piece_rows_ = std::max(multiple, rows - rows % multiple);
+    // Long rows fill a panel one cache line of each step at a time.
+    if (rows < multiple && multiple % kLineFloats == 0) piece_rows_ = kLineFloats;
   }
 
   int64_t pieces() const { return packing_.groups * ceil_div(group_rows_, piece_rows_); }
@@ -94,36 +101,91 @@ class Packer {
       const int64_t chunk = input - input % packing_.chunk;
       const int64_t depth = packing_.chunk_depth(chunk);
       const int64_t inputs = std::min(end_input, chunk + depth) - input;
-      for (int64_t output = first_output; output < end_output; output += packing_.panel) {
-        const int64_t width = packing_.panel_width(output);
-        const float* from =
-            source + (input - first_input) * input_stride + (output - first_output) * output_stride;
-        float* to = packed + packing_.offset(piece.group, chunk, output) + (input - chunk) * width;
-        for (int64_t tap : order_.taps) {
-          copy_block(from + tap, input_stride, output_stride, inputs,
-                     std::min(width, end_output - output), width, to);
-          to += depth * width;
+      for (int64_t output = first_output; output < end_output;) {
+        const int64_t panel = output - output % packing_.panel;
+        const int64_t width = packing_.panel_width(panel);
+        const int64_t outputs = std::min(panel + width, end_output) - output;
+        const Block block{
+            source + (input - first_input) * input_stride + (output - first_output) * output_stride,
+            packed + packing_.offset(piece.group, chunk, panel) + (input - chunk) * width +
+                (output - panel),
+            inputs,
+            outputs,
+            width,
+            depth * width};
+        if (by_input || !takes_all_taps_) {
+          copy_by_steps(block, input_stride, output_stride);
+        } else {
+          copy_transposed(block);
         }
+        output += outputs;
+        if (output == packing_.outputs) pad(block, panel + width - output);
       }
       input += inputs;
     }
   }
 
  private:
-  // Writes [inputs][width], with zeros in the columns past `outputs`.
-  static void copy_block(const float* from, int64_t input_stride, int64_t output_stride,
-                         int64_t inputs, int64_t outputs, int64_t width, float* to) {
-    if (outputs < width) std::fill_n(to, inputs * width, 0.0F);
-    if (input_stride == 1) {
-      transpose_words(from, output_stride, to, width, outputs, inputs);
-      return;
+  // Some columns of a panel, for all taps. It is written as [tap][input][width].
+  struct Block {
+    const float* from;
+    float* to;
+    int64_t inputs;
+    int64_t outputs;
+    int64_t width;
+    int64_t tap_stride;
+  };
+
+  // Zeros the columns after the block's.
+  void pad(const Block& block, int64_t columns) const {
+    for (int64_t tap = 0; columns > 0 && tap < std::ssize(order_.taps); ++tap) {
+      float* to = block.to + tap * block.tap_stride + block.outputs;
+      for (int64_t i = 0; i < block.inputs; ++i) std::fill_n(to + i * block.width, columns, 0.0F);
     }
-    for (int64_t i = 0; i < inputs; ++i, to += width) {
-      const float* row = from + i * input_stride;
-      if (output_stride == 1) {
-        std::copy_n(row, outputs, to);
-      } else {
-        for (int64_t o = 0; o < outputs; ++o) to[o] = row[o * output_stride];
+  }
+
+  void copy_by_steps(const Block& block, int64_t input_stride, int64_t output_stride) const {
+    for (int64_t tap = 0; tap < std::ssize(order_.taps); ++tap) {
+      for (int64_t i = 0; i < block.inputs; ++i) {
+        const float* row = block.from + order_.taps[to_size(tap)] + i * input_stride;
+        float* to = block.to + tap * block.tap_stride + i * block.width;
+        if (output_stride == 1) {
+          std::copy_n(row, block.outputs, to);
+        } else {
+          for (int64_t o = 0; o < block.outputs; ++o) to[o] = row[o * output_stride];
+        }
+      }
+    }
+  }
+
+  // Turns rows of [input][tap] into columns in the level 1 cache, and then sorts the steps by tap.
+  void copy_transposed(const Block& block) const {
+    constexpr int64_t kSteps = 128;
+    constexpr int64_t kRows = 8;  // More that are a page apart would not fit one set of the cache.
+    const int64_t taps = order_.stored_taps;
+    const int64_t steps = block.inputs * taps;
+    std::array<float, kSteps * kLineFloats> turned;
+    for (int64_t first = 0; first < steps; first += kSteps) {
+      const int64_t count = std::min(kSteps, steps - first);
+      for (int64_t output = 0; output < block.outputs; output += kLineFloats) {
+        const int64_t columns = std::min(kLineFloats, block.outputs - output);
+        for (int64_t row = 0; row < columns; row += kRows) {
+          transpose_words(block.from + (output + row) * row_floats_ + first, row_floats_,
+                          turned.data() + row, kLineFloats, std::min(kRows, columns - row), count);
+        }
+        int64_t tap = first % taps;
+        float* input = block.to + first / taps * block.width + output;
+        for (int64_t k = 0; k < count; ++k) {
+          float* to = input + tap * block.tap_stride;
+          if (columns == kLineFloats) {
+            std::memcpy(to, turned.data() + k * kLineFloats, kLineFloats * sizeof(float));
+          } else {
+            std::copy_n(turned.data() + k * kLineFloats, columns, to);
+          }
+          if (++tap < taps) continue;
+          tap = 0;
+          input += block.width;
+        }
       }
     }
   }
@@ -132,6 +194,7 @@ class Packer {
   const WeightOrder& order_;
   int64_t group_rows_;
   int64_t row_floats_;
+  bool takes_all_taps_;
   int64_t piece_rows_ = 1;
 };
 

@@ -43,19 +43,39 @@ class Scatter {
     }
   }
 
-  // `from` has `count` whole rows of the stored weights of one group, from the `first` on.
-  void rows(int64_t g, int64_t first, int64_t count, const uint8_t* from, uint8_t flip) const {
+  // Whether rows() first turns the outputs into columns, since vectors cannot pick out one tap.
+  bool turns() const { return !order_.by_input && order_.stored_taps > 1; }
+
+  // `from` has `count` whole rows of the stored weights of one group, from the `first` on. If it
+  // turns(), room for as many follows them.
+  void rows(int64_t g, int64_t first, int64_t count, uint8_t* from, uint8_t flip) const {
     const bool by_input = order_.by_input;
     const int64_t taps = order_.stored_taps;
     const int64_t row = (by_input ? layout_.outputs : layout_.inputs) * taps;
+    int64_t tap_stride = 1;
+    int64_t column_stride = by_input ? taps : row;
+    if (turns()) {
+      uint8_t* const turned = from + count * row;
+      interleave({.from = from,
+                  .depth_stride = 1,
+                  .column_stride = to_size(row),
+                  .panel = static_cast<int8_t*>(static_cast<void*>(turned)),
+                  .group = 1,
+                  .width = to_size(count),
+                  .columns = to_size(count),
+                  .end = to_size(row)});
+      from = turned;
+      tap_stride = count;
+      column_stride = 1;
+    }
     const int64_t* tap = order_.taps.data();
     for (int64_t run = 0; run < layout_.runs; ++run) {
       for (int64_t t = 0; t < layout_.run_taps; ++t, ++tap) {
         const int64_t k = run * layout_.run_depth + t * layout_.inputs + (by_input ? first : 0);
         put(g, by_input ? 0 : first, by_input ? layout_.outputs : first + count,
-            {.from = from + *tap,
-             .depth_stride = to_size(by_input ? row : taps),
-             .column_stride = to_size(by_input ? taps : row),
+            {.from = from + *tap * tap_stride,
+             .depth_stride = to_size(by_input ? row : taps * tap_stride),
+             .column_stride = to_size(column_stride),
              .flip = flip,
              .first = to_size(k),
              .end = to_size(k + (by_input ? count : layout_.inputs))});
@@ -98,7 +118,8 @@ void read_and_scatter(const Constant& weights, const PanelLayout& layout, const 
   std::vector<Buffer> rooms(to_size(team.size()));
   team.parallel_for(layout.groups * pieces, [&](int64_t index, int worker) {
     Buffer& room = rooms[to_size(worker)];
-    if (room.size() == 0) room = Buffer(checked_cast<size_t>(piece_rows * row));
+    if (room.size() == 0)
+      room = Buffer(checked_cast<size_t>(piece_rows * row * (scatter.turns() ? 2 : 1)));
     const int64_t g = index / pieces;
     const int64_t first = index % pieces * piece_rows;
     const int64_t count = std::min(piece_rows, rows - first);

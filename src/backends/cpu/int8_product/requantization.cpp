@@ -21,9 +21,10 @@ std::vector<float> by_output(const ConstantPtr& constant, int64_t outputs) {
   std::vector<float> values(checked_cast<size_t>(constant->count()));
   if (values.empty()) return values;
   cast_constant(constant, DType::kF32)->read(0, constant->count(), values.data());
-  std::vector<float> all(checked_cast<size_t>(outputs));
-  for (size_t i = 0; i < all.size(); ++i) all[i] = values[i % values.size()];
-  return all;
+  const size_t period = values.size();
+  values.resize(checked_cast<size_t>(outputs));
+  for (size_t i = period; i < values.size(); ++i) values[i] = values[i - period];
+  return values;
 }
 
 Narrowing narrowing_for(const Grid& grid, const Unary& activation) {
