@@ -85,6 +85,11 @@ void widen_all(const void* source, void* target, int64_t count) {
 
 [[noreturn]] void fail_unknown() { fail(Code::kInternal, "an element has no type"); }
 
+template <class From, class To>
+void cast_all(const void* source, void* target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) put<To>(target, i, get<From>(source, i));
+}
+
 }  // namespace
 
 float f16_to_float(uint16_t bits) { return widen_f16(bits); }
@@ -225,6 +230,19 @@ void convert(DType from, const void* source, DType to, void* target, int64_t cou
   if (from == DType::kBF16 && to == DType::kF32) {
     return widen_all<widen_bf16>(source, target, count);
   }
+  // What scales, zero points, biases and small filters go through.
+  if (to == DType::kI32) {
+    if (from == DType::kI8) return cast_all<int8_t, int32_t>(source, target, count);
+    if (from == DType::kU8) return cast_all<uint8_t, int32_t>(source, target, count);
+  }
+  if (to == DType::kF32) {
+    if (from == DType::kI8) return cast_all<int8_t, float>(source, target, count);
+    if (from == DType::kU8) return cast_all<uint8_t, float>(source, target, count);
+    if (from == DType::kI32) return cast_all<int32_t, float>(source, target, count);
+    if (from == DType::kF64) return cast_all<double, float>(source, target, count);
+  }
+  if (from == DType::kF32 && to == DType::kF64)
+    return cast_all<float, double>(source, target, count);
   if (from == DType::kF32 && to == DType::kF16) {
     for (int64_t i = 0; i < count; ++i)
       put<uint16_t>(target, i, float_to_f16(get<float>(source, i)));

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -87,6 +88,8 @@ bool is_utf8(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  if (text.size() <= kLongestText && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string out;
   while (!text.empty() && out.size() < kLongestText) {
     const Letter letter = first_letter(text);

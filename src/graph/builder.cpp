@@ -1,5 +1,5 @@
-// Adding values, nodes and checks. knowledge.cpp answers questions about elements, and
-// regions.cpp types the control flow.
+// Adding values, nodes and checks. knowledge.cpp answers questions about elements, regions.cpp
+// types the control flow, and editing.cpp changes a graph in place.
 #include "graph/builder.h"
 
 #include <algorithm>
@@ -22,6 +22,17 @@ void check_type(const Type& type) {
   if (type.dtype == DType::kUnknown) fail(Code::kUnsupported, "the element type is not supported");
   if (type.shape.size() > kMaxRank) fail_rank(type.shape.size());
   if (const auto dims = constant_dims(type.shape)) element_count(*dims);  // Fails on overflow.
+}
+
+// Each move to a larger array touches fresh pages, while room that is never used costs nothing. So
+// a top-level graph that is not tiny gets room for a whole network at once.
+template <class Item>
+void make_room_for_one(std::vector<Item>& items, bool pinned, bool is_top) {
+  constexpr size_t kTiny = 64;
+  constexpr size_t kNetwork = 4096;
+  if (items.size() < items.capacity()) return;
+  if (pinned) throw Builder::NoRoom{};
+  if (is_top && items.size() >= kTiny) items.reserve(std::max(kNetwork, 2 * items.size()));
 }
 
 std::optional<bool> prove(const Check& check) {
@@ -92,13 +103,15 @@ int Builder::claim_symbols(int first_symbol, int count, Bounds bounds) {
 
 Value Builder::add_value(ValueInfo info) {
   check_type(info.type);
+  make_room_for_one(graph_.values, pinned_, parent_ == nullptr);
   graph_.values.push_back(std::move(info));
   knowledge_.emplace_back();
   return value(static_cast<ValueId>(graph_.values.size() - 1));
 }
 
-Value Builder::add_input(std::string name, Type type) {
-  const size_t index = graph_.inputs.size();
+void Builder::trace_input(size_t index) {
+  const ValueId id = graph_.inputs[index].value;
+  const Type& type = graph_.type(id);
   Dependence dependence{.data = true, .unknowable = true};
   if (parent_ == nullptr) {
     input_symbols_ = std::max(input_symbols_, highest_symbol(type) + 1);
@@ -108,9 +121,13 @@ Value Builder::add_input(std::string name, Type type) {
       dependence = {.sizes = true, .data = true};  // It may turn out small.
     }
   }
+  knowledge_[id].dependence = dependence;
+}
+
+Value Builder::add_input(std::string name, Type type) {
   const Value input = add_value({.type = std::move(type)});
-  knowledge_.back().dependence = dependence;
   graph_.inputs.push_back({std::move(name), input.id()});
+  trace_input(graph_.inputs.size() - 1);
   return input;
 }
 
@@ -135,33 +152,40 @@ void Builder::name_result(Value value, std::string_view name) {
 
 Value Builder::own(Value value) { return &value.builder() == this ? value : capture(value); }
 
-std::vector<Value> Builder::append_node(Op&& op, std::vector<ValueId> inputs,
-                                        std::vector<Type> types) {
+void Builder::trace_results(const Node& node) {
   Dependence dependence;
-  int symbol = highest_symbol(op);
-  bool all_small = true;
-  for (ValueId id : inputs) {
-    dependence.merge(knowledge_[id].dependence);
-    all_small = all_small && is_small(graph_.type(id));
+  for (const ValueId id : node.inputs) dependence.merge(knowledge_[id].dependence);
+  int symbol = -1;
+  if (input_symbols_ > 0 || !graph_.symbols.empty()) {
+    symbol = highest_symbol(node.op);
+    for (const ValueId id : node.outputs)
+      symbol = std::max(symbol, highest_symbol(graph_.type(id)));
   }
-  for (const Type& type : types) symbol = std::max(symbol, highest_symbol(type));
   if (symbol >= 0) dependence.sizes = true;
   // A few token ids that have been through a network are data, not settings.
-  if (dependence.inputs != 0 && !all_small) dependence.data = true;
-  const bool draws = std::holds_alternative<op::Random>(op) && !dependence.none();
-  if (symbol >= input_symbols_ || draws || !regions_of(op).empty()) {
+  for (size_t i = 0; dependence.inputs != 0 && i < node.inputs.size(); ++i) {
+    if (!is_small(graph_.type(node.inputs[i]))) dependence.data = true;
+  }
+  const bool draws = node.as<op::Random>() != nullptr && !dependence.none();
+  const bool has_regions = node.as<op::If>() != nullptr || node.as<op::Loop>() != nullptr;
+  if (symbol >= input_symbols_ || draws || has_regions) {
     dependence.data = dependence.unknowable = true;
   }
+  for (const ValueId id : node.outputs) knowledge_[id].dependence = dependence;
+}
 
+std::vector<Value> Builder::append_node(Op&& op, std::vector<ValueId> inputs,
+                                        std::vector<Type> types) {
+  make_room_for_one(graph_.nodes, pinned_, parent_ == nullptr);
   std::vector<ValueId> outputs;
   std::vector<Value> results;
   for (Type& type : types) {
     results.push_back(add_value(
         {.type = std::move(type), .producer = static_cast<int32_t>(graph_.nodes.size())}));
-    knowledge_.back().dependence = dependence;
     outputs.push_back(results.back().id());
   }
   graph_.nodes.push_back({std::move(op), std::move(inputs), std::move(outputs), origin_});
+  trace_results(graph_.nodes.back());
   return results;
 }
 
@@ -169,6 +193,9 @@ std::vector<Value> Builder::add_many(Op op, std::span<const Value> operands) {
   std::vector<Value> values;
   std::vector<ValueId> ids;
   std::vector<Type> types;
+  values.reserve(operands.size());
+  ids.reserve(operands.size());
+  types.reserve(operands.size());
   for (Value operand : operands) {
     values.push_back(own(operand));
     ids.push_back(values.back().id());
@@ -204,17 +231,27 @@ Value Builder::add_again(const Graph& source, const Node& node, std::span<const 
 }
 
 Value Builder::add(Op op, std::span<const Value> operands) {
+  // The commonest nodes that do nothing need no typing.
+  const Shape* shape = nullptr;
+  if (const auto* reshape = std::get_if<op::Reshape>(&op)) shape = &reshape->shape;
+  if (const auto* broadcast = std::get_if<op::Broadcast>(&op)) shape = &broadcast->shape;
+  if (shape != nullptr && operands.size() == 1 && &operands[0].builder() == this &&
+      *shape == graph_.type(operands[0].id()).shape) {
+    return operands[0];
+  }
   const std::vector<Value> results = add_many(std::move(op), operands);
   if (results.size() != 1) fail(Code::kInternal, "a node has ", results.size(), " results, not 1");
   return results[0];
 }
 
 void Builder::require_equal(const Size& left, const Size& right, const char* what) {
-  require({Check::Kind::kEqual, left, right, what});
+  if (left != right) require({Check::Kind::kEqual, left, right, what});
 }
 
 void Builder::require_at_most(const Size& left, const Size& right, const char* what) {
-  require({Check::Kind::kAtMost, left, right, what});
+  const std::optional<int64_t> low = left.constant();
+  const std::optional<int64_t> high = right.constant();
+  if (!low || !high || *low > *high) require({Check::Kind::kAtMost, left, right, what});
 }
 
 void Builder::require_unequal(const Size& left, const Size& right, const char* what) {
@@ -249,6 +286,23 @@ void Builder::inherit(const Graph& graph) {
     checks_by_hash_.emplace(hash_of(check), graph_.checks.size());
     graph_.checks.push_back(check);
   }
+}
+
+void Builder::adopt(Graph graph) {
+  inherited_ = true;
+  graph_ = std::move(graph);
+  remove_dead_code(graph_);
+  for (size_t i = 0; i < graph_.checks.size(); ++i) {
+    checks_by_hash_.emplace(hash_of(graph_.checks[i]), i);
+  }
+  knowledge_.resize(graph_.values.size());
+  for (size_t id = 0; id < knowledge_.size(); ++id) {
+    const ValueInfo& info = graph_.values[id];
+    knowledge_[id].dependence.weights =
+        info.constant && is_float(info.type.dtype) && !info.name.empty();
+  }
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) trace_input(i);
+  for (const Node& node : graph_.nodes) trace_results(node);
 }
 
 Graph Builder::finish() {

@@ -141,6 +141,24 @@ class Builder {
   // From now on they get new ones again.
   void stop_inheriting() { inherited_ = false; }
 
+  // ---- Changing a graph in place, which costs nothing for the nodes that stay
+
+  // For an empty builder. As inherit(), but it takes over the whole graph.
+  void adopt(Graph graph);
+
+  // Makes room for `count` more nodes and values. From then on references into the graph last until
+  // this or rearrange() is called, and adding more than fits throws NoRoom.
+  struct NoRoom {};
+  void make_room(size_t count);
+
+  // Gives a node with one result other operands, of the same types. If they let it be folded, as
+  // in add(), this gives the value for that.
+  Value rewire(size_t node, std::span<const Value> operands);
+
+  // Sets the outputs, and leaves those nodes of `order` that they need, in that order. Values get
+  // new ids.
+  void rearrange(std::span<const int32_t> order, std::span<const Value> outputs);
+
   // Removes dead code, and gives the graph away. A region's new symbols pass to its parent.
   Graph finish();
 
@@ -148,6 +166,8 @@ class Builder {
   struct Knowledge;
 
   Value add_value(ValueInfo info);
+  void trace_input(size_t index);
+  void trace_results(const Node& node);
   std::vector<Value> append_node(Op&& op, std::vector<ValueId> inputs, std::vector<Type> types);
   Value own(Value value);
   int claim_symbols(int first_symbol, int count, Bounds bounds);
@@ -160,6 +180,7 @@ class Builder {
   Builder* parent_ = nullptr;
   int depth_ = 0;
   bool inherited_ = false;
+  bool pinned_ = false;  // By make_room().
   OriginPtr origin_;
   std::vector<Knowledge> knowledge_;  // By value.
   std::unordered_multimap<uint64_t, size_t> checks_by_hash_;

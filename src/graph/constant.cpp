@@ -226,6 +226,13 @@ class TransposedView final : public View {
   std::vector<int32_t> places_;  // For each element of a slice, where the base has it.
 };
 
+Tensor as_float32(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kF32) return tensor;
+  Tensor floats(DType::kF32, tensor.shape());
+  convert(tensor.dtype(), tensor.data(), DType::kF32, floats.data(), tensor.count());
+  return floats;
+}
+
 class DequantizedView final : public View {
  public:
   DequantizedView(const ConstantPtr& base, const Tensor& scale, const Tensor& zero_point, int axis,
@@ -236,8 +243,8 @@ class DequantizedView final : public View {
                             scale),
                     zero_point),
             cast_constant(base, DType::kF32), DType::kF32, base->shape()),
-        scale_(cast_constant(constant_from(scale), DType::kF32)->load()),
-        zero_(cast_constant(constant_from(zero_point), DType::kF32)->load()),
+        scale_(as_float32(scale)),
+        zero_(as_float32(zero_point)),
         axis_(axis),
         block_(block) {}
 
@@ -245,11 +252,16 @@ class DequantizedView final : public View {
     base().read(first, count, target);
     const auto* scales = static_cast<const float*>(static_cast<const void*>(scale_.data()));
     const auto* zeros = static_cast<const float*>(static_cast<const void*>(zero_.data()));
+    auto* next = static_cast<float*>(target);
+    if (block_ == 1 && scale_.shape() == shape()) {
+      for (int64_t i = 0; i < count; ++i)
+        next[i] = (next[i] - zeros[first + i]) * scales[first + i];
+      return;
+    }
     // The axes from `last` on share an entry.
     int last = shape().size();
     while (last > 0 && scale_.shape()[last - 1] == 1) --last;
     const int64_t run = element_count(shape(), last, shape().size());
-    auto* next = static_cast<float*>(target);
     for (const int64_t end = first + count; first < end;) {
       int64_t entry = 0;
       int64_t stride = 1;

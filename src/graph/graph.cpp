@@ -1,8 +1,10 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.h"
+#include "graph/pruning.h"
 
 namespace twite {
 namespace {
@@ -10,6 +12,23 @@ namespace {
 bool binds_symbols(const Node& node) {
   return node.as<op::Measure>() != nullptr || node.as<op::If>() != nullptr ||
          node.as<op::Loop>() != nullptr;
+}
+
+// Place i gets the node that was at sources[i]. Nodes are large, so each is moved only once.
+void permute_nodes(std::vector<Node>& nodes, std::vector<int32_t> sources) {
+  for (int32_t start = 0; start < std::ssize(sources); ++start) {
+    if (sources[start] == start) continue;
+    Node first = std::move(nodes[start]);
+    int32_t place = start;
+    while (sources[place] != start) {
+      nodes[place] = std::move(nodes[sources[place]]);
+      const int32_t next = sources[place];
+      sources[place] = place;
+      place = next;
+    }
+    nodes[place] = std::move(first);
+    sources[place] = place;
+  }
 }
 
 }  // namespace
@@ -43,48 +62,56 @@ std::vector<int> count_uses(const Graph& graph) {
   return uses;
 }
 
-void remove_dead_code(Graph& graph) {
-  std::vector<bool> live(graph.values.size());
-  for (const Port& port : graph.inputs) live[port.value] = true;
-  for (const Port& port : graph.outputs) live[port.value] = true;
-  std::vector<bool> kept(graph.nodes.size());
-  for (size_t i = graph.nodes.size(); i-- > 0;) {
-    const Node& node = graph.nodes[i];
-    kept[i] = binds_symbols(node) || std::any_of(node.outputs.begin(), node.outputs.end(),
-                                                 [&](ValueId id) -> bool { return live[id]; });
-    if (!kept[i]) continue;
-    for (ValueId id : node.inputs) live[id] = true;
-    for (ValueId id : node.outputs) live[id] = true;
-  }
-
-  const auto all = [](const std::vector<bool>& flags) {
-    return std::find(flags.begin(), flags.end(), false) == flags.end();
-  };
-  if (all(live) && all(kept)) return;
-
+std::vector<ValueId> prune(Graph& graph, std::span<const int32_t> order) {
   std::vector<ValueId> renamed(graph.values.size(), kNoValue);
-  std::vector<ValueInfo> values;
-  values.reserve(graph.values.size());
-  for (size_t id = 0; id < graph.values.size(); ++id) {
-    if (!live[id]) continue;
-    renamed[id] = static_cast<ValueId>(values.size());
-    values.push_back(std::move(graph.values[id]));
+  const auto need = [&](ValueId id) { renamed[id] = 0; };
+  const auto is_needed = [&](ValueId id) { return renamed[id] != kNoValue; };
+  for (const Port& port : graph.inputs) need(port.value);
+  for (const Port& port : graph.outputs) need(port.value);
+  std::vector<uint8_t> kept(graph.nodes.size());
+  for (size_t i = order.size(); i-- > 0;) {
+    const Node& node = graph.nodes[order[i]];
+    if (!binds_symbols(node) && std::ranges::none_of(node.outputs, is_needed)) continue;
+    kept[order[i]] = 1;
+    std::ranges::for_each(node.inputs, need);
+    std::ranges::for_each(node.outputs, need);
   }
-  std::vector<Node> nodes;
-  nodes.reserve(static_cast<size_t>(std::count(kept.begin(), kept.end(), true)));
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    if (!kept[i]) continue;
-    Node& node = nodes.emplace_back(std::move(graph.nodes[i]));
+
+  ValueId values = 0;
+  for (ValueId id = 0; id < std::ssize(renamed); ++id) {
+    if (!is_needed(id)) continue;
+    if (values != id) graph.values[values] = std::move(graph.values[id]);
+    renamed[id] = values++;
+  }
+  graph.values.erase(graph.values.begin() + values, graph.values.end());
+  for (Port& port : graph.inputs) port.value = renamed[port.value];
+  for (Port& port : graph.outputs) port.value = renamed[port.value];
+
+  std::vector<int32_t> sources;
+  sources.reserve(kept.size());
+  for (const int32_t index : order) {
+    if (kept[index] == 0) continue;
+    Node& node = graph.nodes[index];
     for (ValueId& id : node.inputs) id = renamed[id];
     for (ValueId& id : node.outputs) {
       id = renamed[id];
-      values[id].producer = static_cast<int32_t>(nodes.size() - 1);
+      graph.values[id].producer = static_cast<int32_t>(sources.size());
     }
+    sources.push_back(index);
   }
-  for (Port& port : graph.inputs) port.value = renamed[port.value];
-  for (Port& port : graph.outputs) port.value = renamed[port.value];
-  graph.values = std::move(values);
-  graph.nodes = std::move(nodes);
+  const auto nodes = std::ssize(sources);
+  for (int32_t index = 0; index < std::ssize(kept); ++index) {
+    if (kept[index] == 0) sources.push_back(index);
+  }
+  permute_nodes(graph.nodes, std::move(sources));
+  graph.nodes.erase(graph.nodes.begin() + nodes, graph.nodes.end());
+  return renamed;
+}
+
+void remove_dead_code(Graph& graph) {
+  std::vector<int32_t> order(graph.nodes.size());
+  std::iota(order.begin(), order.end(), 0);
+  prune(graph, order);
 }
 
 }  // namespace twite

@@ -73,6 +73,7 @@ void check_quantization(int axis, int64_t block, const Typing& in) {
   Typing::demand(block >= 1, "the block size is below 1");
   if (block > 1) Typing::demand_axis(axis, in[0]);
   for (int i = 0; i < in[0].rank(); ++i) {
+    if (in[1].shape[i] == 1) continue;
     in.builder().require({Check::Kind::kEqualOrOne, in[1].shape[i],
                           ceil_div(in[0].shape[i], i == axis ? block : 1),
                           "the scale does not fit the input"});

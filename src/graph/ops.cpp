@@ -76,7 +76,9 @@ int highest_in(const T& op) {
   const auto note = [&](int other) { symbol = std::max(symbol, other); };
   if constexpr (requires { op.window; }) note(highest(op.window));
   if constexpr (requires { op.pool; }) note(highest(op.pool.window));
-  if constexpr (requires { op.inner; }) note(twite::highest_symbol(float_op(op)));
+  if constexpr (requires { op.inner; }) {
+    note(visit_op([](const auto& inner) { return highest_in(inner); }, op.inner));
+  }
   if constexpr (requires { op.elements; }) note(highest(op.elements));
   if constexpr (requires { highest(op.shape); }) note(highest(op.shape));
   if constexpr (requires { op.start; }) note(highest(op.start));

@@ -39,7 +39,9 @@ std::optional<Grid> grid_of(const Graph& graph, ValueId scale, ValueId zero_poin
   if (!step || !zero || step->count() != 1 || step->dtype() != DType::kF32) return std::nullopt;
   Grid grid{zero->dtype()};
   step->read(0, 1, &grid.scale);
-  grid.zero_point = static_cast<int32_t>(load_int(grid.dtype, zero->load().data(), 0));
+  alignas(int64_t) std::byte element[sizeof(int64_t)] = {};
+  zero->read(0, 1, element);
+  grid.zero_point = static_cast<int32_t>(load_int(grid.dtype, element, 0));
   return grid;
 }
 

@@ -181,7 +181,9 @@ int64_t Size::evaluate_sum(std::span<const int64_t> symbols) const {
   return total;
 }
 
-bool operator==(const Size& a, const Size& b) { return std::is_eq(compare(a, b)); }
+bool operator==(const Size& a, const Size& b) {
+  return a.constant_ == b.constant_ && (a.sum_ == b.sum_ || std::is_eq(compare(a, b)));
+}
 
 void append(std::string& out, const Size& size) {
   const std::vector<SizeTerm> terms = SizeSum::terms_of(size);

@@ -26,6 +26,7 @@ bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t 
 
 Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
   Builder& builder = rewriter.builder();
+  if (!operands.empty() && !builder.graph()[operands[0].id()].constant) return {};
   const Type& type = rewriter.source().type(node.outputs[0]);
   const std::optional<Dims> shape = constant_dims(type.shape);
   // Quantized weights stay small, for the backend to match.

@@ -34,7 +34,7 @@ Value fuse_into_product(Rewriter& rewriter, const Node& node, Operands operands)
   const auto* binary = node.as<op::Binary>();
   if (binary == nullptr || binary->fn != BinaryFn::kAdd) return {};
   // The product moves to this node's place, so the later of two is the one that disturbs least.
-  const size_t later = operands[0].id() > operands[1].id() ? 0 : 1;
+  const size_t later = rewriter.is_later(operands[0], operands[1]) ? 0 : 1;
   const Value fused = fuse_sum(rewriter, operands[later], operands[1 - later]);
   return fused ? fused : fuse_sum(rewriter, operands[1 - later], operands[later]);
 }

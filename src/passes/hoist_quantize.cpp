@@ -62,6 +62,10 @@ class Hoisting {
 Rule hoist_quantize() {
   return [](Rewriter& rewriter, const Node& node, Operands operands) -> Value {
     if (node.as<op::Quantize>() == nullptr || operands[0].dtype() != DType::kF32) return {};
+    const Node* maker = rewriter.builder().graph().producer(operands[0].id());
+    const bool is_plain = node.as<op::Quantize>()->axis == 0 && node.as<op::Quantize>()->block == 1;
+    if (is_plain && maker != nullptr && epilogue_of(maker->op) != nullptr)
+      return {};  // It is there.
     const std::optional<Grid> grid = grid_of(operands[1], operands[2]);
     if (!grid || dtype_bits(grid->dtype) < 8) return {};
     return Hoisting(rewriter, operands[1], operands[2], *grid)

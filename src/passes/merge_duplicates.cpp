@@ -1,6 +1,8 @@
 // Computes once what several nodes compute alike, such as the mask that each layer of a transformer
 // makes for itself.
+#include <cstring>
 #include <map>
+#include <unordered_map>
 
 #include "graph/visit.h"
 #include "passes/rules.h"
@@ -36,11 +38,14 @@ bool does_the_same(const AnyOp& a, const AnyOp& b) {
 class Merging {
  public:
   Value operator()(Rewriter& rewriter, const Node& node, Operands operands) {
-    std::vector<ValueId> key{static_cast<ValueId>(node.op.index())};
+    std::vector<ValueId> key;
+    key.reserve(operands.size() + 1);
+    key.push_back(static_cast<ValueId>(node.op.index()));
     for (Value operand : operands) key.push_back(identity_of(operand));
-    std::vector<const Node*>& alike = nodes_[key];
+    std::vector<ValueId>& alike = nodes_[std::move(key)];
     const Graph& graph = rewriter.source();
-    for (const Node* earlier : alike) {
+    for (const ValueId result : alike) {
+      const Node* earlier = graph.producer(result);
       const auto is_same = [&]<class AnyOp>(const AnyOp& op) {
         return does_the_same(op, *earlier->as<AnyOp>());
       };
@@ -49,7 +54,7 @@ class Merging {
         return rewriter.mapped(earlier->outputs[0]);
       }
     }
-    if (alike.size() < kMostCandidates) alike.push_back(&node);
+    if (alike.size() < kMostCandidates) alike.push_back(node.outputs[0]);
     return {};
   }
 
@@ -58,14 +63,24 @@ class Merging {
   ValueId identity_of(Value value) {
     const ConstantPtr constant = constant_of(value);
     if (!constant || constant->count() > kMostComparedElements) return value.id();
-    std::string content = str(value.type(), ' ');
-    const Tensor tensor = constant->load();
-    if (constant->count() > 0) content.append(tensor.as<char>(), tensor.bytes());
-    return constants_.emplace(std::move(content), value.id()).first->second;
+    std::string content(byte_size(constant->dtype(), constant->count()), '\0');
+    if (constant->count() > 0) {
+      std::array<int64_t, kMostComparedElements> elements{};
+      constant->read(0, constant->count(), elements.data());
+      std::memcpy(content.data(), elements.data(), content.size());
+      // No size is larger than the count.
+      for (const int64_t size : constant->shape()) content += static_cast<char>(size);
+    } else {
+      content = str(constant->shape());
+    }
+    content += {static_cast<char>(constant->dtype()), static_cast<char>(constant->shape().size()),
+                static_cast<char>(constant->count())};
+    return constants_.try_emplace(std::move(content), value.id()).first->second;
   }
 
-  std::map<std::vector<ValueId>, std::vector<const Node*>> nodes_;  // By kind and operands.
-  std::map<std::string, ValueId> constants_;
+  // The results of nodes, by kind and operands.
+  std::map<std::vector<ValueId>, std::vector<ValueId>> nodes_;
+  std::unordered_map<std::string, ValueId> constants_;
 };
 
 }  // namespace

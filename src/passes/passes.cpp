@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/decompose.h"
 #include "passes/rules.h"
@@ -9,7 +10,7 @@
 namespace twite {
 namespace {
 
-// Each pass copies the whole graph, so one is skipped for a graph that lacks what it looks for.
+// A pass is skipped for a graph that lacks what it looks for.
 enum Feature : unsigned {
   kQuantization = 1U << 0,
   kDetach = 1U << 1,
@@ -25,6 +26,7 @@ struct Pass {
   Rule (*rule)();
   bool before_gradients = true;  // Whether it may run on a graph that is yet to be differentiated.
   unsigned needs = 0;            // Features.
+  bool in_place = true;          // Whether its rule keeps to what edit() asks.
 };
 
 constexpr Pass kPipeline[] = {
@@ -67,7 +69,7 @@ constexpr Pass kPipeline[] = {
     {"join_tables", rules::join_tables, false, kQuantization},
     {"expand_small_weights", rules::expand_small_weights, false, kQuantization},
     {"fold_constants", rules::fold_constants, false, kQuantization},
-    {"repeat_standardize", rules::repeat_standardize, false, kStandardize},
+    {"repeat_standardize", rules::repeat_standardize, false, kStandardize, false},
 };
 
 bool contains(const std::vector<std::string>& names, const char* name) {
@@ -111,18 +113,36 @@ const std::vector<std::string>& optimization_names() {
 }
 
 Graph optimize(const Graph& graph, const PassOptions& options) {
-  std::optional<Graph> latest;
+  return optimize(Graph(graph), options);
+}
+
+Graph optimize(Graph&& graph, const PassOptions& options) {
+  std::optional<Builder> builder;  // It has the graph, from one pass in place to the next.
+  const auto take_back = [&] {
+    if (builder) graph = builder->finish();
+    builder.reset();
+  };
   // Some passes for quantization tidy up after others, which may have removed the last of it.
-  const unsigned lasting = features_of(graph) & kQuantization;
+  std::optional<unsigned> features = features_of(graph);
+  const unsigned lasting = *features & kQuantization;
   for (const Pass& pass : kPipeline) {
     if (contains(options.disabled, pass.name)) continue;
     if (options.before_gradients && !pass.before_gradients) continue;
-    const Graph& present = latest ? *latest : graph;
-    if ((pass.needs & ~lasting) != 0 && (pass.needs & ~features_of(present)) != 0) continue;
-    const auto apply = options.taps == nullptr ? rewrite : rewrite_with_taps;
-    latest = apply(present, pass.rule(), options);
+    if ((pass.needs & ~lasting) != 0) {
+      if (!features) features = features_of(builder ? builder->graph() : graph);
+      if ((pass.needs & ~*features) != 0) continue;
+    }
+    if (options.taps != nullptr || !pass.in_place) {
+      take_back();
+      graph = (options.taps == nullptr ? rewrite : rewrite_with_taps)(graph, pass.rule(), options);
+      features.reset();
+      continue;
+    }
+    if (!builder) builder.emplace(options.evaluator).adopt(std::exchange(graph, {}));
+    if (edit(*builder, pass.rule(), options)) features.reset();
   }
-  return latest ? std::move(*latest) : Graph(graph);
+  take_back();
+  return graph;
 }
 
 Graph decompose_composites(const Graph& graph,

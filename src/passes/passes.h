@@ -25,6 +25,7 @@ const std::vector<std::string>& optimization_names();
 
 // The result has the same inputs and outputs, and computes the same up to rounding.
 Graph optimize(const Graph& graph, const PassOptions& options);
+Graph optimize(Graph&& graph, const PassOptions& options);
 
 // Replaces each composite that `takes_whole` refuses by its primitives, in regions too.
 Graph decompose_composites(const Graph& graph,

@@ -1,6 +1,6 @@
-// How a pass works: it copies a graph node by node, and a rule may put something else in a node's
-// place. Whatever is left unused is dropped at the end, so a rule only ever adds, and its result
-// is right whoever else reads the nodes that it looked through.
+// How a pass works: it goes through a graph node by node, and a rule may put something else in a
+// node's place. Whatever is left unused is dropped at the end, so a rule only ever adds, and its
+// result is right whoever else reads the nodes that it looked through.
 #pragma once
 
 #include <functional>
@@ -27,6 +27,12 @@ Graph rewrite(const Graph& graph, const Rule& rule, const PassOptions& options);
 std::vector<Value> rewrite_into(Builder& builder, const Graph& graph, const Rule& rule,
                                 const PassOptions& options);
 
+// The same in place, on the graph that the builder has adopted, and gives whether it has changed.
+// That graph is also the source, whose nodes up to the present one read the new values. So a rule
+// must keep no reference into it from call to call, nor a table by its ids. It may be interrupted
+// and called again for the same node.
+bool edit(Builder& builder, const Rule& rule, const PassOptions& options);
+
 class Rewriter {
  public:
   Rewriter(const Graph& source, Builder& builder, const PassOptions& options);
@@ -42,11 +48,19 @@ class Rewriter {
   int uses(ValueId id) const { return source_uses_[id]; }
   int uses(Value value) const { return value.id() < std::ssize(uses_) ? uses_[value.id()] : 0; }
 
+  // Whether the first of two results is computed after the second.
+  bool is_later(Value a, Value b) const;
+
+  bool edit_all(const Rule& rule);
   std::vector<Value> copy_all(const Rule& rule);
   Graph run(const Rule& rule);
 
  private:
   void copy(const Node& node, const Rule& pristine, const Rule& rule);
+  void copy_whole(const Node& node, Operands operands, const Rule& pristine);
+  bool edit_node(size_t index, std::vector<Value>& operands, const Rule& pristine,
+                 const Rule& rule);
+  void replace(const Node& node, Operands operands, Operands results);
   void map(ValueId id, Value value);
 
   const Graph& source_;
@@ -55,6 +69,7 @@ class Rewriter {
   std::vector<int> source_uses_;
   std::vector<int> uses_;
   std::vector<Value> mapped_;
+  std::vector<int32_t> turns_;  // In place, for each node: the source node that it came with.
 };
 
 // A copy of the node that made a value of the new graph. It stays valid as the graph grows.

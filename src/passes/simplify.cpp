@@ -72,7 +72,8 @@ Value simpler(const Other& /*op*/, Operands /*operands*/) {
 
 Value simpler(const op::Map& op, Operands operands) {
   const auto& [fn, low, high] = op.unary;
-  return fn == UnaryFn::kClamp && low <= high ? clamp(operands[0], low, high) : Value();
+  const bool may_join = fn == UnaryFn::kClamp && low <= high && made_by<op::Map>(operands[0]);
+  return may_join ? clamp(operands[0], low, high) : Value();
 }
 
 Value simpler(const op::Binary& op, Operands operands) {
@@ -137,7 +138,7 @@ Value simpler(op::MatMul op, Operands operands) {
     taken[1] = b;
     op.transpose_b = !op.transpose_b;
   }
-  return operands[0].builder().add(op, taken);
+  return std::ranges::equal(taken, operands) ? Value() : operands[0].builder().add(op, taken);
 }
 
 // A depthwise convolution with a few filters for each channel is a plain one on repeated channels.

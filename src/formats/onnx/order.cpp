@@ -14,14 +14,19 @@ constexpr size_t kNoNode = SIZE_MAX;
 using Producers = std::unordered_map<std::string_view, size_t>;
 
 void drop_weights_from_inputs(GraphProto& graph) {
+  std::unordered_set<std::string_view> inputs;
+  for (const ValueProto& input : graph.inputs) inputs.insert(input.name);
   std::unordered_set<std::string_view> weights;
-  for (const TensorProto& tensor : graph.initializers) weights.insert(tensor.name);
+  for (const TensorProto& tensor : graph.initializers) {
+    if (inputs.contains(tensor.name)) weights.insert(tensor.name);
+  }
   std::erase_if(graph.inputs,
                 [&](const ValueProto& input) { return weights.contains(input.name); });
 }
 
 Producers find_producers(const GraphProto& graph) {
   Producers producers;
+  producers.reserve(graph.inputs.size() + graph.initializers.size() + graph.nodes.size());
   const auto define = [&](const std::string& name, size_t node) {
     if (!name.empty() && !producers.emplace(name, node).second) {
       fail(Code::kInvalidModel, "the value ", quote(name), " is defined twice");
@@ -45,8 +50,10 @@ std::vector<std::vector<size_t>> find_sources(GraphProto& graph) {
     return kNoNode;
   };
   std::vector<std::vector<size_t>> sources;
+  sources.reserve(graph.nodes.size());
   for (const NodeProto& node : graph.nodes) {
     std::vector<size_t>& list = sources.emplace_back();
+    list.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) list.push_back(producer_of(name));
     for (const Attribute& attribute : node.attributes) {
       if (!attribute.graph) continue;
@@ -65,6 +72,11 @@ std::vector<std::vector<size_t>> find_sources(GraphProto& graph) {
 void put_in_order(GraphProto& graph) {
   drop_weights_from_inputs(graph);
   std::vector<std::vector<size_t>> sources = find_sources(graph);
+  bool in_order = true;
+  for (size_t node = 0; node < sources.size(); ++node) {
+    for (const size_t source : sources[node]) in_order = in_order && source < node;
+  }
+  if (in_order) return;
   enum class State : uint8_t { kNew, kOpen, kPlaced };
   std::vector<State> states(graph.nodes.size(), State::kNew);
   std::vector<NodeProto> ordered;

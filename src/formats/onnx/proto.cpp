@@ -130,6 +130,7 @@ Attribute parse_attribute(Message message, WeightReader& weights) {
 NodeProto parse_node(Message message, WeightReader& weights) {
   enum { kInput = 1, kOutput, kName, kOpType, kAttribute, kDomain = 7, kOverload };
   NodeProto node;
+  node.inputs.reserve(3);  // Enough for most nodes.
   while (message.next()) {
     const uint32_t field = message.field();
     if (field == kInput) node.inputs.push_back(message.text());

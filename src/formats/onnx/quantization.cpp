@@ -14,8 +14,26 @@ Value zero_point_input(const Call& call, size_t index, DType integers) {
   return zero;
 }
 
+// A quantized file has more scales and zero points than all else, so where one is a plain number or
+// list that fits x, it takes no node. Absent otherwise, and for one that may train.
+Value laid_out_view(Value parameter, Value x, int64_t axis) {
+  const ValueInfo& info = parameter.builder().graph()[parameter.id()];
+  const int rank = x.rank();
+  if (!info.constant || info.type.rank() > 1 || rank <= info.type.rank() ||
+      (is_float(info.type.dtype) && !info.name.empty())) {
+    return {};
+  }
+  Dims shape = Dims::filled(rank, 1);
+  if (const int64_t count = info.constant->count(); count != 1) {
+    if (axis < -rank || axis >= rank || x.size(axis) != count) return {};
+    shape[make::axis_in(axis, rank)] = count;
+  }
+  return parameter.builder().add_constant(reshaped_constant(info.constant, shape));
+}
+
 // A scale or a zero point at x's rank.
 Value laid_out(const Call& call, size_t index, Value parameter, Value x, int64_t axis) {
+  if (const Value view = laid_out_view(parameter, x, axis)) return view;
   if (product(parameter.shape()) == 1) return make::reshape(parameter, Shape(x.rank(), 1));
   return in_context(
       [&] {
@@ -39,6 +57,7 @@ CodedValue with_zero_point(const Call& call, Value x, Value scale, size_t index,
   Value zero = zero_point_input(call, index, integers);
   if (!zero) return {x, scale, filled_with(call.builder(), integers, 0, scale.shape())};
   zero = laid_out(call, index, zero, x, axis);
+  if (scale.shape() == zero.shape()) return {x, scale, zero};
   const Shape shape = make::broadcast_shapes(call.builder(), scale.shape(), zero.shape());
   return {x, make::broadcast(scale, shape), make::broadcast(zero, shape)};
 }

@@ -61,10 +61,11 @@ constexpr const char* kDecisions =
     "ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero";
 
 bool is_word_of(std::string_view words, std::string_view word) {
-  while (!words.empty()) {
-    const size_t end = std::min(words.find(' '), words.size());
-    if (words.substr(0, end) == word) return true;
-    words.remove_prefix(std::min(end + 1, words.size()));
+  if (word.empty() || word.find(' ') != std::string_view::npos) return false;
+  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
+      return true;
   }
   return false;
 }
@@ -81,6 +82,9 @@ class RoleFinder {
 
   Roles run() {
     Names names;
+    const size_t values = model_.graph.initializers.size() + model_.graph.nodes.size();
+    names.flows.reserve(values);
+    flows_.reserve(values + model_.graph.inputs.size() + 1);
     for (const ValueProto& input : model_.graph.inputs) names.flows[input.name] = add({Kind::kRaw});
     walk(model_.graph, names, 0);
     return list();
@@ -166,6 +170,7 @@ class RoleFinder {
     }
     for (const NodeProto& node : graph.nodes) {
       std::vector<size_t> inputs;
+      inputs.reserve(node.inputs.size());
       for (const std::string& name : node.inputs) inputs.push_back(find(names, name));
       std::vector<size_t> results;
       if (const FunctionProto* function = model_.function_of(node)) {

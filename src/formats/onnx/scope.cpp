@@ -120,6 +120,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
          inputs.size());
   }
   spend(std::ssize(graph.nodes) + std::ssize(graph.initializers) + 1);
+  values_.reserve(inputs.size() + graph.initializers.size() + graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i].name] = inputs[i];
   for (const TensorProto& tensor : graph.initializers) {
     if (tensor.constant) values_[tensor.name] = add_tensor(tensor.constant);
@@ -152,6 +153,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
 
 void Scope::lower(const NodeProto& node) {
   std::vector<Value> inputs;
+  inputs.reserve(node.inputs.size());
   for (const std::string& name : node.inputs) inputs.push_back(find(name, builder_));
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   const FunctionProto* function = progress_.model.function_of(node);
