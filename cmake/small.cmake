@@ -22,10 +22,10 @@ set(twite_cold_paths
     "base/(system|text)"
     "formats/(data_files|folder|model_file|recognize|spec_notes|tensor_names|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized)"
-    "graph/(regions|tracking)"
+    "graph/(editing|regions|tracking)"
     "rl/(files|given_model|models|options)"
     "runtime/(audition|backend_choice|options|partition|program|report|rounded_steps|sample)"
-    "runtime/(steering|wiring)"
+    "runtime/(node_kernels|steering|wiring)"
     "quantize/(activations|calibration|convert|layers|prepare|quantizer|weights)"
     "train/(checkpoint|example_axes|identity|layers|lifting|loss|network/|options|patterns)"
     "train/(plan_file|quantized_parts|snapshot|subject)")

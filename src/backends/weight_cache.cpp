@@ -1,5 +1,7 @@
 #include "backends/weight_cache.h"
 
+#include "base/page_stock.h"
+
 namespace twite {
 
 std::shared_ptr<const Buffer> WeightCache::get(const Constant& constant,
@@ -20,6 +22,7 @@ std::shared_ptr<const Buffer> WeightCache::get(const Constant& constant,
 
   // Without the lock, since `fill` takes long and may ask for another weight.
   auto buffer = std::make_shared<const Buffer>(bytes);
+  const PageStock::Use none(nullptr);  // What `fill` needs for a moment would leave holes.
   fill(buffer->data());
 
   const std::lock_guard lock(mutex_);

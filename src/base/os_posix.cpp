@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/pages.h"
 #include "base/poison.h"
 #include "base/thread_text.h"
 
@@ -21,15 +22,23 @@ namespace {
 
 // Below this, a mapping's system calls and page faults cost more than the heap's slack does.
 constexpr size_t kLeastMapped = size_t{512} << 10;
-constexpr size_t kHugePage = size_t{2} << 20;
 
 // The default is as small as 128 KB on some systems.
 constexpr size_t kStackBytes = size_t{1} << 20;
 
-// AddressSanitizer sees overruns only on the heap.
-bool is_mapped(size_t bytes) { return !kAddressSanitizer && bytes >= kLeastMapped; }
+// A piece of a stock may be as small as a block of the heap. So that release() can tell them apart,
+// such a block starts in the middle of two cache lines.
+size_t heap_period(size_t bytes) { return bytes >= kLeastPiece ? 2 * kAlignment : kAlignment; }
 
-size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+// The byte before a block says how far back its allocation starts. posix_memalign is much slower.
+void* take_from_heap(size_t bytes) {
+  const size_t period = heap_period(bytes);
+  auto* start = static_cast<std::byte*>(std::malloc(bytes + period));
+  if (start == nullptr) return nullptr;
+  const size_t skip = period - (reinterpret_cast<uintptr_t>(start) + kAlignment) % period;
+  start[skip - 1] = static_cast<std::byte>(skip);
+  return start + skip;
+}
 
 std::byte* map(size_t bytes) {
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
@@ -38,7 +47,7 @@ std::byte* map(size_t bytes) {
 
 // Starts on a huge page's boundary. Only whole huge pages are advised, so the tail stays on small
 // ones and no more is resident than was asked for.
-void* map_huge(size_t bytes) {
+std::byte* map_huge(size_t bytes) {
   const size_t page = page_bytes();
   const size_t length = (bytes + page - 1) / page * page;
   std::byte* mapped = map(length + kHugePage);
@@ -89,6 +98,8 @@ thread_local const char* shown_text = "";
 
 }  // namespace
 
+size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+
 uint64_t physical_memory() {
   const long pages = sysconf(_SC_PHYS_PAGES);
   return pages > 0 ? static_cast<uint64_t>(pages) * page_bytes() : UINT64_MAX;
@@ -96,17 +107,41 @@ uint64_t physical_memory() {
 
 void* allocate(size_t bytes) {
   if (bytes > PTRDIFF_MAX) return nullptr;
-  if (is_mapped(bytes)) return bytes >= kHugePage ? map_huge(bytes) : map(bytes);
-  void* data = nullptr;
-  return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
+  // AddressSanitizer sees overruns only on the heap, and only of blocks that it has made itself.
+  if constexpr (kAddressSanitizer) {
+    void* data = nullptr;
+    return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
+  }
+  if (bytes < kLeastMapped) return take_from_heap(bytes);
+  return bytes >= kHugePage ? map_huge(bytes) : map(bytes);
 }
 
 void release(void* data, size_t bytes) {
-  if (is_mapped(bytes)) {
+  auto* block = static_cast<std::byte*>(data);
+  if (kAddressSanitizer) {
+    std::free(data);
+  } else if (bytes >= kLeastPiece && reinterpret_cast<uintptr_t>(data) % heap_period(bytes) == 0) {
     munmap(data, bytes);
   } else {
-    std::free(data);
+    std::free(block - static_cast<size_t>(*(block - 1)));
   }
+}
+
+std::byte* reserve_pages(size_t bytes) { return kAddressSanitizer ? nullptr : map_huge(bytes); }
+void release_pages(std::byte* first, size_t bytes) { munmap(first, bytes); }
+
+void populate([[maybe_unused]] std::byte* first, [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  constexpr int kPopulateWrite = 23;  // Since Linux 5.14. Older headers lack the name.
+  madvise(first, bytes, kPopulateWrite);
+#endif
+}
+
+void prefer_huge_pages([[maybe_unused]] std::byte* first, [[maybe_unused]] size_t bytes,
+                       [[maybe_unused]] bool huge) {
+#ifdef MADV_HUGEPAGE
+  madvise(first, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+#endif
 }
 
 std::unique_ptr<Thread> Thread::start(void* (*body)(void*), void* argument) {

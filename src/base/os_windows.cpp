@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/pages.h"
 #include "base/thread_text.h"
 #include "base/win32.h"
 
@@ -110,6 +111,13 @@ void release(void* data, size_t bytes) {
     VirtualFree(data, 0, MEM_RELEASE);
   }
 }
+
+// A reservation can be released only as a whole here, so there are no stocks.
+size_t page_bytes() { return 4096; }
+std::byte* reserve_pages(size_t /*bytes*/) { return nullptr; }
+void release_pages(std::byte* /*first*/, size_t /*bytes*/) {}
+void populate(std::byte* /*first*/, size_t /*bytes*/) {}
+void prefer_huge_pages(std::byte* /*first*/, size_t /*bytes*/, bool /*huge*/) {}
 
 std::unique_ptr<Thread> Thread::start(void* (*body)(void*), void* argument) {
   if (!stay_loaded()) return nullptr;

@@ -7,6 +7,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/memory_charge.h"
+#include "base/page_stock.h"
 #include "base/poison.h"
 #include "runtime/control.h"
 #include "runtime/storage.h"
@@ -83,7 +84,9 @@ void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
     require_within_memory_limit(values_[life.value].bytes);
   }
   bind_steps(stage, bound, afresh, state);
+  const size_t before = arena_.size();
   place_tensors(stage, bound, state.team.size());
+  if (arena_.size() != before) fault_in(arena_.data(), arena_.size(), state.team);
   const auto symbols = state.symbols.first(stage.symbols);
   bound.symbols.assign(symbols.begin(), symbols.end());
   bound.time = clock_;

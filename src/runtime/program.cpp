@@ -7,8 +7,10 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "graph/decompose.h"
 #include "passes/passes.h"
 #include "runtime/backend_choice.h"
+#include "runtime/node_kernels.h"
 #include "runtime/partition.h"
 #include "runtime/rounded_steps.h"
 #include "runtime/signature.h"
@@ -47,6 +49,14 @@ class Compiler {
         rounded_(rounded_steps(graph_)),
         facts_(graph_.values.size()),
         stage_of_symbol_(graph_.symbols.size()) {}
+
+  // The weights of regions, and those that are left for compile(), come from the stock in use.
+  void compile_kernels(PageStock* stock) {
+    const auto backend_of = [&](size_t node) -> const Backend& {
+      return rounded_[node] ? backend_.baseline() : backend_;
+    };
+    if (offload_ == nullptr) kernels_.compile_ahead(graph_, backend_of, context_, stock);
+  }
 
   Program compile(std::span<const Carry> carries = {}) && {
     program_.symbols = graph_.symbols;
@@ -148,7 +158,7 @@ class Compiler {
     const ValueId home = program_.homes[id];
     facts_[home].last_read = now();
     if (graph_[home].constant && !std::exchange(facts_[home].loaded, true)) {
-      program_.constants.emplace_back(home, context_.weights.plain(*graph_[home].constant));
+      program_.constants.emplace_back(home, load_plain(*graph_[home].constant, context_));
     }
     return home;
   }
@@ -182,7 +192,8 @@ class Compiler {
 
   void add_instruction(const Node& node) {
     const Backend& backend = rounded_[index_of(node)] ? backend_.baseline() : backend_;
-    Instruction instruction{info_of(node, backend.name()), backend.compile(graph_, node, context_)};
+    Instruction instruction{info_of(node, backend.name()), kernels_.take(index_of(node))};
+    if (!instruction.kernel) instruction.kernel = backend.compile(graph_, node, context_);
     instruction.highest_symbol = highest_symbol(node.op);
     depend_on(stage(), instruction.highest_symbol);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -393,6 +404,7 @@ class Compiler {
   const Offload* offload_;
   const Partition partition_;
   Program program_;
+  NodeKernels kernels_;
   const std::vector<int> uses_;
   std::vector<int> uses_left_;
   std::vector<bool> rounded_;                  // By node.
@@ -404,13 +416,23 @@ class Compiler {
 }  // namespace
 
 Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
-                        std::span<const Carry> carries, const Offload* offload) {
-  graph = decompose_composites(graph, [&](const Graph& owner, const Node& node) {
+                        std::span<const Carry> carries, const Offload* offload, PageStock* stock) {
+  const auto takes_whole = [&](const Graph& owner, const Node& node) {
     const bool may_leave = offload != nullptr && &owner == &graph;  // Regions stay on the CPU.
     return backend.takes_whole(owner, node) &&
            !(may_leave && offload->accelerator->wants_pieces(owner, node));
-  });
-  return Compiler(std::move(graph), backend, context, offload).compile(carries);
+  };
+  const auto may_change = [&](const Node& node) {
+    return node.as<op::If>() != nullptr || node.as<op::Loop>() != nullptr ||
+           (has_decomposition(node.op) && !takes_whole(graph, node));
+  };
+  remove_dead_code(graph);
+  if (std::ranges::any_of(graph.nodes, may_change))
+    graph = decompose_composites(graph, takes_whole);
+  Compiler compiler(std::move(graph), backend, context, offload);
+  compiler.compile_kernels(stock);
+  const PageStock::Use use(stock);
+  return std::move(compiler).compile(carries);
 }
 
 }  // namespace twite

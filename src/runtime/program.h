@@ -16,6 +16,7 @@
 
 namespace twite {
 
+class PageStock;
 struct Offload;
 struct Program;
 
@@ -118,8 +119,9 @@ struct Program {
 
 // Decomposes the composites that the backend does not take, and compiles each node. The program
 // needs nothing of the graph afterwards, and shares its weights through `context`. An offload gets
-// the parts that it takes.
+// the parts that it takes. New weights are cut from `stock`, if there is one.
 Program compile_program(Graph graph, const Backend& backend, const CompileContext& context,
-                        std::span<const Carry> carries = {}, const Offload* offload = nullptr);
+                        std::span<const Carry> carries = {}, const Offload* offload = nullptr,
+                        PageStock* stock = nullptr);
 
 }  // namespace twite

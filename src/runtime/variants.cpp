@@ -7,6 +7,7 @@
 #include "backends/reference/reference.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/page_stock.h"
 #include "passes/passes.h"
 #include "runtime/frame.h"
 
@@ -57,6 +58,34 @@ std::optional<MissingFacts> facts_lacking(FunctionRef<void()> body) {
   }
 }
 
+Graph outputs_of(const Graph& graph) {
+  Graph outputs;
+  for (const Port& port : graph.outputs) {
+    outputs.outputs.push_back({port.name, static_cast<ValueId>(outputs.values.size())});
+    outputs.values.push_back({graph.type(port.value)});
+  }
+  return outputs;
+}
+
+// Runs `work` on this thread, while another faults in up to `bytes` of the stock.
+void fault_in_beside(FunctionRef<void()> work, PageStock& stock, uint64_t bytes, Team& team) {
+  std::atomic<bool> done = false;
+  if (team.size() > 1 && !stock.empty()) {
+    team.parallel_for(2, [&](int64_t /*task*/, int worker) {
+      while (worker != 0 && !done && stock.fault_in_next(bytes)) team.poll();
+      if (worker != 0 || done) return;
+      try {
+        work();
+      } catch (...) {
+        done = true;
+        throw;
+      }
+      done = true;
+    });
+  }
+  if (!done) work();
+}
+
 }  // namespace
 
 // One thread compiles at a time, so that many with the same need do the work once. Calls that need
@@ -91,20 +120,31 @@ Variants::Variants(const Recipe& recipe, BackendChoice backend)
       carries_(recipe.carries),
       always_missing_{.values = recipe.switches} {}
 
-void Variants::compile(Variant& variant, Graph graph, int threads,
+void Variants::compile(Variant& variant, FunctionRef<Graph()> read_graph, int threads,
                        const Cancellation& cancellation) {
-  variant.outer_axes.assign(carries_.size(), 0);
-  if (backend_.optimizes) {
+  Graph graph;
+  const auto make_graph = [&] {
+    graph = read_graph();
+    variant.outer_axes.assign(carries_.size(), 0);
+    if (!backend_.optimizes) return;
     for (ValueInfo& value : graph.values) {
-      if (value.producer >= 0) value.name.clear();  // Or else each pass would copy them.
+      if (value.producer >= 0) value.name.clear();  // Or else each pass would hand them on.
     }
     variant.outer_axes = store_for_appending(graph, carries_);
-    graph = optimize(graph, {evaluate_node, disabled_optimizations_, cancellation});
-  }
+    graph = optimize(std::move(graph), {evaluate_node, disabled_optimizations_, cancellation});
+  };
+  // A later variant finds its weights packed, and a device holds its own.
+  uint64_t expected = 0;
+  if (!backend_.offload && weights_.bytes() == 0) expected = file_.description().parameter_bytes;
+  PageStock stock(expected);
+  if (backend_.precision != Precision::kF32) expected /= 2;
   Team team(threads, cancellation);
+  // The graph may turn out to need only some of the file's weights.
+  constexpr uint64_t kMostOnTrust = uint64_t{32} << 20;
+  fault_in_beside(make_graph, stock, std::min(expected, kMostOnTrust), team);
   const CompileContext context{weights_, team, disabled_optimizations_, backend_.precision};
   variant.program = compile_program(std::move(graph), *backend_.backend, context, carries_,
-                                    backend_.offload ? &*backend_.offload : nullptr);
+                                    backend_.offload ? &*backend_.offload : nullptr, &stock);
 }
 
 void Variants::prepare(int threads, const Cancellation& cancellation) {
@@ -112,9 +152,13 @@ void Variants::prepare(int threads, const Cancellation& cancellation) {
   const Turn turn(*this, cancellation);
   if (prepared_) return;
   const auto compile_general = [&] {
-    imported_ = file_.import({{}, evaluate_node, cancellation});
+    const auto read_graph = [&] {
+      Graph graph = file_.import({{}, evaluate_node, cancellation});
+      imported_ = carries_.empty() ? outputs_of(graph) : graph;
+      return graph;
+    };
     auto variant = std::make_shared<Variant>();
-    compile(*variant, *imported_, threads, cancellation);
+    compile(*variant, read_graph, threads, cancellation);
     const std::lock_guard lock(mutex_);
     general_ = latest_ = std::move(variant);
   };
@@ -170,8 +214,10 @@ VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known,
     variant->facts = gather_facts(inputs, wanted, known);
     variant->known = wanted.sizes ? Known::kAllShapes : known;
     try {
-      compile(*variant, file_.import({variant->facts, evaluate_node, cancellation}), threads,
-              cancellation);
+      const auto read_graph = [&] {
+        return file_.import({variant->facts, evaluate_node, cancellation});
+      };
+      compile(*variant, read_graph, threads, cancellation);
     } catch (const Failure& failure) {
       if (failure.code() != Code::kInvalidModel) throw;
       throw Misfit{failure.what()};

@@ -65,7 +65,8 @@ class Variants {
   // Frees the programs that no call is using. They are compiled again if they are needed.
   void forget();
 
-  // The general graph as it was imported, if there is one. Not while prepare() runs.
+  // The general graph as it was imported, if there is one. Without carries it has only the outputs
+  // and their types. Not while prepare() runs.
   const std::optional<Graph>& imported() const { return imported_; }
 
   Report placement_of(const Variant* variant) const;  // Null stands for one not yet compiled.
@@ -76,7 +77,8 @@ class Variants {
   VariantPtr find_compiled(std::span<const TensorView> inputs, Known known);
   VariantPtr specialize(std::span<const TensorView> inputs, Known known, int threads,
                         const Cancellation& cancellation);
-  void compile(Variant& variant, Graph graph, int threads, const Cancellation& cancellation);
+  void compile(Variant& variant, FunctionRef<Graph()> read_graph, int threads,
+               const Cancellation& cancellation);
 
   const ModelFile& file_;
   const BackendChoice backend_;
