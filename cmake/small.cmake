@@ -35,7 +35,7 @@ set(twite_warm_paths
     "graph/(graph|size)"
     "rl/(agent|learn|priorities|replay|table)"
     "runtime/(carry|control|execution|fixed_value|frame|model|multiply_adds|signature)"
-    "runtime/(standing_plan|state|tensor_list|variants)"
+    "runtime/(standing_plan|state|strips|tensor_list|variants)"
     "train/(fit|learner|plan|trainer|turns)")
 set(twite_cold_level -Oz)
 set(twite_warm_level -Os)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/function_ref.h"
 #include "runtime/program.h"
 #include "runtime/report.h"
@@ -90,6 +91,11 @@ class Frame {
     std::unique_ptr<ControlState> control;
     Cost control_cost;
   };
+
+  template <class Body>
+  static void in_node(const OriginPtr& origin, const Body& body) {
+    in_context([&] { return describe(origin); }, body);
+  }
 
   void bind(const Stage& stage, BoundStage& bound, const RunState& state);
   void evaluate_shapes(const Stage& stage, bool afresh, const RunState& state);
