@@ -24,28 +24,31 @@ TWITE_INLINE void for_weight_columns(float* chunk, size_t steps, size_t columns,
 // The mean over the steps of what `get(k)` gives.
 template <class Get>
 TWITE_INLINE Vec mean_of_steps(size_t steps, const Get& get) {
-  Vec sums[2] = {zero(), steps % 2 != 0 ? get(steps - 1) : zero()};
-  for (size_t k = 0; k + 2 <= steps; k += 2) {
-    sums[0] = sums[0] + get(k);
-    sums[1] = sums[1] + get(k + 1);
+  Vec sums[4] = {zero(), zero(), zero(), zero()};
+  size_t k = 0;
+  for (; k + 4 <= steps; k += 4) {
+    TWITE_UNROLL
+    for (size_t i = 0; i != 4; ++i) sums[i] = sums[i] + get(k + i);
   }
-  return (sums[0] + sums[1]) * splat(1 / static_cast<float>(steps));
+  for (; k != steps; ++k) sums[0] = sums[0] + get(k);
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) * splat(1 / static_cast<float>(steps));
 }
 
 TWITE_INLINE Vec inverse_size(Vec size) { return reciprocal(at_least(size, splat(kLeastSize))); }
 
-// Calls take(k, the sum over all columns of term(column, weights)) for each step k.
-template <class Term, class Take>
+// Calls take(k, the sum over all columns of term(weights) * factor_of(column)) for each step k.
+template <class Term, class Factor, class Take>
 TWITE_INLINE void sum_over_columns(float* chunk, size_t steps, size_t columns, const Term& term,
-                                   const Take& take) {
+                                   const Factor& factor_of, const Take& take) {
   constexpr size_t kRun = 128;
   Vec sums[kRun];
   for (size_t first = 0; first < steps; first += kRun) {
     const size_t count = lesser(kRun, steps - first);
     for (size_t k = 0; k != count; ++k) sums[k] = zero();
     for_weight_columns(chunk, steps, columns, [&](size_t column, const float* w, size_t stride) {
-      for (size_t k = 0; k != count; ++k) {
-        sums[k] = sums[k] + term(column, load(w + (first + k) * stride));
+      const Vec factor = factor_of(column);
+      _Pragma("GCC unroll 4") for (size_t k = 0; k != count; ++k) {
+        sums[k] = fma(term(load(w + (first + k) * stride)), factor, sums[k]);
       }
     });
     for (size_t k = 0; k != count; ++k) take(first + k, sum_of_lanes(sums[k]));
@@ -59,7 +62,8 @@ inline bool size_columns(float* chunk, size_t steps, size_t columns, float* inve
   Vec spoiled = zero();
   bool whole = true;
   for_weight_columns(chunk, steps, columns, [&](size_t column, const float* w, size_t stride) {
-    const Vec size = mean_of_steps(steps, [&](size_t k) { return abs(load(w + k * stride)); });
+    const Vec size = mean_of_steps(
+        steps, [&](size_t k) TWITE_INLINE_LAMBDA { return abs(load(w + k * stride)); });
     for (size_t k = 0; k != steps && whole; ++k) {
       const Vec weights = load(w + k * stride);
       whole = sum_of_lanes(abs(weights - round(weights))) == 0;
@@ -85,21 +89,24 @@ inline size_t balance_columns(float* chunk, size_t steps, size_t live_steps, siz
   // Unrelated weights give 0.64. More means that large ones meet, whose product rounds badly.
   constexpr float kMostMeanPair = 2;
   const size_t pair_count = steps / kPairedPeriod;
+  const float* const of_steps = scales.steps;
   size_t live_columns = 0;
   bool suits = true;
   for_weight_columns(chunk, steps, columns, [&](size_t column, float* w, size_t stride) {
-    const auto weights = [&](size_t k) { return load(w + k * stride); };
-    const auto scaled = [&](size_t k) { return weights(k) * splat(scales.steps[k]); };
+    const auto weights = [&](size_t k) TWITE_INLINE_LAMBDA { return load(w + k * stride); };
+    const auto scaled = [&](size_t k)
+                            TWITE_INLINE_LAMBDA { return weights(k) * splat(of_steps[k]); };
     const Vec size =
-        mean_of_steps(steps, [&](size_t k) { return abs(scaled(k)); }) * splat(1 / kMeanOfUnit);
+        mean_of_steps(steps, [&](size_t k) TWITE_INLINE_LAMBDA { return abs(scaled(k)); }) *
+        splat(1 / kMeanOfUnit);
     const Vec inverse = inverse_size(size);
-    const Vec in_use = mean_of_steps(steps, [&](size_t k) {
+    const Vec in_use = mean_of_steps(steps, [&](size_t k) TWITE_INLINE_LAMBDA {
       const Vec balanced = scaled(k) * inverse;
       store(w + k * stride, balanced);
       return is_in_use(balanced);
     });
     Vec pairs = zero();
-    const Vec mean_pair = mean_of_steps(pair_count, [&](size_t pair) {
+    const Vec mean_pair = mean_of_steps(pair_count, [&](size_t pair) TWITE_INLINE_LAMBDA {
       const size_t k = kPairedPeriod * pair;
       pairs = fma(weights(k), weights(k + 1), pairs);
       return abs(weights(k) * weights(k + 1));
@@ -128,8 +135,8 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   // would be large and round badly for pixels that are all positive.
   size_t live_steps = 0;
   sum_over_columns(
-      chunk, steps, columns,
-      [&](size_t column, Vec weights) { return abs(weights) * load(scales.columns + column); },
+      chunk, steps, columns, [](Vec weights) { return abs(weights); },
+      [&](size_t column) { return load(scales.columns + column); },
       [&](size_t k, float sum) {
         const float size = sum / static_cast<float>(columns);
         const float sign = k % (2 * kPairedPeriod) == 0 ? -1 : 1;
@@ -141,7 +148,8 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   if (live_columns == 0) return false;
   bool dense = true;
   sum_over_columns(
-      chunk, steps, columns, [](size_t /*column*/, Vec weights) { return is_in_use(weights); },
+      chunk, steps, columns, [](Vec weights) { return is_in_use(weights); },
+      [](size_t /*column*/) { return splat(1); },
       [&](size_t k, float in_use) {
         if (scales.steps[k] == 0) return;
         scales.steps[k] = 1 / scales.steps[k];
