@@ -31,6 +31,7 @@ struct CompileContext {
   std::span<const std::string> disabled_optimizations;
   // The least that a Backend may compute in. An accelerator has its own, in DeviceOptions.
   Precision precision = Precision::kF32;
+  bool is_variant = false;  // Whether graphs of other sizes are to share the packed weights.
 
   bool is_off(std::string_view optimization) const {
     return std::ranges::count(disabled_optimizations, optimization) != 0;

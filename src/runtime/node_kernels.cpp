@@ -84,7 +84,7 @@ void NodeKernels::compile_ahead(Graph& graph, FunctionRef<const Backend&(size_t)
     const PageStock::Use use(stock);
     Team alone(1);
     const CompileContext own{context.weights, alone, context.disabled_optimizations,
-                             context.precision};
+                             context.precision, context.is_variant};
     for (int64_t next = --left; next >= 0; next = --left) {
       context.team.poll();
       const size_t index = queue[static_cast<size_t>(next)].second;

@@ -142,7 +142,8 @@ void Variants::compile(Variant& variant, FunctionRef<Graph()> read_graph, int th
   // The graph may turn out to need only some of the file's weights.
   constexpr uint64_t kMostOnTrust = uint64_t{32} << 20;
   fault_in_beside(make_graph, stock, std::min(expected, kMostOnTrust), team);
-  const CompileContext context{weights_, team, disabled_optimizations_, backend_.precision};
+  const CompileContext context{weights_, team, disabled_optimizations_, backend_.precision,
+                               !variant.facts.empty()};
   variant.program = compile_program(std::move(graph), *backend_.backend, context, carries_,
                                     backend_.offload ? &*backend_.offload : nullptr, &stock);
 }

@@ -39,14 +39,16 @@ std::optional<PairedTier> paired_tier([[maybe_unused]] Isa isa) {
   return std::nullopt;
 }
 
-// Preparing a pixel must cost less than its results save. Only a few rows are bound by memory.
-bool pairs_pay(const PairedTier& tier, const Packing& packing, const Shape& result) {
+// Preparing a pixel must cost less than its results save. Only a few rows are bound by memory, but
+// the next variant may have more.
+bool pairs_pay(const PairedTier& tier, const Packing& packing, const Request& request) {
   constexpr int64_t kLeastRows = 6;
-  const std::optional<int64_t> results = product(result).constant();
+  const std::optional<int64_t> results =
+      product(request.graph.type(request.node.outputs[0]).shape).constant();
+  const bool few_rows =
+      !request.context.is_variant && results && *results / kLeastRows < packing.outputs;
   const int64_t last_chunk = (packing.inputs - 1) % packing.chunk + 1;
-  if (last_chunk * packing.taps < 3 || (results && *results / kLeastRows < packing.outputs)) {
-    return false;
-  }
+  if (last_chunk * packing.taps < 3 || few_rows) return false;
   const int64_t steps = packing.chunk_depth(0) * packing.taps;
   const double vectors =
       2 * static_cast<double>(packing.padded_outputs) / static_cast<double>(packing.panel);
@@ -65,7 +67,7 @@ KernelPtr in_pairs(const std::string& name, const std::optional<Window>& window,
   Packing packing = choose_packing(request.kernels, 1, outputs, inputs, order.stored_taps);
   packing.panel = int64_t{2} * request.kernels.lanes;
   packing.chunk = choose_chunk(inputs, order.stored_taps, tier->chunk_steps);
-  if (!pairs_pay(*tier, packing, request.graph.type(request.node.outputs[0]).shape)) return nullptr;
+  if (!pairs_pay(*tier, packing, request)) return nullptr;
 
   PairedLayer layer{request.kernels, *paired, window, epilogue, packing};
   const Constant& weights = *request.constant(1);
