@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <set>
 
 #include "base/checked.h"
 #include "base/pages.h"
@@ -59,11 +60,20 @@ void NodeKernels::compile_ahead(Graph& graph, FunctionRef<const Backend&(size_t)
   if (stock != nullptr && !stock->empty()) fault_in_for(graph, context, *stock);
   std::vector<std::pair<uint64_t, size_t>> queue;  // The bytes of weights, and the node.
   uint64_t total = 0;
+  // A weight's later readers wait for it to be in the cache, or each thread would pack its own.
+  std::set<uint64_t> claimed;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!has_kernel(graph.nodes[i])) continue;
     uint64_t bytes = 0;
-    for (const ValueId id : graph.nodes[i].inputs) bytes += constant_bytes(graph[id]);
-    if (bytes > kMostLoneBytes) continue;
+    bool waits = false;
+    for (const ValueId id : graph.nodes[i].inputs) {
+      const uint64_t own = constant_bytes(graph[id]);
+      bytes += own;
+      if (own >= os::kLeastPiece && !claimed.insert(graph[id].constant->fingerprint()).second) {
+        waits = true;
+      }
+    }
+    if (waits || bytes > kMostLoneBytes) continue;
     queue.emplace_back(bytes, i);
     total += bytes;
   }
