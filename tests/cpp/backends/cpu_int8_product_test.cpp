@@ -287,8 +287,41 @@ TEST_P(CpuInteger, WinogradHoldsTheLargestSums) {
            constant(random_.tensor(DType::kI8, {64, inputs, 3, 3}, weight, weight)), unit,
            constant(ints(one, {5}, DType::kI8)), unit, constant(ints(one, {zero}, DType::kI8)),
            unit, constant(ints(one, {0}, DType::kI32))}};
-      EXPECT_TRUE(patches.takes(each) || inputs % 32 != 0) << inputs;
+      // With VNNI, segments do not pay at this size.
+      const bool has_vnni = GetParam().tier == Isa::kAvxVnni || GetParam().tier == Isa::kAvx512Vnni;
+      EXPECT_TRUE(patches.takes(each) || inputs % 32 != 0 || has_vnni) << inputs;
       check(each.op, each.operands, identical, patches.direct(each));
+    }
+  }
+}
+
+// Inputs that are nearly all small take another way than those of the full range.
+TEST_P(CpuInteger, WeightsOfSevenBitsGiveTheSameResults) {
+  const Backend& tier = cpu_backend(GetParam());
+  const Adjusted plain(tier, {kWinogradOptimization, kSevenBitsOptimization});
+  const auto change_bytes = [](const Tensor& bytes, const std::function<int(int)>& change) {
+    const int flip = bytes.dtype() == DType::kU8 ? 0 : 0x80;
+    auto* each = static_cast<uint8_t*>(static_cast<void*>(bytes.data()));
+    for (int64_t i = 0; i < bytes.count(); ++i) {
+      each[i] = static_cast<uint8_t>(change(each[i] ^ flip) ^ flip);
+    }
+  };
+  ByteProducts products(random_);
+  for (const ByteProduct& layer :
+       {byte_conv(square(1, 1), {1, 9, 11}, 300, 41), byte_conv(square(3, 2), {2, 7, 6}, 21, 56),
+        byte_conv(square(1, 1), {1, 1, 1}, 70, 41), byte_conv(square(3, 1), {1, 12, 13}, 64, 48)}) {
+    for (const bool small : {false, true}) {
+      const Case each = products.vary(layer);
+      change_bytes(each.operands[1].tensor, [](int byte) { return byte / 2 + 64; });
+      change_bytes(each.operands[0].tensor,
+                   [&](int byte) { return small && !random_.chance(0.02) ? byte / 8 : byte; });
+      const Program program = one_node(each.op, each.operands);
+      Team team(1);
+      WeightCache cache;
+      const auto kernel = tier.compile(program.graph, program.graph.nodes.at(0), {cache, team});
+      EXPECT_EQ(kernel->name().ends_with("7-bit"), GetParam().tier == Isa::kAvx2) << kernel->name();
+      check(each.op, each.operands, each.agrees,
+            interpret(program.graph, program.inputs, plain)[0]);
     }
   }
 }

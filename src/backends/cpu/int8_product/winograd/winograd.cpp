@@ -82,6 +82,7 @@ std::optional<PatchLayer> patch_layer(const QuantizedNode& node, const Request& 
   layer.heaviest_column = layout.depth() * layer.largest_weight;
   if (layer.heaviest_column >= plan->form->weight_limit()) {
     layer.heaviest_column = heaviest_column(layer.patches, panels, request.context.team);
+    if (!plan_patches(layer, geometry, 1)) return std::nullopt;  // Segments cost more.
   }
   return layer;
 }
