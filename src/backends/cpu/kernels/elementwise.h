@@ -68,15 +68,15 @@ TWITE_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
   return clamp(fma(alpha, x, beta), zero(), splat(1));
 }
 
-#define TWITE_MAP(loop, name, expression)                            \
-  {                                                                  \
-    struct Function {                                                \
-      TWITE_INLINE Vec operator()(Vec x, [[maybe_unused]] Vec alpha, \
-                                  [[maybe_unused]] Vec beta) const { \
-        return expression;                                           \
-      }                                                              \
-    };                                                               \
-    table.unary[static_cast<int>(UnaryFn::name)] = loop<Function>;   \
+#define TWITE_MAP(loop, name, expression)                                                      \
+  {                                                                                            \
+    struct Function {                                                                          \
+      TWITE_INLINE Vec operator()(Vec x, [[maybe_unused]] Vec alpha,                           \
+                                  [[maybe_unused]] Vec beta) const {                           \
+        return expression;                                                                     \
+      }                                                                                        \
+    };                                                                                         \
+    table.unary[static_cast<int>(UnaryFn::name)] = loop<Function>; /* NOLINT(*-parentheses) */ \
   }
 
 #define TWITE_UNARY(name, expression) TWITE_MAP(map, name, expression)
