@@ -21,7 +21,7 @@ T get(const void* data, int64_t index) {
 
 template <class T, class From>
 void put(void* data, int64_t index, From from) {
-  const T value = static_cast<T>(from);
+  const T value = static_cast<T>(from);  // NOLINT(*-signed-char-misuse): an int8 is a number.
   std::memcpy(static_cast<std::byte*>(data) + (index * int64_t{sizeof(T)}), &value, sizeof(T));
 }
 
