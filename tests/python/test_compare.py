@@ -158,8 +158,10 @@ def test_a_precision_has_figures_just_where_the_processor_has_it(bench):
     weights = {"w": np.random.default_rng(0).standard_normal((64, 32), np.float32)}
     nodes, path = [node("MatMul", ["x", "w"], ["y"])], bench.folder / "wide.onnx"
     onnx.save(make_model(nodes, [value("x", (4, 64))], [value("y", (4, 32))], weights), path)
-    for cell in bench.cells("--runtimes", "twite", "--precisions", "f16", "bf16", models=[path]):
-        if twite.load(path, precision=cell["precision"]).placement.fallback:
+    lacks = {each: twite.load(path, precision=each).placement.fallback for each in ("f16", "bf16")}
+    arguments = "--runtimes", "twite", "--precisions", *lacks
+    for cell in bench.cells(*arguments, models=[path], status=int(all(lacks.values()))):
+        if lacks[cell["precision"]]:
             assert cell["reason"] == "no such processor"
         else:
             assert 1e-5 < cell["figures"]["error"] < 0.02

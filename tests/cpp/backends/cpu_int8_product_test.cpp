@@ -312,7 +312,10 @@ TEST_P(CpuInteger, WeightsOfSevenBitsGiveTheSameResults) {
         byte_conv(square(1, 1), {1, 1, 1}, 70, 41), byte_conv(square(3, 1), {1, 12, 13}, 64, 48)}) {
     for (const bool small : {false, true}) {
       const Case each = products.vary(layer);
-      change_bytes(each.operands[1].tensor, [](int byte) { return byte / 2 + 64; });
+      const size_t weight_zeros = std::get<op::Quantized>(each.op).operands.size() + 3;
+      for (const size_t operand : {size_t{1}, weight_zeros}) {
+        change_bytes(each.operands[operand].tensor, [](int byte) { return byte / 2 + 64; });
+      }
       change_bytes(each.operands[0].tensor,
                    [&](int byte) { return small && !random_.chance(0.02) ? byte / 8 : byte; });
       const Program program = one_node(each.op, each.operands);
