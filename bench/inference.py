@@ -63,7 +63,9 @@ def suite(settings: Settings) -> None:
 def others(settings: Settings) -> None:
     from twite.compare.suite import OTHERS
 
-    results = measure(settings, "others", "--models", *OTHERS, "--runtimes", "twite", *RIVALS)
+    # ExecuTorch has LiteRT's kernels, and takes longest to convert to.
+    peers = [name for name in RIVALS if name != "executorch"]
+    results = measure(settings, "others", "--models", *OTHERS, "--runtimes", "twite", *peers)
     print_ratios("Networks outside the suite, in float32", results, ["f32"])
 
 

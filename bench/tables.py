@@ -35,7 +35,8 @@ def print_ratios(title: str, results: "Results", precisions: Iterable[str]) -> N
 
     results = replace(results, cells=[c for c in results.cells if c.precision in precisions])
     peers = _peers(results)
-    best = ["The best"] * set(RIVALS).issubset(peers)
+    rivals = [name for name in RIVALS if name in peers]
+    best = ["The best"] * (len(rivals) > 1)
     several = len({cell.precision for cell in results.cells}) > 1
     print_head(title, "Model", "Threads", f"{results.baseline}, ms", *peers, *best)
     for threads in sorted({cell.threads for cell in results.cells}):
@@ -46,7 +47,7 @@ def print_ratios(title: str, results: "Results", precisions: Iterable[str]) -> N
             ratios = [ratio.value if ratio else None for ratio in found.values()]
             reasons = [results.outcomes[cell].reason for cell in cells]
             if best:
-                ratios.append(min((r.value for n in RIVALS if (r := found[n])), default=None))
+                ratios.append(min((r.value for n in rivals if (r := found[n])), default=None))
                 reasons.append(None)
             table.append(ratios)
             own = results.outcomes[first]
