@@ -168,13 +168,13 @@ bool isa_supported(Isa isa) {
 bool adds_beside_multiplies() {
 #if defined(__x86_64__)
   static const bool kPresent = [] {
-    constexpr unsigned kZen3 = 0x19;
+    constexpr unsigned kZen5 = 0x1A;
     unsigned a = 0;
     unsigned b = 0;
     unsigned c = 0;
     unsigned d = 0;
     return __get_cpuid(0, &a, &b, &c, &d) != 0 && b == signature_AMD_ebx &&
-           __get_cpuid(1, &a, &b, &c, &d) != 0 && (a >> 8 & 0xFU) + (a >> 20 & 0xFFU) >= kZen3;
+           __get_cpuid(1, &a, &b, &c, &d) != 0 && (a >> 8 & 0xFU) + (a >> 20 & 0xFFU) >= kZen5;
   }();
   return kPresent;
 #else

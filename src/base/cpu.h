@@ -35,8 +35,8 @@ bool isa_supported(Isa isa);
 // float16 from dotprod on. Each is a feature of its own, which some processors of the tier lack.
 bool has_half_arithmetic(Isa isa);
 
-// Whether a core starts two additions of vectors in each cycle, beside its two multiply-adds. No
-// feature bit tells. AMD's do from Zen 3 on.
+// Whether a core starts two additions of 512 bits in each cycle, beside its two multiply-adds. No
+// feature bit tells. AMD's do from Zen 5 on.
 bool adds_beside_multiplies();
 
 // The widest supported tier, capped by the environment variable TWITE_ISA. A name that is no tier

@@ -202,18 +202,14 @@ class Packer {
 
 int64_t Packing::floats() const { return element_count({groups, inputs, padded_outputs, taps}); }
 
-int64_t choose_chunk(int64_t inputs, int64_t taps, int64_t steps) {
-  const int64_t most = std::max(steps / std::max<int64_t>(taps, 1), 2 * kChunkMultiple);
-  const int64_t chunks = std::max<int64_t>(ceil_div(inputs, most), 1);
-  return std::max(round_up(ceil_div(inputs, chunks), kChunkMultiple), kChunkMultiple);
-}
-
 Packing choose_packing(const Kernels& kernels, int64_t groups, int64_t outputs, int64_t inputs,
                        int64_t taps) {
   Packing packing{groups, outputs, inputs, taps, round_up(outputs, kernels.lanes)};
   packing.panel =
       kernels.lanes * choose_panel_vectors(kernels, packing.padded_outputs / kernels.lanes);
-  packing.chunk = choose_chunk(inputs, taps, kChunkSteps);
+  const int64_t most = std::max(kChunkSteps / std::max<int64_t>(taps, 1), 2 * kChunkMultiple);
+  const int64_t chunks = std::max<int64_t>(ceil_div(inputs, most), 1);
+  packing.chunk = std::max(round_up(ceil_div(inputs, chunks), kChunkMultiple), kChunkMultiple);
   return packing;
 }
 

@@ -34,9 +34,6 @@ struct Packing {
 Packing choose_packing(const Kernels& kernels, int64_t groups, int64_t outputs, int64_t inputs,
                        int64_t taps);
 
-// The inputs in each of nearly equal chunks, of about `steps` at most over all taps.
-int64_t choose_chunk(int64_t inputs, int64_t taps, int64_t steps);
-
 // How the weights lie before packing: [groups * outputs][inputs][stored taps], or with `by_input`
 // [groups * inputs][outputs][stored taps].
 struct WeightOrder {

@@ -1,4 +1,4 @@
-// The paired product, on any core with AVX2 or AVX-512, whether or not it is faster there.
+// The paired product, on any core with AVX-512, whether or not it is faster there.
 #include <cmath>
 
 #include "backends/cpu/cpu.h"
@@ -11,23 +11,19 @@ namespace {
 
 class InPairs final : public Backend {
  public:
-  explicit InPairs(Isa isa) : isa_(isa) {}
-
   const char* name() const override { return "cpu"; }
   bool takes_whole(const Graph& /*graph*/, const Node& /*node*/) const override { return false; }
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
-    return cpu::compile_paired({graph, node, context, cpu::kernels_of(isa_), isa_name(isa_), isa_});
+    return cpu::compile_paired(
+        {graph, node, context, cpu::kernels_of(Isa::kAvx512), "avx512", Isa::kAvx512});
   }
-
- private:
-  Isa isa_;
 };
 
-class Paired : public testing::TestWithParam<Isa> {
+class Paired : public testing::Test {
  protected:
   void SetUp() override {
-    if (!isa_supported(GetParam())) GTEST_SKIP() << "this processor cannot run the tier";
+    if (!isa_supported(Isa::kAvx512)) GTEST_SKIP() << "this processor cannot run the avx512 tier";
   }
 
   bool takes(const Op& op, const std::vector<Operand>& operands) const {
@@ -56,7 +52,7 @@ class Paired : public testing::TestWithParam<Isa> {
   Random random_{5};
 
  private:
-  InPairs pairs_{GetParam()};
+  InPairs pairs_;
 };
 
 // Calls change(row, column, element) for a matrix.
@@ -69,13 +65,10 @@ void change_each(const Tensor& matrix,
 
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(Tiers, Paired, testing::Values(Isa::kAvx2, Isa::kAvx512),
-                         testing::PrintToStringParamName());
-
-TEST_P(Paired, MatMulAtAwkwardSizes) {
-  // Every remainder of a depth by 3 and by 8, around the end of a line; and several chunks.
+TEST_F(Paired, MatMulAtAwkwardSizes) {
+  // Every remainder of a depth by 3, before, at and after the end of a line; and two chunks.
   int64_t rows = 6;
-  for (const int64_t depth : {141, 142, 143, 144, 145, 146, 147, 148, 1031}) {
+  for (const int64_t depth : {141, 142, 143, 144, 145, 146, 147, 1031}) {
     const int64_t columns = random_.integer(200, 260);
     const op::MatMul op{
         false,
@@ -90,7 +83,7 @@ TEST_P(Paired, MatMulAtAwkwardSizes) {
   }
 }
 
-TEST_P(Paired, Convolutions) {
+TEST_F(Paired, Convolutions) {
   const auto check = [&](const Window& window, const Dims& x, int64_t outputs) {
     const Dims weights{outputs, x.back(), window.kernel[0], window.kernel[1]};
     agrees(op::Conv{window, 1, {true}},
@@ -98,12 +91,12 @@ TEST_P(Paired, Convolutions) {
   };
   check(square(1, 1), {1, 17, 9, 130}, 221);
   check(square(1, 2), {2, 5, 6, 128}, 208);
-  check(square(3, 2), {1, 7, 6, 133}, 270);
+  check(square(3, 2), {1, 7, 6, 133}, 170);
   check(square(7, 2), {1, 9, 11, 3}, 300);
 }
 
 // Unscaled, the additions would lose the smaller of each input and its weight.
-TEST_P(Paired, EachResultKeepsItsDigitsWhateverTheScales) {
+TEST_F(Paired, EachResultKeepsItsDigitsWhateverTheScales) {
   const Tensor x = random_.floats({9, 150});
   const Tensor weights = random_.floats({150, 160});
   const Tensor plain = run_op(op::MatMul{}, {x, weights});
@@ -119,7 +112,7 @@ TEST_P(Paired, EachResultKeepsItsDigitsWhateverTheScales) {
   EXPECT_TRUE(near(scaled, plain, 4e-6));
 }
 
-TEST_P(Paired, ZerosStayExactAndNanStaysInItsRow) {
+TEST_F(Paired, ZerosStayExactAndNanStaysInItsRow) {
   const Tensor x = random_.floats({8, 150});
   const Tensor weights = random_.floats({150, 160});
   change_each(weights, [](int64_t k, int64_t c, float& e) { e = k == 7 || c == 33 ? 0 : e; });
@@ -139,7 +132,7 @@ TEST_P(Paired, ZerosStayExactAndNanStaysInItsRow) {
   });
 }
 
-TEST_P(Paired, LeavesSparseWeightsAndWhatItWouldNotSpeedUp) {
+TEST_F(Paired, LeavesSparseWeightsAndWhatItWouldNotSpeedUp) {
   const auto takes_changed = [&](const std::function<void(int64_t, int64_t, float&)>& change) {
     const Tensor weights = random_.floats({150, 160});
     change_each(weights, change);
@@ -156,7 +149,7 @@ TEST_P(Paired, LeavesSparseWeightsAndWhatItWouldNotSpeedUp) {
       takes_changed([](int64_t k, int64_t c, float& e) { e = k + c == 0 ? kInfinity : e; }));
   // An input that half of the results ignore, large weights that would meet, and whole numbers.
   EXPECT_FALSE(takes_changed([](int64_t k, int64_t c, float& e) { e = k == 0 && c < 80 ? 0 : e; }));
-  EXPECT_FALSE(takes_changed([](int64_t k, int64_t c, float& e) { e = k / 6 == c % 25 ? 90 : e; }));
+  EXPECT_FALSE(takes_changed([](int64_t k, int64_t c, float& e) { e = k / 3 == c % 50 ? 90 : e; }));
   EXPECT_FALSE(takes_changed([](int64_t, int64_t, float& e) { e = e < 0 ? -1 : 1; }));
   EXPECT_FALSE(takes(op::MatMul{}, {random_.floats({1, 150}), {random_.floats({150, 160}), true}}));
   EXPECT_FALSE(takes(op::MatMul{}, {random_.floats({8, 150}), {random_.floats({150, 16}), true}}));

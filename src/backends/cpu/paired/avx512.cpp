@@ -2,15 +2,14 @@
 
 // clang-format off
 #include "backends/cpu/kernels/vector_avx512.h"
-#include "backends/cpu/paired/threes.h"
 #include "backends/cpu/paired/balance.h"
+#include "backends/cpu/paired/multiply.h"
 #include "backends/cpu/paired/pixels.h"
 // clang-format on
 
-constinit const twite::cpu::PairedKernels twite::cpu::kAvx512Paired = {
-    avx512::kPairedTile,
-    avx512::balance,
-    avx512::prepare,
-    {avx512::multiply<1>, avx512::multiply<2>}};
+static_assert(twite::cpu::kPairedLanes == twite::cpu::avx512::kLanes);
+
+constinit const twite::cpu::PairedKernels twite::cpu::kAvx512Paired =
+    avx512::with_paired_tiles<kPairedTile>({avx512::balance, avx512::prepare});
 
 #endif

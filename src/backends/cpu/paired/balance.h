@@ -1,11 +1,10 @@
-// Scaling the weights of the paired product, once. Of every kPairedPeriod steps, the first two
-// are a pair.
+// Scaling the weights of the paired product, once.
 #pragma once
 
-#include "backends/cpu/kernels/elementary.h"
+#include "backends/cpu/kernels/vector.h"
 #include "backends/cpu/paired/kernels.h"
 
-namespace twite::cpu::TWITE_TIER {
+namespace twite::cpu::avx512 {
 
 // Sizes below this count as this, so that their reciprocals are finite.
 inline constexpr float kLeastSize = 1e-30F;
@@ -13,45 +12,41 @@ inline constexpr float kLeastSize = 1e-30F;
 // Calls body(column, its first weight, the stride of its steps) for each vector of columns.
 template <class Body>
 TWITE_INLINE void for_weight_columns(float* chunk, size_t steps, size_t columns, const Body& body) {
-  constexpr size_t kPanel = size_t{2} * kLanes;
   const size_t padded = (columns + kLanes - 1) / kLanes * kLanes;
   for (size_t column = 0; column != padded; column += kLanes) {
-    const size_t panel = column / kPanel * kPanel;
-    body(column, chunk + panel * steps + (column - panel), lesser(kPanel, padded - panel));
+    const size_t panel = column / kPairedPanel * kPairedPanel;
+    body(column, chunk + panel * steps + (column - panel), lesser(kPairedPanel, padded - panel));
   }
 }
 
 // The mean over the steps of what `get(k)` gives.
 template <class Get>
 TWITE_INLINE Vec mean_of_steps(size_t steps, const Get& get) {
-  Vec sums[4] = {zero(), zero(), zero(), zero()};
-  size_t k = 0;
-  for (; k + 4 <= steps; k += 4) {
-    TWITE_UNROLL
-    for (size_t i = 0; i != 4; ++i) sums[i] = sums[i] + get(k + i);
+  Vec sums[2] = {zero(), steps % 2 != 0 ? get(steps - 1) : zero()};
+  for (size_t k = 0; k + 2 <= steps; k += 2) {
+    sums[0] = sums[0] + get(k);
+    sums[1] = sums[1] + get(k + 1);
   }
-  for (; k != steps; ++k) sums[0] = sums[0] + get(k);
-  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) * splat(1 / static_cast<float>(steps));
+  return (sums[0] + sums[1]) * splat(1 / static_cast<float>(steps));
 }
 
 TWITE_INLINE Vec inverse_size(Vec size) { return reciprocal(at_least(size, splat(kLeastSize))); }
 
-// Calls take(k, the sum over all columns of term(weights) * factor_of(column)) for each step k.
-template <class Term, class Factor, class Take>
+// Calls take(k, the sum over all columns of term(column, weights)) for each step k.
+template <class Term, class Take>
 TWITE_INLINE void sum_over_columns(float* chunk, size_t steps, size_t columns, const Term& term,
-                                   const Factor& factor_of, const Take& take) {
+                                   const Take& take) {
   constexpr size_t kRun = 128;
   Vec sums[kRun];
   for (size_t first = 0; first < steps; first += kRun) {
     const size_t count = lesser(kRun, steps - first);
     for (size_t k = 0; k != count; ++k) sums[k] = zero();
     for_weight_columns(chunk, steps, columns, [&](size_t column, const float* w, size_t stride) {
-      const Vec factor = factor_of(column);
-      _Pragma("GCC unroll 4") for (size_t k = 0; k != count; ++k) {
-        sums[k] = fma(term(load(w + (first + k) * stride)), factor, sums[k]);
+      for (size_t k = 0; k != count; ++k) {
+        sums[k] = sums[k] + term(column, load(w + (first + k) * stride));
       }
     });
-    for (size_t k = 0; k != count; ++k) take(first + k, sum_of_lanes(sums[k]));
+    for (size_t k = 0; k != count; ++k) take(first + k, _mm512_reduce_add_ps(sums[k].v));
   }
 }
 
@@ -60,18 +55,18 @@ TWITE_INLINE void sum_over_columns(float* chunk, size_t steps, size_t columns, c
 inline bool size_columns(float* chunk, size_t steps, size_t columns, float* inverse_sizes) {
   constexpr float kHeadroom = 1e20F;
   Vec spoiled = zero();
-  bool whole = true;
+  Vec fractions = zero();
   for_weight_columns(chunk, steps, columns, [&](size_t column, const float* w, size_t stride) {
-    const Vec size = mean_of_steps(
-        steps, [&](size_t k) TWITE_INLINE_LAMBDA { return abs(load(w + k * stride)); });
-    for (size_t k = 0; k != steps && whole; ++k) {
-      const Vec weights = load(w + k * stride);
-      whole = sum_of_lanes(abs(weights - round(weights))) == 0;
-    }
+    const Vec size = mean_of_steps(steps, [&](size_t k) {
+      const Vec weight = abs(load(w + k * stride));
+      const Vec fraction{_mm512_reduce_ps(weight.v, _MM_FROUND_TO_ZERO)};
+      fractions = from_bits(bits(fractions) | bits(abs(fraction)));
+      return weight;
+    });
     store(inverse_sizes + column, inverse_size(size));
     spoiled = fma(size * splat(kHeadroom), zero(), spoiled);
   });
-  return sum_of_lanes(spoiled) == 0 && !whole;
+  return _mm512_reduce_add_ps(spoiled.v) == 0 && _mm512_reduce_add_ps(fractions.v) != 0;
 }
 
 // Of balanced weights. A step or a column must be all zeros, or nearly all in use: an input that
@@ -88,41 +83,37 @@ inline size_t balance_columns(float* chunk, size_t steps, size_t live_steps, siz
   constexpr float kMeanOfUnit = 0.8F;  // Of the magnitudes of normal numbers whose squares have 1.
   // Unrelated weights give 0.64. More means that large ones meet, whose product rounds badly.
   constexpr float kMostMeanPair = 2;
-  const size_t pair_count = steps / kPairedPeriod;
-  const float* const of_steps = scales.steps;
+  const size_t third = steps / 3;
   size_t live_columns = 0;
   bool suits = true;
   for_weight_columns(chunk, steps, columns, [&](size_t column, float* w, size_t stride) {
-    const auto weights = [&](size_t k) TWITE_INLINE_LAMBDA { return load(w + k * stride); };
-    const auto scaled = [&](size_t k)
-                            TWITE_INLINE_LAMBDA { return weights(k) * splat(of_steps[k]); };
+    const auto weights = [&](size_t k) { return load(w + k * stride); };
+    const auto scaled = [&](size_t k) { return weights(k) * splat(scales.steps[k]); };
     const Vec size =
-        mean_of_steps(steps, [&](size_t k) TWITE_INLINE_LAMBDA { return abs(scaled(k)); }) *
-        splat(1 / kMeanOfUnit);
+        mean_of_steps(steps, [&](size_t k) { return abs(scaled(k)); }) * splat(1 / kMeanOfUnit);
     const Vec inverse = inverse_size(size);
-    const Vec in_use = mean_of_steps(steps, [&](size_t k) TWITE_INLINE_LAMBDA {
+    const Vec in_use = mean_of_steps(steps, [&](size_t k) {
       const Vec balanced = scaled(k) * inverse;
       store(w + k * stride, balanced);
       return is_in_use(balanced);
     });
     Vec pairs = zero();
-    const Vec mean_pair = mean_of_steps(pair_count, [&](size_t pair) TWITE_INLINE_LAMBDA {
-      const size_t k = kPairedPeriod * pair;
-      pairs = fma(weights(k), weights(k + 1), pairs);
-      return abs(weights(k) * weights(k + 1));
+    const Vec mean_pair = mean_of_steps(third, [&](size_t k) {
+      pairs = fma(weights(3 * k), weights(3 * k + 1), pairs);
+      return abs(weights(3 * k) * weights(3 * k + 1));
     });
-    const Vec live = if_less(zero(), size, splat(1), zero());
+    const __mmask16 live = _mm512_cmp_ps_mask(size.v, zero().v, _CMP_NEQ_UQ);
     store(scales.pair_sums + column, pairs);
-    store(scales.columns + column, live * at_least(size, splat(kLeastSize)));
+    store(scales.columns + column, {_mm512_maskz_max_ps(live, size.v, splat(kLeastSize).v)});
 
-    const auto is_below = [&](Vec a, Vec b, Vec where) {
-      return sum_of_lanes(if_less(a, b, zero(), where)) == 0;
+    const auto is_below = [&](Vec a, Vec b) {
+      return _mm512_mask_cmp_ps_mask(live, a.v, b.v, _CMP_LT_OQ) == live;
     };
     const float live_share = static_cast<float>(live_steps) / static_cast<float>(steps);
-    suits = suits && is_below(splat(kLeastShareInUse * live_share), in_use, live) &&
-            is_below(mean_pair * splat(live_share), splat(kMostMeanPair), live) &&
-            is_below(size, splat(kInfinity), splat(1));
-    live_columns += static_cast<size_t>(sum_of_lanes(live));
+    suits = suits && is_below(splat(kLeastShareInUse * live_share), in_use) &&
+            is_below(mean_pair * splat(live_share), splat(kMostMeanPair)) &&
+            is_below(size, splat(kInfinity));
+    live_columns += static_cast<size_t>(__builtin_popcount(live));
   });
   return suits ? live_columns : 0;
 }
@@ -135,11 +126,11 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   // would be large and round badly for pixels that are all positive.
   size_t live_steps = 0;
   sum_over_columns(
-      chunk, steps, columns, [](Vec weights) { return abs(weights); },
-      [&](size_t column) { return load(scales.columns + column); },
+      chunk, steps, columns,
+      [&](size_t column, Vec weights) { return abs(weights) * load(scales.columns + column); },
       [&](size_t k, float sum) {
         const float size = sum / static_cast<float>(columns);
-        const float sign = k % (2 * kPairedPeriod) == 0 ? -1 : 1;
+        const float sign = k % 6 == 0 ? -1 : 1;
         scales.steps[k] = size == 0 ? 0 : sign / (size < kLeastSize ? kLeastSize : size);
         if (size != 0) ++live_steps;
       });
@@ -148,8 +139,7 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   if (live_columns == 0) return false;
   bool dense = true;
   sum_over_columns(
-      chunk, steps, columns, [](Vec weights) { return is_in_use(weights); },
-      [](size_t /*column*/) { return splat(1); },
+      chunk, steps, columns, [](size_t /*column*/, Vec weights) { return is_in_use(weights); },
       [&](size_t k, float in_use) {
         if (scales.steps[k] == 0) return;
         scales.steps[k] = 1 / scales.steps[k];
@@ -158,4 +148,4 @@ inline bool balance(float* chunk, size_t steps, size_t columns, const PairedScal
   return dense;
 }
 
-}  // namespace twite::cpu::TWITE_TIER
+}  // namespace twite::cpu::avx512

@@ -43,6 +43,7 @@ class PairedStep final : public Step {
  private:
   void run_block(const RunContext& context, int64_t first, int64_t count, int64_t begin,
                  int64_t end, int worker) const;
+  void multiply(PairedProduct args, int64_t vectors, int64_t pixels) const;
   void multiply_lone(const PairedPixels& pixel, int64_t input, int64_t begin, int64_t end,
                      const Destination& destination) const;
 

@@ -8,40 +8,16 @@
 namespace twite::cpu {
 namespace {
 
-// In cycles: so many for a chunk, and so many more for each of its steps.
-struct Cycles {
-  double fixed;
-  double each;
-
-  double of(int64_t steps) const { return fixed + each * static_cast<double>(steps); }
-};
-
-struct PairedTier {
-  const PairedKernels& kernels;
-  int64_t chunk_steps;  // Short tiles need their panel in the level 1 cache.
-  Cycles plain;         // These two are for a pixel and a vector of results.
-  Cycles paired;
-  Cycles preparing;  // For a pixel, and with several taps also:
-  Cycles gathering;
-  double margin;  // For cores that another thread shares.
-};
-
-// The times are from a Zen 3 and a Zen 5.
-std::optional<PairedTier> paired_tier([[maybe_unused]] Isa isa) {
+const PairedKernels* paired_kernels([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-  if (base_tier(isa) == Isa::kAvx2) {
-    return PairedTier{kAvx2Paired, 256, {4.5, 0.52}, {6, 0.435}, {15, 0.7}, {0, 0.6}, 1.04};
-  }
-  if (base_tier(isa) == Isa::kAvx512) {
-    return PairedTier{kAvx512Paired, 1024, {0, 0.53}, {3.3, 0.367}, {35, 0.3}, {0, 0.2}, 1.18};
-  }
+  if (base_tier(isa) == Isa::kAvx512) return &kAvx512Paired;
 #endif
-  return std::nullopt;
+  return nullptr;
 }
 
 // Preparing a pixel must cost less than its results save. Only a few rows are bound by memory, but
 // the next variant may have more.
-bool pairs_pay(const PairedTier& tier, const Packing& packing, const Request& request) {
+bool pairs_pay(const Packing& packing, const Request& request) {
   constexpr int64_t kLeastRows = 6;
   const std::optional<int64_t> results =
       product(request.graph.type(request.node.outputs[0]).shape).constant();
@@ -49,25 +25,23 @@ bool pairs_pay(const PairedTier& tier, const Packing& packing, const Request& re
       !request.context.is_variant && results && *results / kLeastRows < packing.outputs;
   const int64_t last_chunk = (packing.inputs - 1) % packing.chunk + 1;
   if (last_chunk * packing.taps < 3 || few_rows) return false;
-  const int64_t steps = packing.chunk_depth(0) * packing.taps;
-  const double vectors =
-      2 * static_cast<double>(packing.padded_outputs) / static_cast<double>(packing.panel);
-  const double preparing =
-      tier.preparing.of(steps) + (packing.taps > 1 ? tier.gathering.of(steps) : 0);
-  return tier.margin * (vectors * tier.paired.of(steps) + preparing) <
-         vectors * tier.plain.of(steps);
+
+  // Cycles for one pixel and one chunk. The margin is for cores that another thread shares.
+  constexpr double kMargin = 1.18;
+  const auto steps = static_cast<double>(packing.chunk_depth(0) * packing.taps);
+  const double vectors = static_cast<double>(packing.padded_outputs) / kPairedLanes;
+  const double preparing = 35 + steps * (packing.taps == 1 ? 0.3 : 0.5);
+  return kMargin * (1.1 * vectors * (steps / 3 + 3) + preparing) < 1.06 * vectors * steps / 2;
 }
 
 KernelPtr in_pairs(const std::string& name, const std::optional<Window>& window,
                    const Epilogue& epilogue, int64_t outputs, int64_t inputs,
                    const WeightOrder& order, const Request& request) {
-  const std::optional<PairedTier> tier = paired_tier(request.isa);
-  if (!tier || inputs == 0) return nullptr;
-  const PairedKernels* paired = &tier->kernels;
+  const PairedKernels* paired = paired_kernels(request.isa);
+  if (paired == nullptr || inputs == 0) return nullptr;
   Packing packing = choose_packing(request.kernels, 1, outputs, inputs, order.stored_taps);
-  packing.panel = int64_t{2} * request.kernels.lanes;
-  packing.chunk = choose_chunk(inputs, order.stored_taps, tier->chunk_steps);
-  if (!pairs_pay(*tier, packing, request)) return nullptr;
+  packing.panel = kPairedPanel;
+  if (!pairs_pay(packing, request)) return nullptr;
 
   PairedLayer layer{request.kernels, *paired, window, epilogue, packing};
   const Constant& weights = *request.constant(1);
@@ -88,9 +62,8 @@ KernelPtr in_pairs(const std::string& name, const std::optional<Window>& window,
     all[layer.floats() - 1] = balanced ? 1 : 0;
   };
   // Winograd's forms start with minus their terms, and all others with a count.
-  layer.weights = request.context.weights.get(
-      weights, {-1, packing.panel, packing.chunk, order.by_input ? 1 : 0},
-      byte_size(DType::kF32, layer.floats()), fill);
+  layer.weights = request.context.weights.get(weights, {-1, packing.chunk, order.by_input ? 1 : 0},
+                                              byte_size(DType::kF32, layer.floats()), fill);
   if (layer.weights->as<float>()[layer.floats() - 1] == 0) return nullptr;
   return make_kernel<PairedStep>(str("paired ", name, ' ', request.tier), std::move(layer), 1);
 }

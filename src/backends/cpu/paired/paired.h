@@ -10,8 +10,8 @@
 
 namespace twite::cpu {
 
-// Null for any other node, on tiers other than AVX2 and AVX-512, and where pairs would not be
-// faster even on such a core.
+// Null for any other node, without AVX-512, and where pairs would not be faster even on such a
+// core.
 KernelPtr compile_paired(const Request& request);
 
 }  // namespace twite::cpu

@@ -1,10 +1,10 @@
-// Scaling a block's pixels for the paired product. The tier has defined lay_out_pixel().
+// Scaling a block's pixels for the paired product, and laying them out in lines.
 #pragma once
 
 #include "backends/cpu/kernels/vector.h"
 #include "backends/cpu/paired/kernels.h"
 
-namespace twite::cpu::TWITE_TIER {
+namespace twite::cpu::avx512 {
 
 // For a pixel whose squares leave the range of floats. A NaN or an infinity gives NaN.
 [[gnu::noinline]] inline float largest_of_pixel(const float* pixel, const float* step_scales,
@@ -16,7 +16,7 @@ namespace twite::cpu::TWITE_TIER {
     largest = at_least(abs(x), largest);
     spoiled = fma(x, zero(), spoiled);
   });
-  const float most = largest_of_lanes(largest) + sum_of_lanes(spoiled);
+  const float most = _mm512_reduce_max_ps(largest.v) + _mm512_reduce_add_ps(spoiled.v);
   return most > 0 && most < __FLT_MIN__ ? __FLT_MIN__ : most;
 }
 
@@ -30,9 +30,47 @@ TWITE_INLINE float size_of_pixel(const float* pixel, const float* step_scales, s
       squares[v] = fma(x, x, squares[v]);
     }
   });
-  const float sum = sum_of_lanes((squares[0] + squares[1]) + (squares[2] + squares[3]));
+  const float sum = _mm512_reduce_add_ps(((squares[0] + squares[1]) + (squares[2] + squares[3])).v);
   if (sum > 1e-25F && sum < 1e35F) return __builtin_sqrtf(sum * (1 / static_cast<float>(steps)));
   return largest_of_pixel(pixel, step_scales, steps);
+}
+
+// Gives the sum of x y.
+TWITE_INLINE float lay_out_pixel(const float* pixel, const float* step_scales, size_t steps,
+                                 float size, float* line, size_t line_stride) {
+  constexpr uint64_t kEveryThird = 0x249249249249;
+  const Vec inverse = splat(size != 0 ? 1 / size : 0);
+  Vec pairs = zero();
+  // `firsts` has a bit for each x.
+  const auto put_line = [&](const auto& get, uint64_t firsts) TWITE_INLINE_LAMBDA {
+    const Vec x[] = {get(0) * inverse, get(1) * inverse, get(2) * inverse, zero()};
+    TWITE_UNROLL
+    for (int v = 0; v < 3; ++v) {
+      const __m512 next = _mm512_castsi512_ps(
+          _mm512_alignr_epi32(_mm512_castps_si512(x[v + 1].v), _mm512_castps_si512(x[v].v), 1));
+      pairs = pairs +
+              Vec{_mm512_maskz_mul_ps(static_cast<__mmask16>(firsts >> v * kLanes), x[v].v, next)};
+      store(line + v * kLanes, x[v]);
+    }
+  };
+  size_t k = 0;
+  for (; k + kPairedLine <= steps; k += kPairedLine, line += line_stride) {
+    put_line(
+        [&](size_t v) TWITE_INLINE_LAMBDA {
+          return load(pixel + k + v * kLanes) * load(step_scales + k + v * kLanes);
+        },
+        kEveryThird);
+  }
+  if (k != steps) {
+    put_line(
+        [&](size_t v) TWITE_INLINE_LAMBDA {
+          const size_t at = lesser(k + v * kLanes, steps);
+          const Part access{static_cast<int>(lesser(kLanes, steps - at))};
+          return access.get(pixel + at) * access.get(step_scales + at);
+        },
+        kEveryThird & ((uint64_t{1} << (steps - k) / 3 * 3) - 1));
+  }
+  return _mm512_reduce_add_ps(pairs.v);
 }
 
 // A few pixels at a time go through each stage, so that the long waits for their sums overlap.
@@ -40,9 +78,9 @@ inline void prepare(const PairedSource& given, const PairedPixels& into) {
   const PairedSource source = given;  // The stores cannot change a copy.
   const PairedPixels pixels = into;
   const size_t steps = source.taps * source.depth;
-  for (size_t first = 0; first < pixels.count; first += kMaxPairedTile) {
-    const size_t count = lesser(kMaxPairedTile, pixels.count - first);
-    const float* rows[kMaxPairedTile];
+  for (size_t first = 0; first < source.pixels; first += kPairedTile) {
+    const size_t count = lesser(kPairedTile, source.pixels - first);
+    const float* rows[kPairedTile];
     for (size_t p = 0; p != count; ++p) {
       rows[p] =
           source.taps == 1 ? source.table[first + p] + source.offset : source.room + p * steps;
@@ -58,11 +96,11 @@ inline void prepare(const PairedSource& given, const PairedPixels& into) {
       pixels.scales[first + p] = size_of_pixel(rows[p], source.step_scales, steps);
     }
     for (size_t p = first; p != first + count; ++p) {
-      const Vec inverse = splat(pixels.scales[p] != 0 ? 1 / pixels.scales[p] : 0);
       pixels.pair_sums[p] =
-          lay_out_pixel(rows[p - first], source.step_scales, steps, inverse, pixels, p);
+          lay_out_pixel(rows[p - first], source.step_scales, steps, pixels.scales[p],
+                        pixels.lines + p * kPairedLine, pixels.line_stride);
     }
   }
 }
 
-}  // namespace twite::cpu::TWITE_TIER
+}  // namespace twite::cpu::avx512
