@@ -35,7 +35,7 @@ NETWORKS: dict[str, tuple[Callable[[], Any], tuple[int, ...], int]] = {
     "784-256-128-10": (lambda: perceptron(784, 256, 128, 10), (128, 784), 10),
     "lenet5": (lenet, (64, 1, 28, 28), 10),
     "mobilenet_v2": (torchvision.models.mobilenet_v2, (8, 3, 224, 224), 1000),
-    "resnet18": (torchvision.models.resnet18, (8, 3, 224, 224), 1000),
+    "resnet18": (torchvision.models.resnet18, (4, 3, 224, 224), 1000),
 }
 
 
