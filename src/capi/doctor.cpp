@@ -8,7 +8,7 @@
 using namespace twite;
 using namespace twite::capi;
 
-static_assert(static_cast<int>(checkup::Health::kFails) == TWITE_BACKEND_FAILS);
+static_assert(static_cast<int>(checkup::Health::kFails) == TWITE_HEALTH_FAILS);
 
 struct twite_diagnosis {
   explicit twite_diagnosis(const ModelOptions& options)

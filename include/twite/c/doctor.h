@@ -13,9 +13,9 @@ extern "C" {
 
 typedef int32_t twite_backend_health;
 enum {
-  TWITE_BACKEND_WORKS = 0,  /* It ran a small graph, and gave the known values. */
-  TWITE_BACKEND_ABSENT = 1, /* The build or the device lacks it. */
-  TWITE_BACKEND_FAILS = 2   /* It is there, but stopped with an error or gave other values. */
+  TWITE_HEALTH_WORKS = 0,  /* It ran a small graph, and gave the known values. */
+  TWITE_HEALTH_ABSENT = 1, /* The build or the device lacks it. */
+  TWITE_HEALTH_FAILS = 2   /* It is there, but stopped with an error or gave other values. */
 };
 
 /* "works", "absent", "fails" or "unknown". Never NULL. */

@@ -15,9 +15,9 @@ namespace twite {
 inline namespace v1 {
 
 enum class BackendHealth : twite_backend_health {
-  kWorks = TWITE_BACKEND_WORKS,
-  kAbsent = TWITE_BACKEND_ABSENT,
-  kFails = TWITE_BACKEND_FAILS,
+  kWorks = TWITE_HEALTH_WORKS,
+  kAbsent = TWITE_HEALTH_ABSENT,
+  kFails = TWITE_HEALTH_FAILS,
 };
 
 inline const char* name_of(BackendHealth health) {
