@@ -1,4 +1,4 @@
-// Benchmark.
+// BenchmarkBuilder.
 #include <span>
 
 #include "message.h"
@@ -39,7 +39,8 @@ void add_readings(Message& message, const twite_benchmark_readings* all) {
 
 }  // namespace
 
-TWITE_JNI(jlong, Benchmark, create)(JNIEnv* env, jclass, jobjectArray settings, jlong token) {
+TWITE_JNI(jlong, BenchmarkBuilder, create)(JNIEnv* env, jclass, jobjectArray settings,
+                                           jlong token) {
   return guard(env, [&] {
     auto held = std::make_unique<BenchmarkCall>();
     const auto options = own(twite_benchmark_options_create, twite_benchmark_options_destroy);
@@ -53,18 +54,18 @@ TWITE_JNI(jlong, Benchmark, create)(JNIEnv* env, jclass, jobjectArray settings, 
   });
 }
 
-TWITE_JNI(void, Benchmark, destroy)(JNIEnv*, jclass, jlong held) {
+TWITE_JNI(void, BenchmarkBuilder, destroy)(JNIEnv*, jclass, jlong held) {
   delete static_cast<BenchmarkCall*>(from(held));
 }
 
-TWITE_JNI(void, Benchmark, endLoad)(JNIEnv* env, jclass, jlong held) {
+TWITE_JNI(void, BenchmarkBuilder, endLoad)(JNIEnv* env, jclass, jlong held) {
   guard(env, [&] {
     check(twite_benchmark_end_load(static_cast<BenchmarkCall*>(from(held))->benchmark.get()));
   });
 }
 
 // It times the trainer, if there is one. The message ends with the addresses of the two reports.
-TWITE_JNI(jbyteArray, Benchmark, measure)
+TWITE_JNI(jbyteArray, BenchmarkBuilder, measure)
 (JNIEnv* env, jclass, jlong address, jlong model, jlong trainer, jlong inputs, jlong targets,
  jdoubleArray numbers, jobject stops) {
   return guard(env, [&] {

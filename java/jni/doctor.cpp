@@ -18,10 +18,8 @@ TWITE_JNI(jbyteArray, Diagnosis, describe)(JNIEnv* env, jclass, jdouble seconds)
     Message message;
     message.add(info->ok).add(info->text).add(info->platform).add(info->system);
     message.add(info->page_bytes).add(info->isa).add(info->isa_cap);
-    message.add(info->big_cores).add(info->little_cores).add(info->cpu_feature_count);
-    for (const char* name : std::span(info->cpu_features, info->cpu_feature_count)) {
-      message.add(name);
-    }
+    message.add(info->big_cores).add(info->little_cores);
+    message.add(info->cpu_features, info->cpu_feature_count);
     message.add(info->left_out_count);
     for (const twite_left_out_part* part : std::span(info->left_out, info->left_out_count)) {
       message.add(part->name).add(part->reason);

@@ -10,7 +10,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.OptionalDouble;
 import java.util.OptionalLong;
-import java.util.function.BooleanSupplier;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,18 +37,20 @@ public final class Benchmark {
     Trainer create(Model model);
   }
 
-  /** Hears how the timed runs go, on the thread that runs them. */
-  public interface Callback {
-    /** Returns whether to go on. What it throws comes out of the benchmark. */
-    boolean onWindow(Window window);
-  }
-
-  /** A stretch of the runs: half a second, or a thirtieth of a longer duration. It is immutable. */
+  /**
+   * A stretch of the runs: half a second, or a thirtieth of a longer duration. Its numbers never
+   * change, so a callback may hand it to another thread.
+   */
   public static final class Window {
-    private final double[] numbers;
+    /** The numbers that java/jni/benchmark.cpp reports, in the order of the getters below. */
+    static final int NUMBERS = 5;
 
-    Window(double[] numbers) {
+    private final double[] numbers;
+    private final AtomicBoolean stopped;
+
+    Window(double[] numbers, AtomicBoolean stopped) {
       this.numbers = numbers.clone();
+      this.stopped = stopped;
     }
 
     /** Returns when it began, from the first timed run. */
@@ -74,6 +76,14 @@ public final class Benchmark {
     /** Returns the degrees Celsius of the processor's hottest sensor, if the system tells. */
     public OptionalDouble getTemperature() {
       return ifKnown(numbers[4]);
+    }
+
+    /**
+     * Makes the benchmark return what it has, once the callback has returned. From another thread,
+     * it ends after the window that is running.
+     */
+    public void stop() {
+      stopped.set(true);
     }
   }
 
@@ -136,7 +146,7 @@ public final class Benchmark {
   private final Report placement;
   private final @Nullable Report profile;
 
-  private Benchmark(Message message, List<Window> windows) {
+  Benchmark(Message message, List<Window> windows) {
     this.windows = windows;
     load = message.nextDouble();
     firstRun = message.nextDouble();
@@ -196,62 +206,6 @@ public final class Benchmark {
   public static BenchmarkBuilder builder(Model model) {
     Objects.requireNonNull(model, "model");
     return new BenchmarkBuilder(() -> model, false);
-  }
-
-  static Benchmark take(BenchmarkBuilder options, @Nullable CancellationToken token)
-      throws IOException {
-    TrainerFactory trainers = options.trainers;
-    Model model = null;
-    Trainer trainer = null;
-    long benchmark = 0;
-    try (Call call = Call.begin(token)) {
-      benchmark = create(Setting.flatten(options.settings.values()), call.token());
-      model = Objects.requireNonNull(options.loader.load(), "the loader's model");
-      if (trainers != null) {
-        trainer = Objects.requireNonNull(trainers.create(model), "the factory's trainer");
-      }
-      if (options.loads) {
-        endLoad(benchmark);
-      }
-      call.resume();
-      return timeRuns(options, call, benchmark, model, trainer);
-    } finally {
-      if (benchmark != 0) {
-        destroy(benchmark);
-      }
-      if (trainer != null) {
-        trainer.close();
-      }
-      if (model != null && options.loads) {
-        model.close();
-      }
-    }
-  }
-
-  private static Benchmark timeRuns(
-      BenchmarkBuilder options, Call call, long benchmark, Model model, @Nullable Trainer trainer) {
-    Callback callback = options.callback;
-    Tensor targets = options.targets;
-    List<Window> windows = new ArrayList<>();
-    double[] numbers = new double[5];
-    BooleanSupplier stops =
-        () -> {
-          Window window = new Window(numbers);
-          windows.add(window);
-          boolean goesOn = callback == null || callback.onWindow(window);
-          call.resume();
-          return !goesOn;
-        };
-    byte[] result =
-        measure(
-            benchmark,
-            call.hold(model.handle),
-            trainer == null ? 0 : call.hold(trainer.handle),
-            call.inputs().set(options.inputs, model.getInputs()),
-            targets == null ? 0 : call.targets().set(targets, Collections.emptyList()),
-            numbers,
-            stops);
-    return new Benchmark(new Message(result), windows);
   }
 
   /** Returns the time to load the model and make any trainer, unless it was loaded already. */
@@ -392,19 +346,4 @@ public final class Benchmark {
   private static OptionalDouble ifKnown(double figure) {
     return Double.isNaN(figure) ? OptionalDouble.empty() : OptionalDouble.of(figure);
   }
-
-  private static native long create(Object[] settings, long token);
-
-  private static native void destroy(long benchmark);
-
-  private static native void endLoad(long benchmark);
-
-  private static native byte[] measure(
-      long benchmark,
-      long model,
-      long trainer,
-      long inputs,
-      long targets,
-      double[] numbers,
-      BooleanSupplier stops);
 }

@@ -1,10 +1,16 @@
 package dev.twite;
 
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,13 +22,13 @@ import org.jspecify.annotations.Nullable;
  * run it, as long as none changes it, but they then slow each other.
  */
 public final class BenchmarkBuilder {
-  final Benchmark.Loader loader;
-  final boolean loads; // Or else the loader only hands over the caller's model.
-  final Map<String, Setting> settings = new LinkedHashMap<>();
-  Inputs inputs = new Inputs();
-  @Nullable Tensor targets;
-  Benchmark.@Nullable TrainerFactory trainers;
-  Benchmark.@Nullable Callback callback;
+  private final Benchmark.Loader loader;
+  private final boolean loads; // Or else the loader only hands over the caller's model.
+  private final Map<String, Setting> settings = new LinkedHashMap<>();
+  private Inputs inputs = new Inputs();
+  private @Nullable Tensor targets;
+  private Benchmark.@Nullable TrainerFactory trainers;
+  private @Nullable Consumer<? super Benchmark.Window> callback;
 
   BenchmarkBuilder(Benchmark.Loader loader, boolean loads) {
     this.loader = Objects.requireNonNull(loader, "loader");
@@ -89,8 +95,11 @@ public final class BenchmarkBuilder {
     return this;
   }
 
-  /** Sets what hears of each window as it ends, or nothing. */
-  public BenchmarkBuilder callback(Benchmark.@Nullable Callback listener) {
+  /**
+   * Sets what hears of each window as it ends, on the thread that runs, or nothing. It may {@link
+   * Benchmark.Window#stop} the runs. What it throws comes out of the benchmark unchanged.
+   */
+  public BenchmarkBuilder onProgress(@Nullable Consumer<? super Benchmark.Window> listener) {
     callback = listener;
     return this;
   }
@@ -107,11 +116,77 @@ public final class BenchmarkBuilder {
 
   /** Measures, unless a token stops it. The load has the token of its own options. */
   public Benchmark run(@Nullable CancellationToken token) throws IOException {
-    return Benchmark.take(this, token);
+    Model model = null;
+    Trainer trainer = null;
+    long benchmark = 0;
+    try (Call call = Call.begin(token)) {
+      benchmark = create(Setting.flatten(settings.values()), call.token());
+      model = Objects.requireNonNull(loader.load(), "the loader's model");
+      if (trainers != null) {
+        trainer = Objects.requireNonNull(trainers.create(model), "the factory's trainer");
+      }
+      if (loads) {
+        endLoad(benchmark);
+      }
+      call.resume();
+      return timeRuns(call, benchmark, model, trainer);
+    } finally {
+      if (benchmark != 0) {
+        destroy(benchmark);
+      }
+      if (trainer != null) {
+        trainer.close();
+      }
+      if (model != null && loads) {
+        model.close();
+      }
+    }
+  }
+
+  private Benchmark timeRuns(Call call, long benchmark, Model model, @Nullable Trainer trainer) {
+    Consumer<? super Benchmark.Window> listener = callback;
+    List<Benchmark.Window> windows = new ArrayList<>();
+    double[] numbers = new double[Benchmark.Window.NUMBERS];
+    AtomicBoolean stopped = new AtomicBoolean();
+    BooleanSupplier stops =
+        () -> {
+          Benchmark.Window window = new Benchmark.Window(numbers, stopped);
+          windows.add(window);
+          if (listener != null) {
+            listener.accept(window);
+            call.resume();
+          }
+          return stopped.get();
+        };
+    byte[] result =
+        measure(
+            benchmark,
+            call.hold(model.handle),
+            trainer == null ? 0 : call.hold(trainer.handle),
+            call.inputs().set(inputs, model.getInputs()),
+            targets == null ? 0 : call.targets().set(targets, Collections.emptyList()),
+            numbers,
+            stops);
+    return new Benchmark(new Message(result), windows);
   }
 
   private BenchmarkBuilder set(Setting setting) {
     settings.put(setting.name, setting);
     return this;
   }
+
+  private static native long create(Object[] settings, long token);
+
+  private static native void destroy(long benchmark);
+
+  private static native void endLoad(long benchmark);
+
+  private static native byte[] measure(
+      long benchmark,
+      long model,
+      long trainer,
+      long inputs,
+      long targets,
+      double[] numbers,
+      BooleanSupplier stops);
 }

@@ -58,7 +58,7 @@ public final class DiffTensor {
   }
 
   /** Returns the first file's operator that computes it, or "". */
-  public String getOp() {
+  public String getOperator() {
     return op;
   }
 

@@ -19,6 +19,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -29,8 +30,8 @@ class BenchmarkTest {
     return Model.load(TestModels.dense(2, 0.5f).toBytes());
   }
 
-  private static BenchmarkBuilder longRun(Benchmark.Callback callback) {
-    return Benchmark.builder(BenchmarkTest::halfSum).duration(15, SECONDS).callback(callback);
+  private static BenchmarkBuilder longRun(Consumer<Benchmark.Window> callback) {
+    return Benchmark.builder(BenchmarkTest::halfSum).duration(15, SECONDS).onProgress(callback);
   }
 
   @Test
@@ -87,7 +88,8 @@ class BenchmarkTest {
   @Test
   void aCallbackATokenOrAnInterruptEndsIt() throws IOException {
     List<Benchmark.Window> heard = new ArrayList<>();
-    assertEquals(heard, longRun(window -> !heard.add(window)).run().getWindows());
+    Consumer<Benchmark.Window> hear = heard::add;
+    assertEquals(heard, longRun(hear.andThen(Benchmark.Window::stop)).run().getWindows());
     assertEquals(1, heard.size());
 
     RuntimeException thrown = new RuntimeException();
@@ -99,14 +101,9 @@ class BenchmarkTest {
     assertSame(thrown, assertThrows(RuntimeException.class, throwing::run));
 
     CancellationToken token = new CancellationToken();
-    assertFails(CANCELLED, () -> longRun(window -> goOnAfter(token::cancel)).run(token));
-    assertFails(CANCELLED, longRun(window -> goOnAfter(Thread.currentThread()::interrupt))::run);
+    assertFails(CANCELLED, () -> longRun(window -> token.cancel()).run(token));
+    assertFails(CANCELLED, longRun(window -> Thread.currentThread().interrupt())::run);
     assertTrue(Thread.interrupted());
-  }
-
-  private static boolean goOnAfter(Runnable action) {
-    action.run();
-    return true;
   }
 
   @Test
