@@ -9,7 +9,7 @@ import twite
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-SAVED = Path(__file__).parent / "saved_agents"
+SAVED = Path(__file__).parents[1] / "stored/agents/1"
 QUICK = {"batch_size": 8, "warmup_steps": 20, "replay_capacity": 70, "seed": 2**64 - 1}
 
 
@@ -76,7 +76,7 @@ def test_without_its_replay_it_acts_the_same_and_warms_up_again(tmp_path):
 @pytest.mark.parametrize("name", ["tabular", "dqn", "dqn_on_model"])
 def test_files_of_the_first_version_open(name):
     """Each was taught that in state i of 2, action i is worth 1 and the other nothing."""
-    agent = twite.Agent.load(SAVED / f"{name}-1.safetensors")
+    agent = twite.Agent.load(SAVED / f"{name}.safetensors")
     assert agent.steps == 600
     for _ in range(2):
         values = [agent.q_values(state) for state in range(2)]

@@ -90,7 +90,7 @@ def test_a_checkpoint_of_the_first_format_opens():
         return twite.Trainer(perceptron(), optimizer=twite.Adam(0.05), accumulation=2)
 
     restored, trained = make(), make()
-    restored.restore(Path(__file__).parent / "files/trainer_format_1.safetensors")
+    restored.restore(Path(__file__).parents[1] / "stored/checkpoints/1/adam.safetensors")
     assert restored.steps == 3
     for trainer, steps in ((restored, 3), (trained, 6)):
         for _ in range(steps):

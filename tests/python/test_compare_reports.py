@@ -18,7 +18,7 @@ from twite.compare.results import Cell, Outcome, Reason, Results, UsageError
 
 from compare_samples import NAMES, figures, make_results, named, typical
 
-STORED = Path(__file__).parent / "files/compare_results_1.json"
+STORED = Path(__file__).parents[1] / "stored/comparisons/1/results.json"
 CRASH = Outcome(reason=Reason.CRASHED, detail="SIGSEGV")
 each_name = pytest.mark.parametrize("name", NAMES, ids=range(len(NAMES)))
 

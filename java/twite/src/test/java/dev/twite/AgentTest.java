@@ -265,7 +265,7 @@ class AgentTest {
   @ParameterizedTest
   @ValueSource(strings = {"tabular", "dqn", "dqn_on_model"})
   void filesOfTheFirstVersionOpen(String name) throws IOException {
-    File file = TestModels.inRoot("tests/python/saved_agents/" + name + "-1.safetensors");
+    File file = TestModels.inRoot("tests/stored/agents/1/" + name + ".safetensors");
     boolean table = name.equals("tabular");
     try (Agent agent = table ? TabularAgent.load(file) : DqnAgent.load(file)) {
       assertEquals(600, agent.getSteps());

@@ -181,7 +181,7 @@ class TrainerTest {
 
   @Test
   void aCheckpointOfTheFirstFormatOpens() throws IOException {
-    File file = TestModels.inRoot("tests/python/files/trainer_format_1.safetensors");
+    File file = TestModels.inRoot("tests/stored/checkpoints/1/adam.safetensors");
     Lessons.Saved saved = new Lessons.Saved(file);
     try (Model model = perceptron();
         Trainer trainer = Trainer.builder(model).accumulation(2).build()) {
