@@ -20,9 +20,8 @@ Arrays = list[NDArray[Any]]
 class Job:
     cell: Cell
     adapter: str  # twite, onnxruntime, litert, executorch, openvino, ncnn, mnn or pytorch
-    files: tuple[
-        Path, ...
-    ]  # The model in the adapter's format, then those that must lie beside it.
+    # The model in the adapter's format, then those that must lie beside it.
+    files: tuple[Path, ...]
     # By name, in the file's order, types and layout. Empty if they are unknown: use seeded values.
     inputs: dict[str, NDArray[Any]]
     time_limit: float  # Seconds for each of the load and a turn.

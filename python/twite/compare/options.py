@@ -159,6 +159,5 @@ def resolve(options: Sequence[Option], flags: argparse.Namespace, file: Path | N
             if bad := [item for item in given if "=" not in item]:
                 raise UsageError(f"{option.flag}: expected NAME=VALUE, but got {bad[0]!r}")
             given = dict(item.split("=", 1) for item in given)
-        parsed = _parse(option, given, option.flag, Path())
-        values[key] = parsed
+        values[key] = _parse(option, given, option.flag, Path())
     return values | {"where": where, "folders": folders}

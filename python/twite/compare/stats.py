@@ -12,7 +12,6 @@ from statistics import NormalDist, geometric_mean, median
 from .results import Cell, Results
 
 CONFIDENCE = 0.95
-LEAST_ROUNDS = 6  # With fewer, not even the extremes hold the median 95% of the time.
 EXACT_ROUNDS = 50  # Beyond, the exact distribution takes long, and is as good as normal.
 
 
