@@ -1,14 +1,14 @@
 # The entry points; docs/testing.md describes them. Each installs what it needs.
 
-CHECKS := lint tidy vulkan sanitize baseline arm packaging devices
-TASKS := demo build test java java-examples jar aar static-tools java-arm64 x86_64 slow tsan fuzz windows robolectric browser bench format operators $(CHECKS)
+CHECKS := lint interfaces tidy vulkan sanitize baseline arm packaging devices
+TASKS := demo build test java java-examples jar aar static-tools java-arm64 x86_64 slow tsan fuzz windows robolectric browser bench format operators record $(CHECKS)
 
 .PHONY: help check check-all clean $(TASKS)
 .NOTPARALLEL:
 
 help:
 	@echo "targets: demo test check check-all fuzz bench jar aar static-tools"
-	@echo "parts:   build java java-examples $(CHECKS) tsan slow java-arm64 x86_64 windows robolectric browser format operators clean"
+	@echo "parts:   build java java-examples $(CHECKS) tsan slow java-arm64 x86_64 windows robolectric browser format operators record clean"
 
 check: $(CHECKS)
 
