@@ -38,19 +38,26 @@ def write(data):
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
 # One node, named "x", whose operator is Placeholder.
 GRAPH_DEF = b"\x0a\x10\x0a\x01x\x12\x0bPlaceholder"
+# How to make each, and its message: what it is, and then the way out.
 BAD_FILES = {
     "missing": (lambda path: None, "no such file|not exist|not found"),
     "folder": (lambda path: path.mkdir(), "folder|directory"),
-    "empty": (write(b""), "empty"),
-    "truncated": (write_truncated, "truncated|cut short"),
-    "lfs": (write(LFS), "git lfs"),
-    "web page": (write(b"<!DOCTYPE html>\n<html><body>Not found</body></html>"), "web page"),
-    "checkpoint": (write_zip("net/data.pkl", "net/version"), "checkpoint"),
-    "torchscript": (write_zip("n/data.pkl", "n/constants.pkl", "n/code/a.py"), "torchscript"),
-    "keras": (write_zip("metadata.json", "config.json", "model.weights.h5"), "keras"),
-    "tensorflow": (write(GRAPH_DEF), "tensorflow graph"),
-    "gguf": (write(b"GGUF\x03\0\0\0" + bytes(64)), "gguf"),
-    "photo": (write(b"\xff\xd8\xff\xe0\0\x10JFIF\0" + bytes(64)), "jpeg|not a model"),
+    "empty": (write(b""), "empty.*again"),
+    "truncated": (write_truncated, "truncated.*again"),
+    "lfs": (write(LFS), "git lfs pointer.*git lfs pull"),
+    "web page": (
+        write(b"<!DOCTYPE html>\n<html><body>Not found</body></html>"),
+        "web page.*download",
+    ),
+    "checkpoint": (write_zip("net/data.pkl", "net/version"), "checkpoint.*torch.export"),
+    "torchscript": (
+        write_zip("n/data.pkl", "n/constants.pkl", "n/code/a.py"),
+        "torchscript.*torch.jit.load",
+    ),
+    "keras": (write_zip("metadata.json", "config.json", "model.weights.h5"), "keras.*model.export"),
+    "tensorflow": (write(GRAPH_DEF), "tensorflow graph.*tf2onnx"),
+    "gguf": (write(b"GGUF\x03\0\0\0" + bytes(64)), "gguf.*llama.cpp"),
+    "photo": (write(b"\xff\xd8\xff\xe0\0\x10JFIF\0" + bytes(64)), "image.*as an input"),
 }
 
 
@@ -63,7 +70,7 @@ def test_a_bad_file_is_told_for_what_it_is(kind, tmp_path, shell):
         twite.load(path)
     message = str(caught.value)
     assert str(path) in message
-    assert re.search(pattern, message.replace(str(path), ""), re.IGNORECASE), message
+    assert re.search(pattern, message.replace(str(path), ""), re.IGNORECASE | re.DOTALL), message
     assert isinstance(caught.value, twite.FileError) == (kind in ("missing", "folder"))
     for command in ("run", "inspect"):
         result = shell(command, path, status=1)

@@ -65,6 +65,21 @@ def test_only_the_c_library_is_needed(binaries, name):
     assert [each for each in needed if not C_LIBRARY.fullmatch(each)] == []
 
 
+def test_nothing_can_be_downloaded(binaries):
+    for path in binaries.values():
+        called = set(re.findall(r"U (\w+)", output("nm", "-D", "--undefined-only", path)))
+        assert "malloc" in called
+        assert not called & {"socket", "connect", "getaddrinfo", "system", "popen", "execve"}
+    sources = [
+        *ROOT.glob("java/twite/src/main/**/*.java"),
+        *ROOT.glob("java/android/src/**/*.java"),
+    ]
+    java = "".join(path.read_text() for path in sources)
+    # A URL only ever comes from a class loader, for a resource in the JAR.
+    ways = r"\b(?:javax?|android)\.net\.[\w.]+|new URL\b|SocketChannel"
+    assert set(re.findall(ways, java)) == {"java.net.URL"}
+
+
 @pytest.mark.parametrize("name", ["library", "tool", "module"])
 def test_segments_are_aligned_to_16_kb(binaries, name):
     lines = output("readelf", "-lW", binaries[name]).splitlines()
