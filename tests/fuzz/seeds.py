@@ -109,7 +109,7 @@ class Seeds:
         if content.startswith(b"PK") and path.suffix != ".pt2":
             self.keep_archive("arrays" if path.suffix == ".npz" else "doctor", content)
         if path.suffix in (".csv", ".tsv", ".txt"):
-            self.keep("csv", content)
+            self.keep("csv", content[:600])
         if path.suffix == ".safetensors" and len(content) > 8:
             self.keep("checkpoints", content)
             self.keep("json", content[8 : 8 + struct.unpack_from("<Q", content)[0]])
@@ -141,9 +141,9 @@ def main(folder):
     python_tests = ROOT / "tests/python"
     tests = [str(path) for name in TESTS.split() for path in python_tests.glob(f"test_{name}.py")]
     with tempfile.TemporaryDirectory() as left:
-        status = pytest.main(["-q", f"--basetemp={left}", "-k", "not reference", *tests], [seeds])
+        status = pytest.main(["-q", f"--basetemp={left}", "-k", "not reference and not damage", *tests], [seeds])
         for path in Path(left).rglob("*"):
-            if path.is_file() and path.stat().st_size <= LARGEST and os.access(path, os.R_OK):
+            if path.is_file() and path.stat().st_size < 1 << 20 and os.access(path, os.R_OK):
                 seeds.keep_file(path)
     cache = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"))
     for path in cache.glob("s*_programs/*.pt2"):
