@@ -54,7 +54,12 @@ NB_MODULE(_native, module) {
   module.def("doctor", &run_doctor, nb::arg("driver_timeout").none());
   module.def("devices", &list_devices);
   module.def("isa", &twite::isa);
-  module.def("set_memory_limit", &twite::set_memory_limit);
+  module.def("set_limit", [](const nb::str& name, uint64_t value) {
+    twite::set_limit(twite::limit_from_name(from_name(name)), value);
+  });
+  module.def("get_limit", [](const nb::str& name) {
+    return twite::get_limit(twite::limit_from_name(from_name(name)));
+  });
   module.def("dtype_codes", &dtype_codes);
   module.def("supported_operators", [](const nb::str& format) {
     return to_tuple(twite::supported_operators(from_name(format)), to_text);

@@ -39,6 +39,24 @@ std::pair<std::string, std::vector<int64_t>> parse_named_shape(const std::string
   return {equals == std::string::npos ? "" : text.substr(0, equals), shape};
 }
 
+uint64_t parse_unsigned(const std::string& text) {
+  uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) throw UsageError("expected a whole number, 0 or more");
+  return number;
+}
+
+void take_limit(const std::string& text) {
+  const size_t equals = text.find('=');
+  try {
+    if (equals == std::string::npos) throw UsageError("expected NAME=N, such as nodes=1000000");
+    set_limit(limit_from_name(text.substr(0, equals)), parse_unsigned(text.substr(equals + 1)));
+  } catch (const std::runtime_error& error) {
+    throw UsageError("--limit " + quote(text) + ": " + error.what());
+  }
+}
+
 }  // namespace
 
 CLI::Option* add_value(CLI::App& command, const std::string& name, const std::string& value_name,
@@ -74,13 +92,7 @@ void add_shapes(CLI::App& command, const std::string& help,
       ->allow_extra_args(false);
 }
 
-uint64_t parse_seed(const std::string& text) {
-  uint64_t seed = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, seed);
-  if (error != std::errc() || stop != end) throw UsageError("expected a whole number, 0 or more");
-  return seed;
-}
+uint64_t parse_seed(const std::string& text) { return parse_unsigned(text); }
 
 int parse_integer(const std::string& text, int least, int most) {
   int value = 0;
@@ -122,6 +134,12 @@ CLI::Option* add_file_options(CLI::App& command, ModelPaths& model, Options& opt
             [&](auto& text) { options.signature = text; });
   add_value(command, "--data-folder", "DIR", "Where external weights are, if not beside the model",
             [&](auto& text) { options.data_folder = text; });
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--limit", [](const auto& texts) { std::ranges::for_each(texts, take_limit); },
+          "Raise or lower a limit, such as memory, nodes or loop_trips")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
   CLI::Option* first =
       command.add_option("MODEL", model.first, "The model's file, or a Caffe2 model's folder");
   const auto take_net = [&](const std::string& path) {

@@ -25,6 +25,7 @@
 #include "c/doctor.h"
 #include "c/export.h"
 #include "c/image.h"
+#include "c/limits.h"
 #include "c/log.h"
 #include "c/model.h"
 #include "c/network.h"

@@ -14,6 +14,7 @@
 #include "cpp/doctor.hpp"
 #include "cpp/export.hpp"
 #include "cpp/image.hpp"
+#include "cpp/limits.hpp"
 #include "cpp/log.hpp"
 #include "cpp/model.hpp"
 #include "cpp/network.hpp"

@@ -38,8 +38,16 @@ TWITE_JNI(jstring, Twite, isa)(JNIEnv* env, jclass) {
   });
 }
 
-TWITE_JNI(void, Twite, limitMemory)(JNIEnv* env, jclass, jlong bytes) {
-  guard(env, [&] { check(twite_set_memory_limit(static_cast<uint64_t>(bytes))); });
+TWITE_JNI(void, Twite, writeLimit)(JNIEnv* env, jclass, jint limit, jlong value) {
+  guard(env, [&] { check(twite_set_limit(limit, static_cast<uint64_t>(value))); });
+}
+
+TWITE_JNI(jlong, Twite, readLimit)(JNIEnv* env, jclass, jint limit) {
+  return guard(env, [&] {
+    uint64_t value = 0;
+    check(twite_get_limit(limit, &value));
+    return static_cast<jlong>(value);
+  });
 }
 
 TWITE_JNI(jbyteArray, Twite, operators)(JNIEnv* env, jclass, jstring format) {

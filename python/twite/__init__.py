@@ -27,7 +27,8 @@ from ._errors import (
     TimedOutError,
     UnsupportedError,
 )
-from ._model import Model, inspect, isa, load, set_memory_limit, supported_operators
+from ._limits import get_limit, set_limit
+from ._model import Model, inspect, isa, load, supported_operators
 from ._network import Network
 from ._optimizers import SGD, Adam, AdamW, CosineSchedule, LinearSchedule, StepSchedule
 from ._progress import Epoch, Evaluation, Progress
@@ -92,10 +93,11 @@ __all__ = [
     "devices",
     "diff",
     "doctor",
+    "get_limit",
     "inspect",
     "isa",
     "load",
     "quantize",
-    "set_memory_limit",
+    "set_limit",
     "supported_operators",
 ]

@@ -44,7 +44,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class LimitExceededError(Error):
-    """A limit on rank, nesting or size was passed."""
+    """A limit was passed, such as one of `set_limit`."""
 
     status = "limit_exceeded"
 

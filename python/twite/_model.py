@@ -306,11 +306,6 @@ def supported_operators(format: str) -> tuple[str, ...]:
     return _native.supported_operators(str(format))
 
 
-def set_memory_limit(limit: int) -> None:
-    """Caps the bytes for weights, arenas and tensors in this process. 0 restores the default."""
-    _native.set_memory_limit(count("the memory limit", limit, 2**64))
-
-
 def _encode(source: Source, second: File | None = None) -> tuple[tuple[bytes, ...], bool]:
     """The paths or the contents of a model's files, and whether they are paths."""
     files: Sequence[object] = [source] if second is None else [source, second]

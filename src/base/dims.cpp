@@ -2,11 +2,13 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace twite {
 
 void fail_rank(size_t rank) {
-  fail(Code::kLimitExceeded, "a tensor has rank ", rank, ", and the limit is ", kMaxRank);
+  fail(Code::kLimitExceeded, "a tensor has rank ", rank, ", which is more than ",
+       limit_on(LimitKind::kRank), how_to_raise(LimitKind::kRank));
 }
 
 int64_t element_count(const Dims& shape) { return element_count(shape, 0, shape.size()); }

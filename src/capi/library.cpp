@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/cpu.h"
+#include "base/limits.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "capi/settings.h"
 #include "formats/model_file.h"
 
@@ -16,6 +16,7 @@ namespace {
 
 static_assert(static_cast<int>(DType::kU4) == TWITE_DTYPE_UINT4);
 static_assert(kDTypeCount == TWITE_DTYPE_UINT4 + 1);
+static_assert(static_cast<int>(LimitKind::kLoopTrips) == TWITE_LIMIT_LOOP_TRIPS);
 static_assert(static_cast<int>(Severity::kOff) == TWITE_LOG_OFF);
 
 DType known_or_unknown(twite_dtype dtype) {
@@ -33,9 +34,18 @@ twite_status twite_get_isa(const char** name) {
   });
 }
 
-twite_status twite_set_memory_limit(uint64_t bytes) {
-  set_memory_limit(bytes);
-  return TWITE_OK;
+twite_status twite_limit_from_name(const char* name, twite_limit* limit) {
+  return guard([&] { need(limit, "limit") = place_of(name, kLimitNames, "limit"); });
+}
+
+twite_status twite_set_limit(twite_limit limit, uint64_t value) {
+  return guard([&] { set_limit(checked_enum<LimitKind>(limit, kLimitNames, "limit"), value); });
+}
+
+twite_status twite_get_limit(twite_limit limit, uint64_t* value) {
+  return guard([&] {
+    need(value, "value") = limit_on(checked_enum<LimitKind>(limit, kLimitNames, "limit"));
+  });
 }
 
 twite_status twite_set_log_level(twite_log_level level) {

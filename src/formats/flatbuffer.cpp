@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace twite::flatbuffer {
 
@@ -104,6 +105,7 @@ Extent Table::extent(int field, size_t element_bytes) const {
 
 std::string Table::text(int field) const {
   const Extent all = extent(field);
+  require_within(LimitKind::kStructureSize, all.size);
   std::string text(checked_cast<size_t>(all.size), '\0');
   if (all.size > 0) bytes_->read(all.offset - bytes_->offset(), text.data(), text.size());
   return text;
@@ -111,6 +113,7 @@ std::string Table::text(int field) const {
 
 std::vector<int64_t> Table::ints(int field, size_t element_bytes) const {
   const Extent all = extent(field, element_bytes);
+  require_within(LimitKind::kStructureSize, all.size / element_bytes * sizeof(int64_t));
   std::vector<int64_t> numbers(checked_cast<size_t>(all.size / element_bytes));
   if (numbers.empty()) return numbers;
   auto* packed = static_cast<char*>(static_cast<void*>(numbers.data()));
@@ -127,6 +130,7 @@ std::vector<int64_t> Table::ints(int field, size_t element_bytes) const {
 
 std::vector<float> Table::floats(int field) const {
   const Extent all = extent(field, sizeof(float));
+  require_within(LimitKind::kStructureSize, all.size);
   std::vector<float> numbers(checked_cast<size_t>(all.size / sizeof(float)));
   if (numbers.empty()) return numbers;
   bytes_->read(all.offset - bytes_->offset(), numbers.data(), static_cast<size_t>(all.size));
@@ -135,6 +139,7 @@ std::vector<float> Table::floats(int field) const {
 
 std::vector<Table> Table::tables(int field) const {
   const Extent all = extent(field, 4);
+  require_within(LimitKind::kStructureSize, all.size / 4 * kTableBytes);
   std::vector<Table> tables;
   for (uint64_t at = 0; at < all.size; at += 4) {
     tables.push_back({bytes_, bytes_->follow(all.offset - bytes_->offset() + at)});

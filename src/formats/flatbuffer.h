@@ -18,6 +18,9 @@ struct Extent {
   uint64_t size = 0;    // In bytes.
 };
 
+// About what an importer makes of one table, for the limit on the size of a file's structure.
+inline constexpr uint64_t kTableBytes = 256;
+
 class Bytes;
 
 // Cheap to copy, and safe to read from many threads. The default one is absent: it has no fields.

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/numerals.h"
 
 namespace twite {
@@ -13,6 +14,7 @@ class Json::Parser {
       : text_(text), cancellation_(cancellation) {}
 
   Json whole() {
+    structure_.add(text_.size());  // For the texts that are copied out of it.
     Json json = value(0);
     skip_space();
     if (at_ != text_.size()) reject();
@@ -21,7 +23,6 @@ class Json::Parser {
 
  private:
   static constexpr int kMaxDepth = 256;
-  static constexpr int kMaxValues = 1 << 23;
 
   [[noreturn]] void reject() const {
     fail(Code::kInvalidModel, "its JSON is damaged at byte ", at_);
@@ -42,10 +43,11 @@ class Json::Parser {
   }
 
   Json value(int depth) {
-    if (depth > kMaxDepth || ++values_ > kMaxValues) {
-      fail(Code::kLimitExceeded, "its JSON is nested too deeply, or too long");
+    if (depth > kMaxDepth) {
+      fail(Code::kLimitExceeded, "its JSON is nested more than ", kMaxDepth, " deep");
     }
-    if (values_ % 4096 == 0) cancellation_.poll();
+    structure_.add(sizeof(Json));
+    if (++values_ % 4096 == 0) cancellation_.poll();
     Json json;
     if (take("\"")) {
       json.kind_ = Kind::kText;
@@ -127,7 +129,8 @@ class Json::Parser {
   std::string_view text_;
   Cancellation cancellation_;
   size_t at_ = 0;
-  int values_ = 0;
+  Tally structure_{LimitKind::kStructureSize};
+  uint64_t values_ = 0;
 };
 
 Json Json::parse(std::string_view text, const Cancellation& cancellation) {

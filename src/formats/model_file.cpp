@@ -1,6 +1,7 @@
 #include "formats/model_file.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/aten/operators.h"
 #include "formats/caffe2/caffe2_file.h"
 #include "formats/caffe2/operators.h"
@@ -23,6 +24,8 @@ std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const std::s
 
 std::unique_ptr<ModelFile> open_model_file(const SourcePtr& source, const DataFiles& data_files,
                                            const Cancellation& cancellation) {
+  in_context([&] { return source->description(); },
+             [&] { require_within(LimitKind::kFileSize, source->size()); });
   switch (recognize(source, cancellation)) {
     case Format::kCaffe2:
       return in_context([&] { return source->description(); },

@@ -12,8 +12,8 @@ namespace {
 
 // Each weight that is skipped moves the window, so a larger one mostly reads weights for nothing.
 constexpr uint64_t kWindowBytes = 16384;
-constexpr int kMaxDepth = 100;                   // As in libprotobuf.
-constexpr int64_t kMaxItems = int64_t{1} << 23;  // A graph of 100,000 nodes has about a million.
+constexpr int kMaxDepth = 128;           // An ONNX subgraph takes three levels.
+constexpr uint64_t kMessageBytes = 192;  // About what a node or an attribute takes once read.
 constexpr uint64_t kMaxField = (1U << 29) - 1;
 
 [[noreturn]] void fail_damaged(uint64_t offset, const char* what) {
@@ -58,12 +58,6 @@ void Stream::read(const Extent& extent, void* target) {
     std::memcpy(target, window_.data() + start, size);
   } else {
     source_->read(extent.offset, target, size);
-  }
-}
-
-void Stream::count_item() {
-  if (++items_ > kMaxItems) {
-    fail(Code::kLimitExceeded, "the file has more than ", kMaxItems, " messages and names");
   }
 }
 
@@ -116,14 +110,14 @@ Extent Message::bytes() const {
 }
 
 std::string Message::text() const {
-  stream_->count_item();
+  stream_->spend(sizeof(std::string) + bytes().size);
   std::string text(checked_cast<size_t>(bytes().size), '\0');
   stream_->read(payload_, text.data());
   return text;
 }
 
 Message Message::message() const {
-  stream_->count_item();
+  stream_->spend(kMessageBytes);
   if (depth_ == kMaxDepth) {
     fail(Code::kLimitExceeded, "messages are nested more than ", kMaxDepth, " deep");
   }
@@ -151,12 +145,14 @@ uint64_t Message::Numbers::take() {
 
 void Message::append_to(std::vector<int64_t>& integers) const {
   for (Numbers list = numbers(WireType::kVarint); !list.done();) {
+    stream_->spend(sizeof(int64_t));
     integers.push_back(static_cast<int64_t>(list.take()));
   }
 }
 
 void Message::append_to(std::vector<float>& reals) const {
   for (Numbers list = numbers(WireType::kFixed32); !list.done();) {
+    stream_->spend(sizeof(float));
     reals.push_back(std::bit_cast<float>(static_cast<uint32_t>(list.take())));
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/cancel.h"
+#include "base/limits.h"
 #include "base/source.h"
 
 namespace twite::protobuf {
@@ -33,8 +34,8 @@ class Stream {
   }
   void read(const Extent& extent, void* target);
 
-  // Two bytes of a file can become a struct of hundreds, so their number is limited.
-  void count_item();
+  // Two bytes of a file can become a struct of hundreds, so what they become is limited.
+  void spend(uint64_t bytes) { structure_.add(bytes); }
 
  private:
   void move_window(uint64_t offset);
@@ -44,7 +45,7 @@ class Stream {
   uint64_t size_;
   uint64_t window_start_ = 0;
   std::vector<uint8_t> window_;
-  int64_t items_ = 0;
+  Tally structure_{LimitKind::kStructureSize};
 };
 
 // A cursor over the fields of one message. A copy goes on from the same place. Damage fails with
@@ -60,6 +61,7 @@ class Message {
   // Moves to the next field, or says that there is none.
   bool next();
   uint32_t field() const { return field_; }
+  int depth() const { return depth_; }  // How many messages enclose this one.
   WireType wire_type() const { return wire_type_; }
 
   // The current field's value. Each fails if the field has another wire type.

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace twite {
 namespace {
 
-constexpr uint64_t kMostZipBytesAtOnce = uint64_t{1} << 28;
 constexpr uint64_t kSeeZip64 = 0xFFFFFFFF;
 
 void require_whole_zip(bool holds) {
@@ -17,8 +18,8 @@ void require_whole_zip(bool holds) {
 
 std::string zip_bytes(const Source& source, uint64_t offset, uint64_t size) {
   require_whole_zip(offset <= source.size() && size <= source.size() - offset);
-  if (size > kMostZipBytesAtOnce) fail(Code::kLimitExceeded, "a part of the archive is too large");
-  std::string bytes(static_cast<size_t>(size), '\0');
+  require_within(LimitKind::kStructureSize, size);
+  std::string bytes(checked_cast<size_t>(size), '\0');
   source.read(offset, bytes.data(), bytes.size());
   return bytes;
 }
@@ -67,12 +68,15 @@ std::string_view zip64_fields(std::string_view extra) {
 Zip::Zip(SourcePtr source) : source_(std::move(source)) {
   uint64_t start = 0;
   const std::string directory = zip_directory(*source_, start);
+  constexpr uint64_t kMemberBytes = 128;
+  Tally structure(LimitKind::kStructureSize);
   for (uint64_t at = 0; at < directory.size();) {
     const std::string_view entry = zip_part(directory, at, 46);
     require_whole_zip(entry.starts_with("PK\1\2"));
     const std::string_view name = zip_part(directory, at + 46, zip_field(entry, 28, 2));
     const std::string_view extra =
         zip_part(directory, at + 46 + name.size(), zip_field(entry, 30, 2));
+    structure.add(kMemberBytes + name.size());
     uint64_t wide = 0;
     const auto number = [&](uint64_t place) {
       const uint64_t value = zip_field(entry, place, 4);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/limits.h"
 #include "graph/infer.h"
 #include "graph/knowledge.h"
 
@@ -76,15 +77,28 @@ Builder::Builder(Builder* parent)
       depth_(parent->depth_ + 1),
       origin_(parent->origin_),
       input_symbols_(parent->input_symbols_) {
-  if (depth_ > kMaxRegionDepth) {
-    fail(Code::kLimitExceeded, "control flow is nested more than ", kMaxRegionDepth, " deep");
-  }
+  const uint64_t most = top().inherited_ ? kMaxRegionDepth : limit_on(LimitKind::kNesting);
+  if (static_cast<uint64_t>(depth_) > most) fail_limit(LimitKind::kNesting);
+  spend(parent->graph_.symbols.size() * sizeof(Symbol) / kBytesLikeANode);
   graph_.symbols = parent->graph_.symbols;
 }
 
 Builder::~Builder() = default;
 
+Builder& Builder::top() {
+  Builder* builder = this;
+  while (builder->parent_ != nullptr) builder = builder->parent_;
+  return *builder;
+}
+
+// A pass works on a graph that has been counted, and goes over its regions many times.
+void Builder::spend(uint64_t nodes) {
+  Builder& all = top();
+  if (!all.inherited_) require_within(LimitKind::kNodes, all.spent_ += nodes);
+}
+
 Size Builder::add_symbol(std::string name, Bounds bounds) {
+  spend(name.size() / kBytesLikeANode);
   graph_.symbols.push_back({static_cast<int>(graph_.symbols.size()), std::move(name), bounds});
   return Size(graph_.symbols.back());
 }
@@ -96,6 +110,8 @@ int Builder::claim_symbols(int first_symbol, int count, Bounds bounds) {
     }
     return first_symbol;
   }
+  // The node ends a stage of the run, and each stage keeps the values of all symbols before it.
+  spend(1 + graph_.symbols.size() * sizeof(int64_t) / kBytesLikeANode);
   const auto first = static_cast<int>(graph_.symbols.size());
   for (int i = 0; i < count; ++i) add_symbol(str("count", first + i - input_symbols_), bounds);
   return first;
@@ -103,6 +119,9 @@ int Builder::claim_symbols(int first_symbol, int count, Bounds bounds) {
 
 Value Builder::add_value(ValueInfo info) {
   check_type(info.type);
+  const size_t rank = info.type.shape.size();
+  if (rank > limit_on(LimitKind::kRank) && !top().inherited_) fail_rank(rank);
+  spend(1 + info.name.size() / kBytesLikeANode);
   make_room_for_one(graph_.values, pinned_, parent_ == nullptr);
   graph_.values.push_back(std::move(info));
   knowledge_.emplace_back();
@@ -176,6 +195,7 @@ void Builder::trace_results(const Node& node) {
 
 std::vector<Value> Builder::append_node(Op&& op, std::vector<ValueId> inputs,
                                         std::vector<Type> types) {
+  spend(inputs.size() / kOperandsLikeANode);
   make_room_for_one(graph_.nodes, pinned_, parent_ == nullptr);
   std::vector<ValueId> outputs;
   std::vector<Value> results;

@@ -53,7 +53,7 @@ class Builder {
  public:
   // The most elements that a tracked tensor, or an input that is asked for as a fact, can have.
   static constexpr int64_t kMaxTracked = 64;
-  static constexpr int kMaxRegionDepth = 32;
+  static constexpr int kMaxRegionDepth = 32;  // The most that the limit on nesting can be.
 
   explicit Builder(Evaluator evaluator = {});
   // For a region of `parent`, which must not be used until this one is finished.
@@ -165,6 +165,8 @@ class Builder {
  private:
   struct Knowledge;
 
+  Builder& top();
+  void spend(uint64_t nodes);
   Value add_value(ValueInfo info);
   void trace_input(size_t index);
   void trace_results(const Node& node);
@@ -181,6 +183,7 @@ class Builder {
   int depth_ = 0;
   bool inherited_ = false;
   bool pinned_ = false;  // By make_room().
+  uint64_t spent_ = 0;   // Of the limit on nodes. The top one counts for its regions too.
   OriginPtr origin_;
   std::vector<Knowledge> knowledge_;  // By value.
   std::unordered_multimap<uint64_t, size_t> checks_by_hash_;

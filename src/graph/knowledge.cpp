@@ -9,6 +9,8 @@
 namespace twite {
 namespace {
 
+constexpr uint64_t kEvaluatedBytesLikeANode = 1024;
+
 [[noreturn]] void fail_on_data(const char* what) {
   fail(Code::kUnsupported, what,
        " depends on the data, and Twite needs it to follow from constants or the inputs' sizes");
@@ -64,6 +66,11 @@ std::optional<Tensor> Builder::try_evaluate(Value value) {
       }
     }
     if (operands.size() < node.inputs.size()) continue;
+    for (const ValueId result : node.outputs) {
+      const Type& type = graph_.type(result);
+      const int64_t count = element_count(constant_dims(type.shape).value_or(Dims()));
+      spend(byte_size(type.dtype, count) / kEvaluatedBytesLikeANode);
+    }
     std::vector<Tensor> results = evaluator_(graph_, node, operands);
     for (size_t i = 0; i < results.size(); ++i) keep(node.outputs[i], std::move(results[i]));
   }

@@ -114,7 +114,11 @@ void ControlState::loop(const Frame& outer, RunState& state) {
     result.side ^= 1;
     return result.prepare(output);
   };
+  if (control_.counted && go_on != 0 && most_trips > 0) {
+    state.trips.require_room(static_cast<uint64_t>(most_trips));
+  }
   for (; trip < most_trips && go_on != 0; ++trip) {
+    state.trips.add(1);
     for (size_t i = 0; i < carried; ++i) operands_[2 + i] = results_[i].data();
     bind_sizes(control_.open_carried, state);
     frames_[0]->run(operands_, sink, state);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "base/limits.h"
 #include "runtime/program.h"
 #include "runtime/report.h"
 #include "runtime/standing_plan.h"
@@ -38,6 +39,8 @@ struct RunState {
   uint64_t multiply_adds = 0;  // So far.
   int culprit =
       Program::kNoInput;  // After a step has failed: the input that its indices came from.
+
+  Tally trips{LimitKind::kLoopTrips};  // One for all loops, so that nested ones cannot multiply.
 
   // Fails with kInvalidInput outside the symbol's bounds.
   void bind_symbol(int id, int64_t value) const;
@@ -122,6 +125,7 @@ class Frame {
   std::vector<uint64_t> changed_at_;  // By value: when its shape last changed.
   std::vector<BoundStage> stages_;
   Arena arena_;
+  size_t arena_needed_ = 0;            // By the stage that needs the most.
   std::vector<const void*> operands_;  // Of the step that is running.
   std::vector<void*> results_;
   std::vector<Dims> shapes_;  // Of the step that is being bound.

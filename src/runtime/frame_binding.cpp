@@ -205,16 +205,22 @@ void Frame::place_tensors(const Stage& stage, BoundStage& bound, int threads) {
   }
   bound.blocks.push_back(
       {checked_mul(checked_cast<int64_t>(bound.room_stride), threads), 0, steps});
+  const size_t needed_before = bound.plan.arena_bytes();
   bound.plan.fit(bound.blocks);
 
-  size_t arena_bytes = 0;
-  for (const BoundStage& each : stages_) {
-    if (each.bound || &each == &bound) arena_bytes = std::max(arena_bytes, each.plan.arena_bytes());
+  // A graph may have thousands of stages, so all are asked only when the largest has shrunk.
+  if (needed_before == arena_needed_ && bound.plan.arena_bytes() < needed_before) {
+    arena_needed_ = 0;
+    for (const BoundStage& each : stages_) {
+      arena_needed_ = std::max(arena_needed_, each.plan.arena_bytes());
+    }
   }
+  arena_needed_ = std::max(arena_needed_, bound.plan.arena_bytes());
   // If that fails there is no arena, so no stage may count as bound.
   try {
-    arena_.fit(arena_bytes);
+    arena_.fit(arena_needed_);
   } catch (...) {
+    arena_needed_ = 0;
     for (BoundStage& each : stages_) {
       each.bound = false;
       each.plan = {};

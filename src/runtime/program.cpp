@@ -319,15 +319,16 @@ class Compiler {
         stage_of_symbol_[symbol->id] = next_stage;
       }
     }
-    if (const auto* loop = node.as<op::Loop>()) find_open_carried(*loop, control);
+    if (const auto* loop = node.as<op::Loop>()) describe_loop(*loop, control);
 
     stage().control = std::move(control);
     program_.stages.emplace_back();
     for (const ValueId id : node.outputs) define(id, node.origin);
   }
 
-  static void find_open_carried(const op::Loop& loop, Control& control) {
+  static void describe_loop(const op::Loop& loop, Control& control) {
     control.carried = static_cast<size_t>(loop.carried);
+    control.counted = loop.trips || loop.body->outputs[0].value == loop.body->inputs[1].value;
     for (const OpenSize& open : control.open_results) {
       if (open.index >= control.carried) continue;
       const Type& type = loop.body->type(loop.body->inputs[2 + open.index].value);
@@ -367,8 +368,10 @@ class Compiler {
     for (const Port& port : graph_.outputs) program_.outputs.push_back(port.value);
     // Of two outputs with one value, the first is written directly.
     for (const Carry& carry : carries) program_.in_place.push_back(add_carried_output(carry));
-    for (size_t index = 0; index < program_.outputs.size(); ++index) {
-      if (std::ranges::count(carries, index, &Carry::output) == 0) add_output(index);
+    std::vector<bool> carried(program_.outputs.size());
+    for (const Carry& carry : carries) carried[carry.output] = true;
+    for (size_t index = 0; index < carried.size(); ++index) {
+      if (!carried[index]) add_output(index);
     }
   }
 

@@ -66,6 +66,7 @@ struct Control : NodeInfo {
   std::vector<Program> regions;
   int first_symbol = 0;
   size_t carried = 0;
+  bool counted = false;  // For a Loop: whether, once begun, only the number of trips ends it.
   std::vector<OpenSize> open_results;
   std::vector<OpenSize> open_carried;  // The body's own symbols, by carried value.
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "base/error.h"
 #include "runtime/storage.h"
@@ -29,19 +30,29 @@ Range range_of(const TensorList::Entry& entry) {
 
 }  // namespace
 
+std::vector<size_t>::const_iterator TensorList::first_from(std::string_view name) const {
+  return std::ranges::partition_point(by_name_, [&](size_t i) { return entries_[i].name < name; });
+}
+
 const TensorList::Entry* TensorList::find(std::string_view name) const {
-  auto entry = std::ranges::find(entries_, name, &Entry::name);
-  if (entry == entries_.end() && !name.empty()) {
-    entry = std::ranges::find_if(
-        entries_, [&](const Entry& each) { return each.spec && each.spec->alias == name; });
-  }
+  const auto place = first_from(name);
+  if (place != by_name_.end() && entries_[*place].name == name) return &entries_[*place];
+  if (!has_aliases_ || name.empty()) return nullptr;
+  const auto entry = std::ranges::find_if(
+      entries_, [&](const Entry& each) { return each.spec && each.spec->alias == name; });
   return entry == entries_.end() ? nullptr : &*entry;
 }
 
 TensorList::Entry& TensorList::find_or_add(std::string_view name) {
-  const Entry* entry = find(name);
-  return entry != nullptr ? entries_[static_cast<size_t>(entry - entries_.data())]
-                          : entries_.emplace_back(Entry{std::string(name)});
+  if (const Entry* entry = find(name)) {
+    return entries_[static_cast<size_t>(entry - entries_.data())];
+  }
+  // First, so that nothing can fail once the entry is there.
+  if (by_name_.size() == by_name_.capacity()) by_name_.reserve(2 * by_name_.size() + 4);
+  const auto place = first_from(name);
+  entries_.push_back({std::string(name)});
+  by_name_.insert(place, entries_.size() - 1);
+  return entries_.back();
 }
 
 void TensorList::set(std::string_view name, const TensorView& tensor) {
@@ -108,7 +119,13 @@ void TensorList::arrange_as_outputs(std::span<const SharedSpec> outputs, const T
     arranged.entries_.reserve(outputs.size());
     for (const SharedSpec& output : outputs) {
       arranged.entries_.push_back({.name = output->name, .tensor = {.shape = {0}}, .spec = output});
+      arranged.by_name_.push_back(arranged.by_name_.size());
+      arranged.has_aliases_ = arranged.has_aliases_ || !output->alias.empty();
     }
+    // Of two outputs with one name, the first is found.
+    std::ranges::sort(arranged.by_name_, [&](size_t a, size_t b) {
+      return std::tie(outputs[a]->name, a) < std::tie(outputs[b]->name, b);
+    });
     for (const Entry& entry : entries_) {
       const Entry* place = arranged.find(entry.name);
       const Entry* by_name = place == nullptr ? nullptr : find(place->name);
@@ -127,10 +144,11 @@ void TensorList::arrange_as_outputs(std::span<const SharedSpec> outputs, const T
       place.lent = entry.lent;
       place.owned = std::move(entry.owned);
     }
-    entries_ = std::move(arranged.entries_);
+    *this = std::move(arranged);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (entries_[i].spec != outputs[i]) entries_[i].spec = outputs[i];
+    has_aliases_ = has_aliases_ || !outputs[i]->alias.empty();
   }
 }
 

@@ -29,7 +29,11 @@ class TensorList {
 
   std::span<const Entry> entries() const { return entries_; }
   const Entry* find(std::string_view name) const;  // An output's alias finds it too.
-  void clear() { entries_.clear(); }
+  void clear() {
+    entries_.clear();
+    by_name_.clear();
+    has_aliases_ = false;
+  }
 
   // These add a tensor, or replace the one of that name. A failure changes nothing.
   void set(std::string_view name, const TensorView& tensor);
@@ -45,10 +49,13 @@ class TensorList {
   void* prepare(size_t index, const TensorView& output);
 
  private:
+  std::vector<size_t>::const_iterator first_from(std::string_view name) const;
   Entry& find_or_add(std::string_view name);
   void require_apart(const TensorList& inputs) const;
 
   std::vector<Entry> entries_;
+  std::vector<size_t> by_name_;  // Their places, sorted, since a model may have thousands.
+  bool has_aliases_ = false;     // If not, no entry has one.
 };
 
 }  // namespace twite

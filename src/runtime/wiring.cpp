@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 
@@ -96,10 +97,11 @@ int guess_growing_axis(const Spec& cache, std::span<const Spec> inputs) {
 std::vector<StateSlot> find_pairs(const Description& description,
                                   std::span<const StatePair> declared) {
   const std::vector<size_t> feeders = resolve(description, declared);
+  const std::set<size_t> taken(feeders.begin(), feeders.end());
   std::map<std::string, size_t> presents;
   for (size_t i = 0; i < description.outputs.size(); ++i) {
     const auto key = cache_key(description.outputs[i].name, {"present", "past"});
-    if (!key || std::ranges::count(feeders, i) != 0) continue;
+    if (!key || taken.contains(i)) continue;
     // Of two outputs that could be meant, neither is taken.
     if (!presents.emplace(*key, i).second) presents[*key] = Wiring::kNowhere;
   }
@@ -135,9 +137,11 @@ Wiring::Wiring(const Description& description, std::vector<StateSlot> pairs)
   }
 
   const bool has_cache = std::ranges::count(slots, StateSlot::Kind::kCache, &StateSlot::kind) != 0;
+  std::set<size_t> carried;
+  for (const Carry& carry : carries) carried.insert(carry.input);
   for (const Spec& spec : description.inputs) {
     const size_t place = spec.optional ? kNowhere : graph_inputs++;
-    if (std::ranges::count(carries, place, &Carry::input) != 0) continue;
+    if (carried.contains(place)) continue;
     if (has_cache && !spec.optional && spec.name == kCacheSwitch && spec.dtype == DType::kBool) {
       cache_switch = place;
       cache_switch_shape = Dims::filled(spec.shape ? static_cast<int>(spec.shape->size()) : 1, 1);

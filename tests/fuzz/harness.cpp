@@ -82,7 +82,7 @@ bool succeeded(twite_status status) {
   return false;
 }
 
-void set_small_limits() { twite_set_memory_limit(uint64_t{32} << 20); }
+void set_small_limits() { twite_set_limit(TWITE_LIMIT_MEMORY, uint64_t{32} << 20); }
 
 Owner<twite_cancel_token> short_deadline() {
   auto token = own(twite_cancel_token_destroy, twite_cancel_token_create);

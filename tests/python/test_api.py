@@ -270,12 +270,12 @@ def test_facts_about_the_library():
 def test_the_memory_limit_is_an_error_that_passes():
     model = load(linear())
     batch = np.ones((8192, 3), np.float32)
-    twite.set_memory_limit(2**20)
+    twite.set_limit("memory", 2**20)
     try:
         with pytest.raises(twite.OutOfMemoryError):
             model.run(batch)
     finally:
-        twite.set_memory_limit(0)
+        twite.set_limit("memory", 0)
     assert_array_equal(model.run(batch)["y"], batch @ WEIGHTS)
 
 

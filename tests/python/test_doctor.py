@@ -38,11 +38,11 @@ def test_each_backend_is_run_or_has_a_reason_and_a_cure():
 
 
 def test_a_backend_that_cannot_run_is_reported_and_not_raised():
-    twite.set_memory_limit(1)
+    twite.set_limit("memory", 1)
     try:
         diagnosis = twite.doctor()
     finally:
-        twite.set_memory_limit(0)
+        twite.set_limit("memory", 0)
     assert not diagnosis.ok
     assert health(diagnosis)["cpu"] == health(diagnosis)["reference"] == "fails"
     assert "memory limit" in diagnosis.backends[0].cure

@@ -174,8 +174,12 @@ def test_an_endless_loop_times_out(save):
     model = parse("""(float[n] x) => (y) {
         y = Loop("", "", x) <body = trip (int64 i, bool on, float[n] v) => (on, w) { w = Neg(v) }>
     }""")
-    with pytest.raises(twite.TimedOutError):
-        twite.load(save(model)).run(noise(3), timeout=0.05)
+    twite.set_limit("loop_trips", 2**63 - 1)
+    try:
+        with pytest.raises(twite.TimedOutError):
+            twite.load(save(model)).run(noise(3), timeout=0.05)
+    finally:
+        twite.set_limit("loop_trips", 0)
 
 
 def test_scan_along_other_axes_and_backwards(save):

@@ -128,9 +128,9 @@ def test_a_truncated_blob_is_refused():
 @pytest.fixture
 def little_memory():
     """A damaged size may ask for gigabytes."""
-    twite.set_memory_limit(2**26)
+    twite.set_limit("memory", 2**26)
     yield
-    twite.set_memory_limit(0)
+    twite.set_limit("memory", 0)
 
 
 @pytest.mark.usefixtures("little_memory")

@@ -96,7 +96,7 @@ def test_any_allocation_may_fail(device):
 
 @on_device("hardware")
 def test_the_memory_limit_counts_shared_memory():
-    twite.set_memory_limit(100_000)
+    twite.set_limit("memory", 100_000)
     assert_on_cpu(check(load()), "the memory limit is 100000")
 
 

@@ -32,7 +32,7 @@ enum {
   TWITE_ERROR_UNSUPPORTED = 4,      /* A sound model needs something that Twite lacks. */
   TWITE_ERROR_INVALID_INPUT = 5,    /* An input's name, type, shape or value does not fit. */
   TWITE_ERROR_OUT_OF_MEMORY = 6,
-  TWITE_ERROR_LIMIT_EXCEEDED = 7, /* A limit on rank, nesting or size was passed. */
+  TWITE_ERROR_LIMIT_EXCEEDED = 7, /* A limit was passed: see twite_limit. */
   TWITE_ERROR_CANCELLED = 8,
   TWITE_ERROR_TIMED_OUT = 9,
   TWITE_ERROR_INTERNAL = 10,   /* A fault in Twite. Please report it. */
@@ -55,10 +55,6 @@ TWITE_API const char* twite_version(void);
  * "avx512vnni" on x86-64, "neon", "dotprod" or "i8mm" on Arm, and otherwise "scalar". The
  * environment variable TWITE_ISA caps it; a name that Twite does not know is an error. */
 TWITE_API twite_status twite_get_isa(const char** name);
-
-/* Caps the memory for weights, arenas and tensors, over the whole process. Past the cap, calls
- * fail with TWITE_ERROR_OUT_OF_MEMORY. 0 restores the default: the device's physical memory. */
-TWITE_API twite_status twite_set_memory_limit(uint64_t bytes);
 
 /* ---- Element types --------------------------------------------------------------------------- */
 

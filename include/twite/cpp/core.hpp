@@ -82,9 +82,6 @@ inline std::string isa() {
   return name;
 }
 
-// Caps the process's memory for weights, arenas and tensors. 0 restores the default.
-inline void set_memory_limit(uint64_t bytes) { detail::check(twite_set_memory_limit(bytes)); }
-
 // ---- Cancelling ---------------------------------------------------------------------------------
 
 // Stops the loads and runs that were given it. Safe to use from any thread.

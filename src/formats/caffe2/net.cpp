@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/hash.h"
+#include "base/limits.h"
 #include "formats/lowering/expect.h"
 #include "formats/protobuf.h"
 
@@ -125,6 +126,7 @@ void read_net(Stream& stream, Message message, Net& net) {
     const uint32_t field = message.field();
     if (field == kName) net.name = message.text();
     if (field == kOp) read_op(stream, message.message(), net.ops.emplace_back());
+    require_within(LimitKind::kNodes, net.ops.size());
     if (field == kInput) net.inputs.push_back(message.text());
     if (field == kOutput) net.outputs.push_back(message.text());
   }
@@ -182,6 +184,7 @@ const std::vector<std::string>& OpDef::texts(std::string_view argument) const {
 }
 
 Net parse_net(const SourcePtr& source, const Cancellation& cancellation) {
+  require_within(LimitKind::kFileSize, source->size());
   Stream stream(source, cancellation);
   Net net;
   read_net(stream, Message(stream), net);

@@ -1,5 +1,6 @@
 // If, Loop and Scan. What can be decided at import is inlined, and the rest becomes regions.
 #include <algorithm>
+#include <unordered_map>
 
 #include "formats/onnx/branches.h"
 #include "formats/onnx/call.h"
@@ -112,16 +113,26 @@ Results unroll(const Call& call, Value most_trips, Value condition, std::vector<
   return carried;
 }
 
-// Whether the body hands carried value `index` on as it came.
-bool passes_through(const GraphProto& body, size_t index) {
-  if (index + 2 >= body.inputs.size() || index + 1 >= body.outputs.size()) return false;
-  std::string_view name = body.outputs[index + 1].name;
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    const bool copies = node->op_type == "Identity" && node->domain.empty() &&
-                        node->inputs.size() == 1 && node->outputs.size() == 1;
-    if (copies && node->outputs[0] == name) name = node->inputs[0];
+// Which of the carried values the body does not hand on as they came.
+std::vector<size_t> find_changing(const GraphProto& body, size_t carried) {
+  std::unordered_map<std::string_view, std::string_view> originals;
+  const auto original_of = [&](std::string_view name) {
+    const auto found = originals.find(name);
+    return found == originals.end() ? name : found->second;
+  };
+  for (const NodeProto& node : body.nodes) {
+    const bool copies = node.op_type == "Identity" && node.domain.empty() &&
+                        node.inputs.size() == 1 && node.outputs.size() == 1;
+    if (copies) originals.emplace(node.outputs[0], original_of(node.inputs[0]));
   }
-  return name == body.inputs[index + 2].name;
+  std::vector<size_t> changing;
+  for (size_t i = 0; i < carried; ++i) {
+    const bool exists = i + 2 < body.inputs.size() && i + 1 < body.outputs.size();
+    if (!exists || original_of(body.outputs[i + 1].name) != body.inputs[i + 2].name) {
+      changing.push_back(i);
+    }
+  }
+  return changing;
 }
 
 // tf2onnx carries all that a body reads, weights and axes too. What never changes is captured
@@ -129,10 +140,7 @@ bool passes_through(const GraphProto& body, size_t index) {
 Results loop_region(const Call& call, Value most_trips, Value condition,
                     const std::vector<Value>& carried) {
   const GraphProto& body = call.graph("body");
-  std::vector<size_t> changing;
-  for (size_t i = 0; i < carried.size(); ++i) {
-    if (!passes_through(body, i)) changing.push_back(i);
-  }
+  const std::vector<size_t> changing = find_changing(body, carried.size());
   const auto changing_among = [&](const std::vector<Value>& all) {
     std::vector<Value> some;
     some.reserve(changing.size());

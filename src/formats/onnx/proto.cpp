@@ -3,6 +3,7 @@
 #include "formats/onnx/proto.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/onnx/weights.h"
 
 namespace twite::onnx {
@@ -65,6 +66,34 @@ ValueProto parse_value(Message message) {
     if (message.field() == kType) parse_type(message.message(), value);
   }
   return value;
+}
+
+// Each call of a function copies its names and lists again, however long they are.
+uint64_t cost_of(const NodeProto& node) {
+  uint64_t bytes =
+      node.name.size() + node.op_type.size() + node.domain.size() + node.overload.size();
+  for (const auto* names : {&node.inputs, &node.outputs}) {
+    for (const std::string& name : *names) bytes += name.size();
+  }
+  for (const Attribute& attribute : node.attributes) {
+    bytes +=
+        attribute.name.size() + sizeof(int64_t) * (attribute.ints.size() + attribute.floats.size());
+    for (const std::string& text : attribute.texts) bytes += 1 + text.size();
+  }
+  const uint64_t operands = node.inputs.size() + node.outputs.size() + node.attributes.size();
+  return 1 + operands / kOperandsLikeANode + bytes / (4 * kBytesLikeANode);
+}
+
+void add_node(NodeProto node, GraphProto& graph) {
+  require_within(LimitKind::kNodes, graph.cost += cost_of(node));
+  graph.nodes.push_back(std::move(node));
+}
+
+void finish_graph(GraphProto& graph) {
+  graph.cost += 1 + graph.initializers.size() +
+                (graph.inputs.size() + graph.outputs.size()) / kOperandsLikeANode;
+  require_within(LimitKind::kNodes, graph.cost);
+  put_in_order(graph);
 }
 
 GraphProto parse_graph(Message message, WeightReader& weights);
@@ -147,17 +176,19 @@ NodeProto parse_node(Message message, WeightReader& weights) {
 
 GraphProto parse_graph(Message message, WeightReader& weights) {
   enum { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
+  // A subgraph lies in an attribute of a node of a graph.
+  require_within(LimitKind::kNesting, static_cast<uint64_t>(message.depth() / 3));
   GraphProto graph;
   while (message.next()) {
     const uint32_t field = message.field();
-    if (field == kNode) graph.nodes.push_back(parse_node(message.message(), weights));
+    if (field == kNode) add_node(parse_node(message.message(), weights), graph);
     if (field == kInitializer) graph.initializers.push_back(weights.dense(message.message()));
     if (field == kSparseInitializer)
       graph.initializers.push_back(weights.sparse(message.message()));
     if (field == kInput) graph.inputs.push_back(parse_value(message.message()));
     if (field == kOutput) graph.outputs.push_back(parse_value(message.message()));
   }
-  put_in_order(graph);
+  finish_graph(graph);
   return graph;
 }
 
@@ -173,7 +204,7 @@ void parse_function(Message message, WeightReader& weights, ModelProto& model) {
     if (field == kOverload) call.overload = message.text();
     if (field == kInput) function.body.inputs.push_back({message.text()});
     if (field == kOutput) function.body.outputs.push_back({message.text()});
-    if (field == kNode) function.body.nodes.push_back(parse_node(message.message(), weights));
+    if (field == kNode) add_node(parse_node(message.message(), weights), function.body);
     if (field == kOpset) parse_opset(message.message(), function.opset);
     if (field == kAttribute) function.attribute_names.push_back(message.text());
     if (field == kDefault) {
@@ -181,7 +212,7 @@ void parse_function(Message message, WeightReader& weights, ModelProto& model) {
       function.attribute_names.push_back(function.defaults.back().name);
     }
   }
-  put_in_order(function.body);
+  finish_graph(function.body);
   if (!model.functions.emplace(qualified_name(call), std::move(function)).second) {
     fail(Code::kInvalidModel, "the function ", quote(qualified_name(call)), " is defined twice");
   }

@@ -78,6 +78,7 @@ struct GraphProto {
   std::vector<ValueProto> inputs;  // Without those that are initializers.
   std::vector<ValueProto> outputs;
   std::vector<std::string> outer_names;  // What it reads, but does not define.
+  uint64_t cost = 0;  // What each walk over it counts against the limit on nodes.
 };
 
 struct FunctionProto {

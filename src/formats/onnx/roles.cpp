@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "graph/builder.h"
 
@@ -158,13 +159,10 @@ class RoleFinder {
     }
   }
 
-  // What goes past the limits is refused by the import.
-  // NOLINTNEXTLINE(misc-no-recursion): no deeper than kMaxDepth.
-  void walk(const GraphProto& graph, Names& names, int depth) {
-    constexpr int kMaxDepth = 33;
-    constexpr size_t kMaxSteps = size_t{1} << 20;
-    steps_ += graph.nodes.size() + graph.initializers.size() + 1;
-    if (depth > kMaxDepth || steps_ > kMaxSteps) return;
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than the limit on nesting.
+  void walk(const GraphProto& graph, Names& names, uint64_t depth) {
+    require_within(LimitKind::kNesting, depth);
+    nodes_.add(graph.cost);
     for (const TensorProto& tensor : graph.initializers) {
       names.flows[tensor.name] = add(tensor, tensor.name, false);
     }
@@ -325,7 +323,7 @@ class RoleFinder {
   std::vector<Flow> flows_{Flow()};  // kAbsent comes first.
   std::vector<Stored> stored_;
   std::unordered_map<const TensorProto*, size_t> flow_of_;
-  size_t steps_ = 0;
+  Tally nodes_{LimitKind::kNodes};
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/lowering/obstacles.h"
 #include "formats/onnx/call.h"
 
@@ -14,14 +15,11 @@ struct Progress {
   const ModelProto& model;
   const Labels& labels;
   const ImportOptions& options;
-  int64_t steps = 0;
+  // Functions that call each other twice, or loops in loops, make a small file a vast graph.
+  Tally nodes{LimitKind::kNodes};
 };
 
 namespace {
-
-// Functions that call each other twice, or loops in loops, make a small file a vast graph.
-constexpr int64_t kMaxSteps = int64_t{1} << 20;
-constexpr int kMaxDepth = 32;
 
 // Nodes that are refused, and the results that are missing because of them. The walk goes on past
 // such a node, to find any others that do not depend on it.
@@ -89,17 +87,10 @@ Value Scope::random_key(std::optional<int64_t> seed) const {
   return random_->key(builder_, seed);
 }
 
-void Scope::spend(int64_t steps) const {
-  progress_.steps += steps;
-  if (progress_.steps > kMaxSteps) {
-    fail(Code::kLimitExceeded, "the model expands to more than ", kMaxSteps, " nodes");
-  }
-}
+void Scope::spend(int64_t steps) const { progress_.nodes.add(static_cast<uint64_t>(steps)); }
 
 void Scope::set_depth(int depth) {
-  if (depth > kMaxDepth) {
-    fail(Code::kLimitExceeded, "subgraphs and functions are nested more than ", kMaxDepth, " deep");
-  }
+  require_within(LimitKind::kNesting, static_cast<uint64_t>(depth));
   depth_ = depth;
 }
 
@@ -119,7 +110,7 @@ Results Scope::lower(const GraphProto& graph, std::span<const Value> inputs) {
     fail(Code::kInvalidModel, "its graph takes ", graph.inputs.size(), " inputs, but gets ",
          inputs.size());
   }
-  spend(std::ssize(graph.nodes) + std::ssize(graph.initializers) + 1);
+  progress_.nodes.add(graph.cost);
   values_.reserve(inputs.size() + graph.initializers.size() + graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i].name] = inputs[i];
   for (const TensorProto& tensor : graph.initializers) {

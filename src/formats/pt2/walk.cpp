@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "formats/aten/arithmetic.h"
 #include "formats/aten/call.h"
 #include "formats/aten/memory.h"
@@ -17,8 +18,6 @@ using aten::calculate;
 using aten::Effect;
 using aten::expect;
 using aten::is_arithmetic;
-
-constexpr int64_t kMaxSteps = int64_t{1} << 20;  // Loops in loops make a small file a vast graph.
 
 bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
@@ -144,7 +143,7 @@ class Walk {
     const OriginPtr outer = builder.origin();
     for (const Step& step : body.steps) {
       options_.cancellation.poll();
-      if (++steps_ > kMaxSteps) fail(Code::kLimitExceeded, "the model expands to too many nodes");
+      nodes_.add(1 + step.name.size() / kBytesLikeANode);
       if (is_ignored(step.target)) continue;
       const auto origin = std::make_shared<Origin>(step.name, step.target);
       builder.set_origin(origin);
@@ -347,7 +346,7 @@ class Walk {
   std::map<aten::Memory::Id, ValueNumber> owners_;
   Symbols symbols_;
   lowering::RandomStream* random_ = nullptr;
-  int64_t steps_ = 0;
+  Tally nodes_{LimitKind::kNodes};  // Loops in loops make a small file a vast graph.
 };
 
 }  // namespace

@@ -94,18 +94,17 @@ class MethodReader {
 
  private:
   std::vector<Table> tables(const Table& table, int field) {
-    allowance_.spend(static_cast<size_t>(std::min<uint64_t>(table.extent(field).size, 1 << 24)) *
-                     kRecordCost);
+    allowance_.spend(table.extent(field).size * kRecordCost);
     return table.tables(field);
   }
 
   std::vector<int64_t> ints(const Table& table, int field, size_t bytes) {
-    allowance_.spend(static_cast<size_t>(table.extent(field).size));
+    allowance_.spend(table.extent(field).size);
     return table.ints(field, bytes);
   }
 
   std::string text(const Table& table, int field) {
-    allowance_.spend(static_cast<size_t>(table.extent(field).size));
+    allowance_.spend(table.extent(field).size);
     return table.text(field);
   }
 
@@ -311,10 +310,13 @@ class MethodReader {
 
 }  // namespace
 
-void Allowance::spend(size_t items) {
+Allowance::Allowance(Cancellation cancellation, LimitKind kind)
+    : cancellation_(cancellation), kind_(kind) {}
+
+void Allowance::spend(uint64_t items) {
   cancellation_.poll();
-  if (items > left_) fail(Code::kLimitExceeded, "the model expands to too many nodes");
-  left_ -= items;
+  bytes_ += items * sizeof(int64_t);
+  require_within(kind_, kind_ == LimitKind::kNodes ? bytes_ / kBytesLikeANode : bytes_);
 }
 
 std::string name_of(const Table& method) { return method.text(plan_field::kName); }

@@ -1,6 +1,7 @@
 // One method of a program, as plain data. It is a list of instructions over a table of entries.
 #pragma once
 
+#include "base/limits.h"
 #include "formats/aten/argument.h"
 #include "formats/pte/kernels.h"
 #include "formats/pte/storage.h"
@@ -77,13 +78,15 @@ struct Method {
 // Limits what a small file can expand to, since a FlatBuffer may use one list many times.
 class Allowance {
  public:
-  explicit Allowance(Cancellation cancellation) : cancellation_(cancellation) {}
-  void spend(size_t items);
+  // `kind` is the size of the structure while the file is read, and the nodes in an import.
+  Allowance(Cancellation cancellation, LimitKind kind);
+  void spend(uint64_t items);  // Of a list, each of eight bytes.
   const Cancellation& cancellation() const { return cancellation_; }
 
  private:
   Cancellation cancellation_;
-  size_t left_ = size_t{1} << 25;
+  LimitKind kind_;
+  uint64_t bytes_ = 0;
 };
 
 std::string name_of(const Table& method);

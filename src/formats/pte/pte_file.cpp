@@ -18,7 +18,7 @@ class PteFile final : public ModelFile {
       : storage_(std::move(storage)) {
     const std::vector<Table> methods = storage_.methods();
     if (methods.empty()) fail(Code::kInvalidModel, "it has no methods");
-    Allowance allowance(cancellation);
+    Allowance allowance(cancellation, LimitKind::kStructureSize);
     std::vector<std::string> names;
     std::vector<std::pair<std::string, std::string>> constants;
     for (const Table& table : methods) {

@@ -23,7 +23,9 @@ using lowering::expect;
 class Walk {
  public:
   Walk(const Method& method, const ImportOptions& options, Builder& builder)
-      : method_(method), allowance_(options.cancellation), registers_(method, builder) {}
+      : method_(method),
+        allowance_(options.cancellation, LimitKind::kNodes),
+        registers_(method, builder) {}
 
   void run(const Survey& survey, std::span<const InputFacts> facts, Builder& builder) {
     const Description& description = survey.description;

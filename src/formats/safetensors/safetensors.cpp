@@ -9,6 +9,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/utf8.h"
 #include "formats/json.h"
 
@@ -202,6 +203,8 @@ void write(const Contents& contents, Sink sink) {
 }
 
 File read(const SourcePtr& source) {
+  in_context([&] { return source->description(); },
+             [&] { require_within(LimitKind::kFileSize, source->size()); });
   const std::string header = read_header(*source);
   File file;
   std::vector<Stored> tensors;

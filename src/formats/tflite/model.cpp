@@ -229,22 +229,26 @@ void Allowance::spend(uint64_t bytes) {
 
 std::string Allowance::text(const Table& table, int field) {
   spend(table.extent(field).size);
+  structure_.add(table.extent(field).size);
   return table.text(field);
 }
 
 Ints Allowance::ints(const Table& table, int field, size_t element_bytes) {
   spend(table.extent(field, element_bytes).size);
+  structure_.add(table.extent(field).size * sizeof(int64_t));
   return table.ints(field, element_bytes);
 }
 
 std::vector<float> Allowance::floats(const Table& table, int field) {
   spend(table.extent(field, sizeof(float)).size);
+  structure_.add(table.extent(field).size * sizeof(float));
   return table.floats(field);
 }
 
 // Each counts as its offset and a table of its own.
 std::vector<Table> Allowance::tables(const Table& table, int field) {
   spend(4 * table.extent(field, 4).size);
+  structure_.add(table.extent(field).size * flatbuffer::kTableBytes);
   return table.tables(field);
 }
 

@@ -3,10 +3,12 @@
 
 #include "formats/tflite/model.h"
 
+#include "base/limits.h"
+
 namespace twite::tflite {
 
 // Tables may share their lists, so a small file could describe a vast model. All that is copied
-// out of the file counts against a multiple of its size.
+// out of the file counts against a multiple of its size, and against the limit on its structure.
 class Allowance {
  public:
   Allowance(const Source& source, const Cancellation& cancellation);
@@ -20,6 +22,7 @@ class Allowance {
 
  private:
   uint64_t left_;
+  Tally structure_{LimitKind::kStructureSize};
   Cancellation cancellation_;
 };
 

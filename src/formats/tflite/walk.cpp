@@ -8,10 +8,6 @@
 namespace twite::tflite {
 namespace {
 
-// Subgraphs that call each other twice make a small file a vast graph.
-constexpr int64_t kMaxSteps = int64_t{1} << 20;
-constexpr int kMaxDepth = 32;
-
 bool is_complex(const TensorInfo& tensor) { return tensor.kind == TensorInfo::Kind::kComplex; }
 
 // The values of one subgraph's tensors.
@@ -71,7 +67,10 @@ class Frame {
   void lower_node(const NodeInfo& node) {
     const Operator* row = find_operator(node);
     if (row == nullptr) fail(Code::kUnsupported, "the operator is not implemented");
-    walk_.spend(std::ssize(node.inputs) + std::ssize(node.outputs));
+    const size_t operands = node.inputs.size() + node.outputs.size();
+    uint64_t name_bytes = 0;
+    for (const int64_t output : node.outputs) name_bytes += graph_[output].name.size();
+    walk_.nodes.add(operands / kOperandsLikeANode + name_bytes / (4 * kBytesLikeANode));
     std::vector<Value> inputs;
     for (const int64_t input : node.inputs) inputs.push_back(find(input));
     while (!inputs.empty() && !inputs.back()) inputs.pop_back();
@@ -150,11 +149,9 @@ class Frame {
 }  // namespace
 
 Results Walk::lower(size_t subgraph, Builder& target, std::span<const Value> inputs) {
-  if (depth >= kMaxDepth) {
-    fail(Code::kLimitExceeded, "subgraphs are nested more than ", kMaxDepth, " deep");
-  }
+  require_within(LimitKind::kNesting, static_cast<uint64_t>(depth));
   const Subgraph& graph = model.subgraphs[subgraph];
-  spend(std::ssize(graph.nodes) + std::ssize(graph.tensors) / 4 + 1);
+  nodes.add(1 + graph.nodes.size() + graph.tensors.size() / kOperandsLikeANode);
   ++depth;
   try {
     Results results = Frame(*this, graph, target).lower(inputs);
@@ -166,12 +163,7 @@ Results Walk::lower(size_t subgraph, Builder& target, std::span<const Value> inp
   }
 }
 
-void Walk::spend(int64_t count) {
-  steps += count;
-  if (steps > kMaxSteps) {
-    fail(Code::kLimitExceeded, "the model expands to more than ", kMaxSteps, " nodes");
-  }
-}
+void Walk::spend(int64_t count) { nodes.add(static_cast<uint64_t>(count)); }
 
 Value* state_value(Walk& walk, const TensorInfo& tensor) {
   for (size_t i = 0; tensor.is_variable && i < walk.states.size(); ++i) {

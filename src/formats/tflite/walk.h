@@ -4,6 +4,7 @@
 // last axis of 2.
 #pragma once
 
+#include "base/limits.h"
 #include "formats/lowering/random.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/state.h"
@@ -27,7 +28,8 @@ struct Walk {
   std::vector<Value> state_values;
   lowering::RandomStream* random = nullptr;  // Null unless a state is OwnState::Kind::kRandom.
   int depth = 0;
-  int64_t steps = 0;
+  // Subgraphs that call each other twice make a small file a vast graph.
+  Tally nodes{LimitKind::kNodes};
 };
 
 // Where the walk keeps the value of a variable tensor. Null for any other tensor.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/checked.h"
+#include "base/limits.h"
 #include "base/tensor.h"
 #include "support/failure.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 class MemoryBudget : public testing::Test {
  protected:
-  void TearDown() override { set_memory_limit(0); }
+  void TearDown() override { set_limit(LimitKind::kMemory, 0); }
 };
 
 TEST(Buffer, IsAlignedWritableAndAccountedAtEverySize) {
@@ -38,7 +39,7 @@ TEST(Buffer, AssigningFreesTheOldBytes) {
 }
 
 TEST_F(MemoryBudget, CoversAllBuffersTogether) {
-  set_memory_limit(memory_in_use() + 1000);
+  set_limit(LimitKind::kMemory, memory_in_use() + 1000);
   Buffer first(600);
   const uint64_t used = memory_in_use();
   expect_failure(Code::kOutOfMemory, "the memory limit is", [] { const Buffer second(401); });
@@ -50,17 +51,18 @@ TEST_F(MemoryBudget, CoversAllBuffersTogether) {
 
 TEST_F(MemoryBudget, MayBeSetBelowWhatIsInUse) {
   const Buffer held(1000);
-  set_memory_limit(10);
+  set_limit(LimitKind::kMemory, 10);
   expect_failure(Code::kOutOfMemory, "1 bytes are needed", [] { const Buffer more(1); });
-  set_memory_limit(0);
+  set_limit(LimitKind::kMemory, 0);
   EXPECT_EQ(Buffer(1).size(), 1U);
 }
 
 TEST_F(MemoryBudget, ARefusalByTheSystemIsNotCharged) {
   const uint64_t before = memory_in_use();
-  set_memory_limit(UINT64_MAX);
-  expect_failure(Code::kOutOfMemory, "the system refused",
-                 [] { const Buffer huge(SIZE_MAX / 4 * 3); });
+  set_limit(LimitKind::kMemory, INT64_MAX);
+  expect_failure(Code::kOutOfMemory, "the system refused", [] {
+    const Buffer huge(static_cast<size_t>(std::min<uint64_t>(SIZE_MAX / 4 * 3, INT64_MAX / 2)));
+  });
   EXPECT_EQ(memory_in_use(), before);
 }
 

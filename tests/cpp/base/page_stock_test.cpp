@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/limits.h"
 #include "support/failure.h"
 
 namespace twite::test {
@@ -44,10 +45,10 @@ TEST(PageStocks, KeepToTheMemoryLimit) {
   const Buffer held(1000);
   PageStock stock(8 << 20);
   const PageStock::Use use(&stock);
-  set_memory_limit(memory_in_use());
+  set_limit(LimitKind::kMemory, memory_in_use());
   EXPECT_FALSE(stock.fault_in_next(8 << 20));
   expect_failure(Code::kOutOfMemory, "the memory limit is", [] { const Buffer more(1 << 20); });
-  set_memory_limit(0);
+  set_limit(LimitKind::kMemory, 0);
 }
 
 }  // namespace

@@ -60,6 +60,7 @@ TEST(Lifetime, EightThreadsGiveTheSerialResults) {
 class EndlessCall {
  public:
   EndlessCall(const twite_model* model, const twite_run_options* options) {
+    twite::set_limit(twite::Limit::kLoopTrips, INT64_MAX);
     inputs_.set("trips", std::vector<int64_t>{INT64_MAX}, {});
     // The loop's first buffer shows that the call is under way.
     const uint64_t before = twite::buffers_allocated();
@@ -72,6 +73,7 @@ class EndlessCall {
 
   void expect_cancelled(const char* words) {
     thread_.join();
+    twite::set_limit(twite::Limit::kLoopTrips, 0);
     EXPECT_EQ(status_, TWITE_ERROR_CANCELLED);
     EXPECT_NE(message_.find(words), std::string::npos) << message_;
   }

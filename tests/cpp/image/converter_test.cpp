@@ -147,9 +147,9 @@ TEST(Images, ARepeatedConversionAllocatesNothing) {
   };
   convert();
   const int64_t before = test::heap_allocations();
-  twite::set_memory_limit(1);  // Large memory is not on the heap.
+  twite::set_limit(twite::Limit::kMemory, 1);  // Large memory is not on the heap.
   EXPECT_NO_THROW(convert());
-  twite::set_memory_limit(0);
+  twite::set_limit(twite::Limit::kMemory, 0);
   EXPECT_EQ(test::heap_allocations(), before);
 }
 

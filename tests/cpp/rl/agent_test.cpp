@@ -6,6 +6,7 @@
 #include <cmath>
 #include <thread>
 
+#include "base/limits.h"
 #include "base/source.h"
 #include "rl/dqn.h"
 #include "rl/table.h"
@@ -179,11 +180,11 @@ TEST_P(AgentTest, StaysAsItWasWhenItsMemoryCannotGrow) {
   Agent agent(GetParam() ? make_table(spaces, options) : make_dqn(spaces, options));
   Floats seen(64);
   const Outcome over{.ending = Ending::kTerminated};
-  set_memory_limit(memory_in_use() + 100'000);
+  set_limit(LimitKind::kMemory, memory_in_use() + 100'000);
   expect_failure(Code::kOutOfMemory, "cannot grow", [&] {
     for (; seen[0] < 1000; ++seen[0]) agent.observe(seen, 0, over);
   });
-  set_memory_limit(0);
+  set_limit(LimitKind::kMemory, 0);
   EXPECT_EQ(agent.status().steps, static_cast<int64_t>(seen[0]));
   agent.observe(seen, 0, over);
 }

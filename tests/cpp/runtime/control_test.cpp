@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/limits.h"
 #include "runtime/built_model.h"
 #include "support/failure.h"
 #include "support/tensors.h"
@@ -189,7 +190,9 @@ TEST_P(ControlFlow, AnEndlessLoopTimesOut) {
   fill(inputs, {{"x", floats({}, {1})}, {"trips", ints({}, {INT64_MAX})}});
   CancelToken token;
   token.set_deadline(now_ns() + 20'000'000);
+  set_limit(LimitKind::kLoopTrips, INT64_MAX);
   expect_failure(Code::kTimedOut, "timed out", [&] { model->run(inputs, outputs, &token); });
+  set_limit(LimitKind::kLoopTrips, 0);
   EXPECT_TRUE(
       identical(model.run({{"x", floats({}, {1})}, {"trips", ints({}, {3})}})[0], floats({}, {1})));
 }

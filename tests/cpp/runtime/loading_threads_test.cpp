@@ -1,4 +1,5 @@
 // Compiling a model's nodes on several threads.
+#include "base/limits.h"
 #include "runtime/built_model.h"
 #include "support/failure.h"
 #include "support/tensors.h"
@@ -46,9 +47,9 @@ TEST(LoadingThreads, LeaveNothingBehindWhenMemoryRunsOut) {
   const uint64_t before = memory_in_use();
   // The tensors that the graph is built of fit, and their packed forms beside them do not.
   for (const uint64_t room : {6'700'000, 7'500'000, 9'000'000}) {
-    set_memory_limit(before + room);
+    set_limit(LimitKind::kMemory, before + room);
     expect_failure(Code::kOutOfMemory, "memory limit", [] { deep_model(3); });
-    set_memory_limit(0);
+    set_limit(LimitKind::kMemory, 0);
     EXPECT_EQ(memory_in_use(), before);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/limits.h"
 #include "runtime/built_model.h"
 #include "support/failure.h"
 #include "support/tensors.h"
@@ -84,9 +85,9 @@ TEST(Model, WorksAgainAfterRunningOutOfMemory) {
   TensorList large;
   TensorList outputs;
   fill(large, {{"x", Random(1).floats({100'000, 2})}});
-  set_memory_limit(memory_in_use() + 100'000);
+  set_limit(LimitKind::kMemory, memory_in_use() + 100'000);
   expect_failure(Code::kOutOfMemory, "memory limit", [&] { model->run(large, outputs); });
-  set_memory_limit(0);
+  set_limit(LimitKind::kMemory, 0);
   EXPECT_TRUE(identical(model.run(small)[0], floats({1, 2}, {5, 10})));
 }
 

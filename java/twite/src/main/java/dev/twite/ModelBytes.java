@@ -79,7 +79,7 @@ final class ModelBytes {
   private void append(byte[] chunk, int length, Call call) {
     call.poll();
     if (size + length > capacity) {
-      Twite.requireWithinLimit(size + length);
+      requireRoom(size + length);
       address = resize(address, size + size / 4 + length);
       capacity = size + size / 4 + length;
     }
@@ -91,9 +91,20 @@ final class ModelBytes {
 
   private void reserve(long bytes) {
     if (bytes != 0) {
-      Twite.requireWithinLimit(bytes);
+      requireRoom(bytes);
       address = resize(address, bytes);
       capacity = bytes;
+    }
+  }
+
+  private static void requireRoom(long bytes) {
+    long limit = Twite.getLimit(Limit.MEMORY);
+    if (bytes > limit) {
+      throw new TwiteException(
+          TwiteException.Code.OUT_OF_MEMORY,
+          "the model is larger than the memory limit of "
+              + limit
+              + " bytes; raise Limit.MEMORY with Twite.setLimit");
     }
   }
 

@@ -8,8 +8,6 @@ import java.util.concurrent.TimeUnit;
 
 /** The library as a whole. All methods are thread-safe. */
 public final class Twite {
-  private static volatile long memoryLimit;
-
   private Twite() {}
 
   /**
@@ -57,19 +55,22 @@ public final class Twite {
   }
 
   /**
-   * Caps the native memory for weights, arenas and tensors, over the whole process. Past the cap,
-   * calls throw with {@link TwiteException.Code#OUT_OF_MEMORY}. The copy of a model that is loaded
-   * from a stream or from bytes must fit under the cap too, but does not count towards it.
+   * Sets a limit over the whole process, for the work that begins from now on.
    *
-   * @param bytes 0 restores the default, which is the device's physical memory
+   * @param value 0 restores the default
    */
-  public static void setMemoryLimit(long bytes) {
-    if (bytes < 0) {
-      throw TwiteException.invalidArgument("the memory limit is negative: " + bytes);
+  public static void setLimit(Limit limit, long value) {
+    if (value < 0) {
+      throw TwiteException.invalidArgument("a limit cannot be negative: " + value);
     }
     NativeLibrary.load();
-    limitMemory(bytes);
-    memoryLimit = bytes;
+    writeLimit(Objects.requireNonNull(limit, "limit").code, value);
+  }
+
+  /** Returns the value of a limit that is in force. */
+  public static long getLimit(Limit limit) {
+    NativeLibrary.load();
+    return readLimit(Objects.requireNonNull(limit, "limit").code);
   }
 
   /** Returns the sorted names of the operators that Twite imports from a format, such as "onnx". */
@@ -83,18 +84,11 @@ public final class Twite {
     return Collections.unmodifiableList(names);
   }
 
-  static void requireWithinLimit(long bytes) {
-    long limit = memoryLimit;
-    if (limit != 0 && bytes > limit) {
-      throw new TwiteException(
-          TwiteException.Code.OUT_OF_MEMORY,
-          "the model is larger than the memory limit of " + limit + " bytes");
-    }
-  }
-
   private static native String isa();
 
-  private static native void limitMemory(long bytes);
+  private static native void writeLimit(int limit, long value);
+
+  private static native long readLimit(int limit);
 
   private static native byte[] operators(String format);
 }

@@ -22,9 +22,9 @@ public final class TwiteException extends RuntimeException {
     UNSUPPORTED(4),
     /** An input's name, type, shape or value does not fit. */
     INVALID_INPUT(5),
-    /** Native memory ran out, or reached {@link Twite#setMemoryLimit}. */
+    /** Native memory ran out, or reached {@link Limit#MEMORY}. */
     OUT_OF_MEMORY(6),
-    /** A limit on rank, nesting or size was passed. */
+    /** A limit was passed, such as a {@link Limit}. */
     LIMIT_EXCEEDED(7),
     /** A token, an interrupt or {@code close()} stopped the call. */
     CANCELLED(8),

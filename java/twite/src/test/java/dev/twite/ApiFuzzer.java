@@ -68,7 +68,7 @@ final class ApiFuzzer {
       }
     }
     members.removeIf(member -> !member.getDeclaringClass().getName().startsWith("dev.twite."));
-    members.removeIf(member -> member.getName().equals("setMemoryLimit")); // It bounds this test.
+    members.removeIf(member -> member.getName().equals("setLimit")); // It bounds this test.
     members.forEach(member -> member.setAccessible(true));
     members.sort(Comparator.comparing(Executable::toString));
     for (int i = 0; i < 3; i++) {

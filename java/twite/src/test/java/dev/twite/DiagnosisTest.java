@@ -75,13 +75,13 @@ class DiagnosisTest {
 
   @Test
   void aBackendThatCannotRunDoesNotPass() {
-    Twite.setMemoryLimit(1);
+    Twite.setLimit(Limit.MEMORY, 1);
     try {
       Diagnosis diagnosis = Twite.doctor();
       assertFalse(diagnosis.isOk());
       assertEquals(Diagnosis.Health.FAILS, healths(diagnosis).get(0));
     } finally {
-      Twite.setMemoryLimit(0);
+      Twite.setLimit(Limit.MEMORY, 0);
     }
   }
 

@@ -22,7 +22,7 @@ class FuzzTest {
     public static void main(String[] arguments) throws Exception {
       long seed = Long.parseLong(System.getenv().getOrDefault("TWITE_FUZZ_SEED", "1"));
       int calls = Integer.parseInt(System.getenv().getOrDefault("TWITE_FUZZ_CALLS", "20000"));
-      Twite.setMemoryLimit(64 << 20);
+      Twite.setLimit(Limit.MEMORY, 64 << 20);
       ApiFuzzer fuzzer = new ApiFuzzer(new File(arguments[0]));
       fuzzer.run(calls, seed);
       fuzzer.run(calls / 8, LongStream.range(1, 9).map(thread -> 1000 * seed + thread).toArray());

@@ -30,6 +30,8 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongConsumer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -44,6 +46,16 @@ class LifetimeTest {
   private static final Inputs ENDLESS = new Inputs().put("", BRIEF).put("turns", Long.MAX_VALUE);
 
   @TempDir File folder;
+
+  @BeforeEach
+  void admitEndlessLoops() {
+    Twite.setLimit(Limit.LOOP_TRIPS, Long.MAX_VALUE);
+  }
+
+  @AfterEach
+  void restoreTheLimit() {
+    Twite.setLimit(Limit.LOOP_TRIPS, 0);
+  }
 
   /** A run that never ends by itself. Once this is made, its thread is in native code. */
   private static final class EndlessRun {

@@ -273,11 +273,11 @@ class LoadingTest {
     assertFails(
         CANCELLED, () -> Model.load(endless(Thread.currentThread()::interrupt)), "is interrupted");
     assertTrue(Thread.interrupted());
-    Twite.setMemoryLimit(1 << 20);
+    Twite.setLimit(Limit.MEMORY, 1 << 20);
     try {
       assertFails(OUT_OF_MEMORY, () -> Model.load(endless(() -> {})), "limit");
     } finally {
-      Twite.setMemoryLimit(0);
+      Twite.setLimit(Limit.MEMORY, 0);
     }
   }
 
@@ -285,14 +285,14 @@ class LoadingTest {
   void theMemoryLimitFailsACallAndLeavesTheModelUsable() {
     try (Model model = TestModels.identity(FLOAT).load()) {
       Tensor large = Tensor.zeros(DataType.FLOAT32, 1 << 20);
-      Twite.setMemoryLimit(1 << 20);
+      Twite.setLimit(Limit.MEMORY, 1 << 20);
       try {
         assertFails(OUT_OF_MEMORY, () -> model.run(large));
       } finally {
-        Twite.setMemoryLimit(0);
+        Twite.setLimit(Limit.MEMORY, 0);
       }
       assertEquals(1 << 20, model.run(large).get(0).getElementCount());
-      assertFails(INVALID_ARGUMENT, () -> Twite.setMemoryLimit(-1), "negative");
+      assertFails(INVALID_ARGUMENT, () -> Twite.setLimit(Limit.MEMORY, -1), "negative");
     }
   }
 
