@@ -19,6 +19,14 @@ bool is_same_file(const std::string& first, const std::string& second) {
          (whole(first) == whole(second) && !error);
 }
 
+void check_apart(const std::string& path, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    if (source.empty() || !is_same_file(path, source)) continue;
+    throw Failure("writing " + quote(path) + " would replace " + quote(source) +
+                  ", which this command reads: choose another name");
+  }
+}
+
 void check_writable(const std::string& path) {
   std::error_code error;
   if (!to_path(path).has_filename() ||

@@ -3,11 +3,15 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace twite::cli {
 
 // Neither need exist.
 bool is_same_file(const std::string& first, const std::string& second);
+
+// Fails if `path` is one of the files that the command reads. An empty source is none.
+void check_apart(const std::string& path, const std::vector<std::string>& sources);
 
 // Fails unless a file can be made there.
 void check_writable(const std::string& path);

@@ -56,7 +56,7 @@ void print_detections(const Tensors& outputs, const Detections& places, size_t t
              (order.empty() ? "" : "; x and y go from 0 to 1, from the top left corner"));
   order.resize(std::min(order.size(), top));
 
-  std::vector<std::vector<std::string>> table;
+  Rows table;
   for (const size_t i : order) {
     const double index = classes[i];
     const auto edge = [&](size_t side) { return double{boxes[4 * i + side]}; };

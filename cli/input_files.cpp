@@ -104,7 +104,7 @@ void add_input(const InputFile& file, const ModelInfo& model, const PhotoOptions
     inputs.notes.push_back(file.name + ": " + describe(array.dtype, array.shape) + " from a " +
                            steps);
   };
-  try {
+  about_file(file.path, [&] {
     if (!is_input(bytes)) throw Failure(why_not_input(bytes));
     if (is_npy(bytes)) {
       array = parse_npy(std::move(bytes));
@@ -127,9 +127,7 @@ void add_input(const InputFile& file, const ModelInfo& model, const PhotoOptions
             "--signed-pixels");
       }
     }
-  } catch (const Failure& failure) {
-    throw Failure(quote(file.path) + ": " + failure.what());
-  }
+  });
   inputs.tensors.set(file.name, array.dtype, array.shape, array.bytes.data(), array.bytes.size());
 }
 

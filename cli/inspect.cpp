@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdio>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "json_values.h"
 #include "placement.h"
 #include "signature.h"
 #include "system.h"
@@ -16,18 +14,10 @@
 namespace twite::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using Rows = std::vector<std::vector<std::string>>;
-
 Json value_to_json(const FixedValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag;
   if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
-  if (const auto* number = std::get_if<double>(&value)) {
-    // JSON has no such numbers, and null is None. Python and JavaScript both read these words.
-    if (std::isnan(*number)) return "NaN";
-    if (std::isinf(*number)) return *number > 0 ? "Infinity" : "-Infinity";
-    return *number;
-  }
+  if (const auto* number = std::get_if<double>(&value)) return number_to_json(*number);
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   return {};
 }
@@ -104,13 +94,6 @@ Json to_json(const ModelInfo& info) {
           {"attached_files", files}};
 }
 
-void print_section(const std::string& title, const Rows& rows) {
-  if (rows.empty()) return;
-  print_line("");
-  print_line(title);
-  print_table(rows);
-}
-
 // For each arithmetic, how many steps of each operator use it.
 Rows arithmetic_rows(const Report& placement) {
   std::map<std::string, std::map<std::string, size_t>> counts;
@@ -142,9 +125,8 @@ bool may_be_quantized(const ModelInfo& info) {
 void print_info(const ModelInfo& info) {
   print_line(info.format + ", " + info.format_version +
              (info.producer.empty() ? "" : ", written by " + info.producer));
-  const auto bytes = static_cast<double>(info.parameter_bytes);
   print_line(std::to_string(info.parameter_count) + " parameters in " +
-             (bytes < 1e6 ? format("%.1f kB", bytes / 1e3) : format("%.1f MB", bytes / 1e6)));
+             describe_bytes(static_cast<double>(info.parameter_bytes)));
 
   Rows operators;
   Rows unsupported;
@@ -216,8 +198,7 @@ void inspect_command(const InspectArguments& arguments) {
     json["placement"] = placement_to_json(model.placement());
     if (note) json["placement"]["note"] = *note;
   }
-  // As ASCII, so that no name can reach a terminal as a control character.
-  std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
+  print_json(json);
 }
 
 }  // namespace twite::cli

@@ -105,13 +105,6 @@ std::string describe_crop(const Photo& photo, const ImageConverter& converter, S
                 std::abs(to[1 - across] - from[1 - across]));
 }
 
-std::string list_numbers(const std::vector<double>& numbers) {
-  std::vector<std::string> texts;
-  texts.reserve(numbers.size());
-  for (const double number : numbers) texts.push_back(format("%g", number));
-  return join(texts, ",");
-}
-
 std::string list_steps(const Photo& photo, const ImageConverter& converter, Size size, bool grey,
                        const Normalization& how, const PhotoOptions& options) {
   const Size from = photo.size();

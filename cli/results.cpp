@@ -48,7 +48,7 @@ void print_classes(const TensorView& scores, size_t classes, size_t top, const L
   const Numbers numbers(scores);
   const size_t rows = element_count(scores) / classes;
   const size_t shown = std::min(top, classes);
-  std::vector<std::vector<std::string>> table;
+  Rows table;
   std::vector<size_t> order(classes);
   for (size_t row = 0; row < rows; ++row) {
     // NaN goes last, and the lower class wins a tie.

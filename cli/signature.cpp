@@ -28,23 +28,16 @@ std::string value_text(const FixedValue& value) {
   return "None";
 }
 
-std::string numbers_text(const std::vector<float>& numbers) {
-  std::vector<std::string> texts;
-  texts.reserve(numbers.size());
-  for (const float number : numbers) texts.push_back(format("%g", double{number}));
-  return join(texts, ",");
-}
-
 }  // namespace
 
-std::vector<std::vector<std::string>> spec_details(const Spec& spec) {
-  std::vector<std::vector<std::string>> rows;
+Rows spec_details(const Spec& spec) {
+  Rows rows;
   if (!spec.alias.empty()) rows.push_back({"alias", spec.alias});
   if (!spec.description.empty()) rows.push_back({"description", shorten(spec.description)});
   if (spec.quantization) rows.push_back({"quantization", describe(*spec.quantization)});
   if (const auto& how = spec.normalization) {
     rows.push_back({"normalization",
-                    "mean " + numbers_text(how->mean) + ", std " + numbers_text(how->deviation)});
+                    "mean " + list_numbers(how->mean) + ", std " + list_numbers(how->deviation)});
   }
   if (!spec.labels.empty()) {
     constexpr size_t kShown = 4;
@@ -58,8 +51,8 @@ std::vector<std::vector<std::string>> spec_details(const Spec& spec) {
   return rows;
 }
 
-std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs) {
-  std::vector<std::vector<std::string>> rows;
+Rows spec_tree(const std::vector<Spec>& specs) {
+  Rows rows;
   std::vector<std::string> open;  // The paths above the next row, each with its last dot.
   for (size_t i = 0; i < specs.size(); ++i) {
     const Spec& spec = specs[i];
@@ -83,8 +76,8 @@ std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs) 
   return rows;
 }
 
-std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs) {
-  std::vector<std::vector<std::string>> rows;
+Rows size_ranges(const std::vector<Spec>& specs) {
+  Rows rows;
   for (const Spec& spec : specs) {
     for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
       const int64_t least = spec.min_sizes[axis];

@@ -4,18 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "text.h"
 #include "twite/twite.hpp"
 
 namespace twite::cli {
 
-// Rows for print_table. Neighbours whose names share a dotted path are indented under it.
-std::vector<std::vector<std::string>> spec_tree(const std::vector<Spec>& specs);
+// Neighbours whose names share a dotted path are indented under it.
+Rows spec_tree(const std::vector<Spec>& specs);
 
-// Rows for what else is known of it: its alias, its quantization, and the file's metadata.
-std::vector<std::vector<std::string>> spec_details(const Spec& spec);
+// What else is known of it: its alias, its quantization, and the file's metadata.
+Rows spec_details(const Spec& spec);
 
 // A row for each named size that has a range: "steps", "1 to 512".
-std::vector<std::vector<std::string>> size_ranges(const std::vector<Spec>& specs);
+Rows size_ranges(const std::vector<Spec>& specs);
 
 // For an input that was fixed at export. The text is None, True, False, a number or a string.
 void set_fixed_value(const Spec& spec, const std::string& text, Tensors& inputs);

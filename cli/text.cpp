@@ -123,7 +123,7 @@ std::string lower_case(std::string text) {
 std::string shorten(const std::string& text) {
   size_t end = 100;
   if (text.size() <= end) return text;
-  while (end > 0 && (static_cast<uint8_t>(text[end]) & 0xC0) == 0x80) --end;
+  while (end > 0 && is_continuation(text[end])) --end;
   return text.substr(0, end) + "...";
 }
 
@@ -216,9 +216,13 @@ std::string describe(const Quantization& how) {
   return format("scale %g, zero point %d", double{how.scales[0]}, how.zero_points[0]);
 }
 
+std::string describe_bytes(double bytes) {
+  return bytes < 1e6 ? format("%.1f kB", bytes / 1e3) : format("%.1f MB", bytes / 1e6);
+}
+
 void print_line(std::string_view line) { print(printable(line) + '\n'); }
 
-void print_table(const std::vector<std::vector<std::string>>& rows) {
+void print_table(const Rows& rows) {
   constexpr size_t kWidestColumn = 48;  // One long name should not push every row aside.
   std::vector<size_t> widths;
   for (const auto& row : rows) {
@@ -237,6 +241,13 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     line.erase(line.find_last_not_of(' ') + 1);
     print_line(line);
   }
+}
+
+void print_section(const std::string& title, const Rows& rows) {
+  if (rows.empty()) return;
+  print_line("");
+  print_line(title);
+  print_table(rows);
 }
 
 void print_report(const Report& report) {

@@ -45,10 +45,24 @@ std::string describe(DType dtype, ShapeRef shape);
 std::string describe(const Spec& spec);
 // "scale 0.5, zero point 128"
 std::string describe(const Quantization& how);
+// "53.8 kB", "46.8 MB"
+std::string describe_bytes(double bytes);
+
+// "0.485,0.456,0.406"
+template <typename Number>
+std::string list_numbers(const std::vector<Number>& numbers) {
+  std::string text;
+  for (const Number number : numbers) text += format(text.empty() ? "%g" : ",%g", double{number});
+  return text;
+}
+
+using Rows = std::vector<std::vector<std::string>>;
 
 void print_line(std::string_view line);
 // Prints the rows indented, with their columns aligned.
-void print_table(const std::vector<std::vector<std::string>>& rows);
+void print_table(const Rows& rows);
+// The same after a blank line and a title, unless there are no rows.
+void print_section(const std::string& title, const Rows& rows);
 void print_report(const Report& report);
 
 }  // namespace twite::cli

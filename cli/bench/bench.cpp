@@ -30,10 +30,7 @@ void check_destinations(const BenchArguments& arguments) {
   for (const std::string& input : arguments.inputs) {
     sources.insert(sources.end(), {input, input.substr(input.find('=') + 1)});
   }
-  for (const std::string& source : sources) {
-    if (!is_same_file(source, *arguments.trace)) continue;
-    throw Failure("the trace would replace " + quote(source) + ": give --trace another file");
-  }
+  check_apart(*arguments.trace, sources);
   check_writable(*arguments.trace);
 }
 

@@ -8,8 +8,6 @@
 namespace twite::cli {
 namespace {
 
-using BenchRows = std::vector<std::vector<std::string>>;
-
 // With three or four digits that count.
 std::string in_ms(double seconds) {
   const double ms = seconds * 1e3;
@@ -49,8 +47,8 @@ std::string describe_readings(const BenchmarkReadings& all, const char* unit) {
 void print_steps(const Report& profile, const BenchFindings& findings) {
   double total = 0;
   for (const Step& step : profile.steps) total += step.seconds;
-  BenchRows rows = {{"step", "       ms", " share", "  GOP/s", "of peak", "backend", "op", "kernel",
-                     "precision", "output", "node"}};
+  Rows rows = {{"step", "       ms", " share", "  GOP/s", "of peak", "backend", "op", "kernel",
+                "precision", "output", "node"}};
   for (const Step& step : profile.steps) {
     const auto share = share_of_peak(step, findings.peaks, findings.result.threads);
     rows.push_back({format("%4zu", rows.size() - 1), format("%9.3f", step.seconds * 1e3),
@@ -58,9 +56,7 @@ void print_steps(const Report& profile, const BenchFindings& findings) {
                     figure_or_blank("", 7, gops_of(step)), figure_or_blank("%", 6, share, 100),
                     step.backend, step.op, step.kernel, step.precision, step.output, step.name});
   }
-  print_line("");
-  print_line("steps, " + in_ms(total) + " in all");
-  print_table(rows);
+  print_section("steps, " + in_ms(total) + " in all", rows);
   if (findings.peaks.empty()) return;
   print_line("");
   print_peaks(findings.peaks);
@@ -78,14 +74,11 @@ void print_window(const BenchmarkWindow& window) {
 
 void print_findings(const BenchArguments& arguments, const BenchFindings& findings) {
   const BenchmarkResult& result = findings.result;
-  std::vector<std::string> inputs;
-  inputs.reserve(result.inputs.size());
+  Rows rows;
   for (const BenchmarkInput& input : result.inputs) {
-    inputs.push_back(printable(input.name) + ": " + describe(input.dtype, input.shape) + ", " +
-                     input.values);
+    rows.push_back({rows.empty() ? "inputs" : "",
+                    input.name + ": " + describe(input.dtype, input.shape) + ", " + input.values});
   }
-  BenchRows rows;
-  for (const std::string& input : inputs) rows.push_back({rows.empty() ? "inputs" : "", input});
   rows.push_back({"placement", describe_placement(result)});
   if (const auto& choice = result.placement.choice) rows.push_back({"", *choice});
   if (result.load_seconds) rows.push_back({"load", in_ms(*result.load_seconds)});
@@ -123,7 +116,7 @@ void print_peaks(const std::vector<Peak>& peaks) {
     print_line("there is no peak for the tier " + isa());
     return;
   }
-  BenchRows rows;
+  Rows rows;
   for (const Peak& peak : peaks) {
     rows.push_back({peak.isa, peak.precision, format("%7.1f GOP/s", peak.gops)});
   }

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "bench/bench.h"
+#include "json_values.h"
 
 namespace twite::cli {
 namespace {
-
-using BenchJson = nlohmann::ordered_json;
 
 // It rises when a key goes, or changes its meaning.
 constexpr int kBenchFormat = 1;
@@ -17,32 +15,27 @@ constexpr int kBenchFormat = 1;
 // The clock counts nanoseconds, so further digits would be noise.
 double to_ms(double seconds) { return std::round(seconds * 1e9) / 1e6; }
 
-// Names in a model need not be UTF-8.
-std::string to_text(const BenchJson& json, int indent = 2) {
-  return json.dump(indent, ' ', false, BenchJson::error_handler_t::replace) + '\n';
-}
-
 template <typename T>
-void put_if_known(BenchJson& object, const char* key, const std::optional<T>& value) {
+void put_if_known(Json& object, const char* key, const std::optional<T>& value) {
   if (value) object[key] = *value;
 }
 
-BenchJson versioned() { return {{"version", version()}, {"format_version", kBenchFormat}}; }
+Json versioned() { return {{"version", version()}, {"format_version", kBenchFormat}}; }
 
-BenchJson peak_list(const std::vector<Peak>& peaks) {
-  BenchJson list = BenchJson::array();
+Json peak_list(const std::vector<Peak>& peaks) {
+  Json list = Json::array();
   for (const Peak& peak : peaks) {
     list.push_back({{"isa", peak.isa}, {"precision", peak.precision}, {"gops", peak.gops}});
   }
   return list;
 }
 
-BenchJson placement_summary(Backend requested, const Report& placement) {
+Json placement_summary(Backend requested, const Report& placement) {
   constexpr const char* kBackends[] = {"cpu", "reference", "vulkan", "nnapi", "auto"};
-  BenchJson json = {{"requested", kBackends[static_cast<size_t>(requested)]},
-                    {"backend", placement.backend},
-                    {"steps", BenchJson::object()},
-                    {"precisions", BenchJson::object()}};
+  Json json = {{"requested", kBackends[static_cast<size_t>(requested)]},
+               {"backend", placement.backend},
+               {"steps", Json::object()},
+               {"precisions", Json::object()}};
   const auto count = [&](const char* table, const std::string& key) {
     json[table][key] = json[table].value(key, 0) + 1;
   };
@@ -60,37 +53,30 @@ BenchJson placement_summary(Backend requested, const Report& placement) {
   return json;
 }
 
-void put_readings(BenchJson& object, const char* key, const std::optional<BenchmarkReadings>& all) {
+void put_readings(Json& object, const char* key, const std::optional<BenchmarkReadings>& all) {
   if (!all) return;
   object[key] = {{"first", all->first}, {"last", all->last}, {"min", all->min}, {"max", all->max}};
 }
 
-void put_tensors(BenchJson& json, const BenchFindings& findings) {
-  BenchJson inputs = BenchJson::array();
-  for (const BenchmarkInput& input : findings.result.inputs) {
-    inputs.push_back({{"name", input.name},
-                      {"dtype", name_of(input.dtype)},
-                      {"shape", input.shape},
-                      {"values", input.values}});
-  }
-  BenchJson outputs = BenchJson::array();
+void put_tensors(Json& json, const BenchFindings& findings) {
+  Json outputs = Json::array();
   for (const TensorView output : findings.outputs) {
-    BenchJson entry = {{"name", output.name()},
-                       {"dtype", name_of(output.dtype())},
-                       {"shape", output.shape().to_vector()}};
+    Json entry = {{"name", output.name()},
+                  {"dtype", name_of(output.dtype())},
+                  {"shape", output.shape().to_vector()}};
     if (!findings.output_files.empty()) entry["file"] = findings.output_files[outputs.size()];
     outputs.push_back(entry);
   }
-  json["inputs"] = inputs;
+  json["inputs"] = inputs_to_json(findings.result.inputs);
   json["outputs"] = outputs;
 }
 
-BenchJson timeline_of(const std::vector<BenchmarkWindow>& windows) {
-  BenchJson timeline = BenchJson::array();
+Json timeline_of(const std::vector<BenchmarkWindow>& windows) {
+  Json timeline = Json::array();
   for (const BenchmarkWindow& window : windows) {
-    BenchJson entry = {{"start_s", window.start_seconds},
-                       {"runs", window.runs},
-                       {"median_ms", to_ms(window.median_seconds)}};
+    Json entry = {{"start_s", window.start_seconds},
+                  {"runs", window.runs},
+                  {"median_ms", to_ms(window.median_seconds)}};
     put_if_known(entry, "clock_mhz", window.clock_mhz);
     put_if_known(entry, "temperature_c", window.temperature_c);
     timeline.push_back(entry);
@@ -98,16 +84,15 @@ BenchJson timeline_of(const std::vector<BenchmarkWindow>& windows) {
   return timeline;
 }
 
-BenchJson step_list(const Report& profile, const BenchFindings& findings) {
+Json step_list(const Report& profile, const BenchFindings& findings) {
   double total = 0;
   for (const Step& step : profile.steps) total += step.seconds;
-  BenchJson steps = BenchJson::array();
+  Json steps = Json::array();
   for (const Step& step : profile.steps) {
-    BenchJson entry = {
-        {"name", step.name},           {"op", step.op},
-        {"backend", step.backend},     {"kernel", step.kernel},
-        {"precision", step.precision}, {"output", step.output},
-        {"ms", to_ms(step.seconds)},   {"share", total > 0 ? step.seconds / total : 0}};
+    Json entry = {{"name", step.name},           {"op", step.op},
+                  {"backend", step.backend},     {"kernel", step.kernel},
+                  {"precision", step.precision}, {"output", step.output},
+                  {"ms", to_ms(step.seconds)},   {"share", total > 0 ? step.seconds / total : 0}};
     if (step.multiply_adds != 0) entry["multiply_adds"] = step.multiply_adds;
     put_if_known(entry, "gops", gops_of(step));
     put_if_known(entry, "share_of_peak",
@@ -127,9 +112,9 @@ class TraceEvents {
 
   // Gives its end.
   int64_t add_slice(int track, const std::string& name, int64_t start, double seconds,
-                    const BenchJson& details = BenchJson::object()) {
+                    const Json& details = Json::object()) {
     const int64_t length = std::llround(seconds * 1e9);
-    BenchJson& event = add("X", track, name, start);
+    Json& event = add("X", track, name, start);
     event["dur"] = static_cast<double>(std::max<int64_t>(length - 1, 0)) / 1e3;
     event["args"] = details;
     return start + length;
@@ -139,10 +124,10 @@ class TraceEvents {
     if (value) add("C", 0, name, time)["args"] = {{unit, *value}};
   }
 
-  std::string text() const { return to_text({{"traceEvents", events_}}, -1); }
+  std::string text() const { return json_text({{"traceEvents", events_}}, -1); }
 
  private:
-  BenchJson& add(const char* phase, int track, const std::string& name, int64_t time) {
+  Json& add(const char* phase, int track, const std::string& name, int64_t time) {
     events_.push_back({{"ph", phase},
                        {"name", name},
                        {"pid", 1},
@@ -151,14 +136,14 @@ class TraceEvents {
     return events_.back();
   }
 
-  BenchJson events_ = BenchJson::array();
+  Json events_ = Json::array();
 };
 
 }  // namespace
 
 std::string findings_to_json(const BenchArguments& arguments, const BenchFindings& findings) {
   const BenchmarkResult& result = findings.result;
-  BenchJson json = versioned();
+  Json json = versioned();
   json["model"] = arguments.model.text();
   json["task"] = arguments.trainer ? "training" : "inference";
   if (result.load_seconds) json["load_ms"] = to_ms(*result.load_seconds);
@@ -195,22 +180,22 @@ std::string findings_to_json(const BenchArguments& arguments, const BenchFinding
                        {"steps", step_list(*result.profile, findings)}};
   }
   if (arguments.samples) {
-    BenchJson& samples = json["samples_ms"];
+    Json& samples = json["samples_ms"];
     for (const double seconds : result.samples) samples.push_back(to_ms(seconds));
   }
-  return to_text(json);
+  return json_text(json);
 }
 
 std::string failure_to_json(const char* code, const std::string& message) {
-  BenchJson json = versioned();
+  Json json = versioned();
   json["error"] = {{"code", code}, {"message", message}};
-  return to_text(json);
+  return json_text(json);
 }
 
 std::string peaks_to_json(const std::vector<Peak>& peaks) {
-  BenchJson json = versioned();
+  Json json = versioned();
   json["peaks"] = peak_list(peaks);
-  return to_text(json);
+  return json_text(json);
 }
 
 // The steps lie end to end. The windows of a sustained run follow them.
@@ -222,7 +207,7 @@ std::string trace_of(const BenchArguments& arguments, const BenchFindings& findi
   trace.name_track(kSteps, "process_name", "twite bench " + arguments.model.text());
   trace.name_track(kSteps, "thread_name", "steps, each at its median");
   int64_t time = 0;
-  for (const BenchJson& step : step_list(result.profile.value_or(Report()), findings)) {
+  for (const Json& step : step_list(result.profile.value_or(Report()), findings)) {
     const std::string name = step["name"];
     time = trace.add_slice(kSteps, step["op"].get<std::string>() + (name.empty() ? "" : " " + name),
                            time, step["ms"].get<double>() / 1e3, step);

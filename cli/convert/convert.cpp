@@ -27,11 +27,7 @@ bool holds_onnx(const std::string& path) {
 void check_converted_path(const ConvertArguments& arguments) {
   const std::string& output = arguments.output;
   check_writable(output);
-  for (const std::string& source : arguments.model.files()) {
-    if (!is_same_file(output, source)) continue;
-    throw Failure("writing " + quote(output) +
-                  " would replace the model that it is made from: choose another name");
-  }
+  check_apart(output, arguments.model.files());
   std::error_code error;
   const bool is_empty = std::filesystem::file_size(to_path(output), error) == 0 || error;
   if (is_empty || lower_case(output).ends_with(".onnx") || holds_onnx(output)) return;

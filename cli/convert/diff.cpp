@@ -1,41 +1,30 @@
 // twite diff: two models in, and the first tensor where they part out.
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "convert/convert.h"
 #include "failure.h"
 #include "input_files.h"
-#include "system.h"
+#include "json_values.h"
 #include "text.h"
 
 namespace twite::cli {
 namespace {
 
-using DiffJson = nlohmann::ordered_json;
-
-// JSON has no such numbers. Python and JavaScript both read these words.
-DiffJson number_to_json(double number) {
-  if (std::isnan(number)) return "NaN";
-  if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
-  return number;
-}
-
-DiffJson tensor_to_json(const DiffTensor& tensor) {
-  DiffJson json = {{"name", tensor.name},
-                   {"second_name", tensor.second_name},
-                   {"op", tensor.op},
-                   {"first_type", tensor.first_type},
-                   {"second_type", tensor.second_type},
-                   {"is_output", tensor.is_output},
-                   {"agrees", tensor.agrees},
-                   {"comparable", tensor.comparable}};
+Json tensor_to_json(const DiffTensor& tensor) {
+  Json json = {{"name", tensor.name},
+               {"second_name", tensor.second_name},
+               {"op", tensor.op},
+               {"first_type", tensor.first_type},
+               {"second_type", tensor.second_type},
+               {"is_output", tensor.is_output},
+               {"agrees", tensor.agrees},
+               {"comparable", tensor.comparable}};
   if (!tensor.comparable) return json;
   json["transposed"] = tensor.transposed;
   json["element_count"] = tensor.element_count;
   json["differing_count"] = tensor.differing_count;
-  json["worst_index"] = DiffJson::parse(tensor.worst_index);
+  json["worst_index"] = Json::parse(tensor.worst_index);
   const std::pair<const char*, double> numbers[] = {{"max_error", tensor.max_error},
                                                     {"rms_error", tensor.rms_error},
                                                     {"allowed_error", tensor.allowed_error},
@@ -49,22 +38,16 @@ DiffJson tensor_to_json(const DiffTensor& tensor) {
 
 void print_diff_json(const Diff& found, const DiffArguments& arguments) {
   const DiffTensor* parting = found.first_difference();
-  DiffJson json = {
+  Json json = {
       {"first", {{"model", arguments.models[0].text()}, {"backend", found.first_backend}}},
       {"second", {{"model", arguments.models[1].text()}, {"backend", found.second_backend}}},
       {"agree", parting == nullptr},
-      {"first_difference", parting ? tensor_to_json(*parting) : DiffJson()},
-      {"inputs", DiffJson::array()},
+      {"first_difference", parting ? tensor_to_json(*parting) : Json()},
+      {"inputs", inputs_to_json(found.inputs)},
       {"notes", found.notes},
-      {"tensors", DiffJson::array()}};
-  for (const BenchmarkInput& input : found.inputs) {
-    json["inputs"].push_back({{"name", input.name},
-                              {"dtype", name_of(input.dtype)},
-                              {"shape", input.shape},
-                              {"values", input.values}});
-  }
+      {"tensors", Json::array()}};
   for (const DiffTensor& tensor : found.tensors) json["tensors"].push_back(tensor_to_json(tensor));
-  print(json.dump(2, ' ', false, DiffJson::error_handler_t::replace) + '\n');
+  print_json(json);
 }
 
 std::string title_of(const DiffTensor& tensor) {
@@ -88,7 +71,7 @@ void print_parting(const DiffTensor& tensor, const DiffTensor* before) {
   print_line("they part at " + title_of(tensor) +
              (tensor.op.empty() ? "" : ", the result of " + printable(tensor.op)) + ": " +
              types_of(tensor));
-  std::vector<std::vector<std::string>> rows;
+  Rows rows;
   if (tensor.comparable) {
     const auto add = [&](const char* what, double error) {
       rows.push_back({what, format("%.4g", error), in_proportion(error, tensor)});
@@ -108,8 +91,7 @@ void print_parting(const DiffTensor& tensor, const DiffTensor* before) {
 }
 
 void print_compared(const Diff& found, bool all) {
-  std::vector<std::vector<std::string>> rows{
-      {all ? "tensor" : "output", "type", "largest error", "", ""}};
+  Rows rows{{all ? "tensor" : "output", "type", "largest error", "", ""}};
   for (const DiffTensor& tensor : found.tensors) {
     if (!all && !tensor.is_output) continue;
     rows.push_back({title_of(tensor), types_of(tensor),
@@ -128,8 +110,8 @@ void print_diff(const Diff& found, const DiffArguments& arguments) {
                kPrecisions[static_cast<size_t>(arguments.options[side].precision)]);
   }
   for (const BenchmarkInput& input : found.inputs) {
-    print_line("input " + quote(input.name) + ": " + name_of(input.dtype) + ' ' +
-               describe(input.shape) + ", " + input.values);
+    print_line("input " + quote(input.name) + ": " + describe(input.dtype, input.shape) + ", " +
+               input.values);
   }
   for (const std::string& note : found.notes) print_line("note: " + note);
   print_line("");

@@ -12,17 +12,6 @@
 namespace twite::cli {
 namespace {
 
-void check_quantized_path(const QuantizeArguments& arguments) {
-  check_writable(arguments.output);
-  std::vector<std::string> read = arguments.data;
-  for (const std::string& file : arguments.model.files()) read.push_back(file);
-  for (const std::string& source : read) {
-    if (!is_same_file(arguments.output, source)) continue;
-    throw Failure("writing " + quote(arguments.output) + " would replace " + quote(source) +
-                  ", which it is made from: choose another name");
-  }
-}
-
 uint64_t size_of_file(const std::string& path) {
   std::error_code error;
   const uint64_t bytes = std::filesystem::file_size(to_path(path), error);
@@ -44,7 +33,9 @@ std::optional<std::string> refusal_of(const Samples& samples, size_t call, Use u
 }  // namespace
 
 void quantize_command(const QuantizeArguments& arguments) {
-  check_quantized_path(arguments);
+  check_writable(arguments.output);
+  check_apart(arguments.output, arguments.data);
+  check_apart(arguments.output, arguments.model.files());
   Options options = arguments.options;
   options.lazy = true;  // What is wrong with the request shows before anything is compiled.
   const Model model = arguments.model.load(options);
@@ -78,12 +69,9 @@ void quantize_command(const QuantizeArguments& arguments) {
                             unfit->substr(0, unfit->find('\n')));
   } else {
     try {
-      Options plain;
-      plain.threads = options.threads;
-      plain.backend = options.backend;
-      plain.precision = options.precision;
-      plain.lazy = true;
-      const Model quantized = Model::load(arguments.output, plain);
+      options.signature.clear();  // These two were for the float model's file.
+      options.data_folder.clear();
+      const Model quantized = Model::load(arguments.output, options);
       Contender after(quantized, !calibrates, token);
       summary.comparison = compare(before, after, samples);
     } catch (const Error& error) {

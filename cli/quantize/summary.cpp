@@ -1,16 +1,12 @@
 #include "quantize/summary.h"
 
-#include <cstdio>
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "json_values.h"
 #include "text.h"
 
 namespace twite::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-using Rows = std::vector<std::vector<std::string>>;
 
 double share_of(size_t part, size_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
@@ -74,13 +70,11 @@ std::string gain(double before, double after, const char* less, const char* more
 }
 
 Rows cost_rows(const Summary& summary) {
-  const auto size = [](double bytes) {
-    return bytes < 1e6 ? format("%.1f kB", bytes / 1e3) : format("%.1f MB", bytes / 1e6);
-  };
   const auto before = static_cast<double>(summary.float_bytes);
   const auto after = static_cast<double>(summary.quantized_bytes);
   Rows rows{{"", "before", "after", ""},
-            {"size", size(before), size(after), gain(before, after, "smaller", "larger")}};
+            {"size", describe_bytes(before), describe_bytes(after),
+             gain(before, after, "smaller", "larger")}};
   if (const std::optional<Comparison>& times = summary.comparison) {
     rows.push_back({"time", format("%.3f ms", 1e3 * times->float_seconds),
                     format("%.3f ms", 1e3 * times->quantized_seconds),
@@ -106,23 +100,18 @@ Rows output_rows(const Comparison& comparison) {
 
 void print_summary(const Summary& summary, const QuantizeArguments& arguments) {
   if (arguments.json) {
-    const Json json = summary_to_json(summary, arguments);
-    std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
+    print_json(summary_to_json(summary, arguments));
     return;
   }
   print_line("wrote " + quote(arguments.output) + " in the mode " + arguments.mode);
   for (const std::string& note : summary.notes) print_line("  " + note);
-  const auto section = [](const std::string& heading, const Rows& rows) {
-    print_line("");
-    print_line(heading);
-    print_table(rows);
-  };
-  section("layers", layer_rows(summary, arguments.list_layers));
-  section("cost", cost_rows(summary));
+  print_section("layers", layer_rows(summary, arguments.list_layers));
+  print_section("cost", cost_rows(summary));
   if (!summary.comparison) return;
-  section(summary.examples > 0 ? "outputs, on " + count_of(summary.examples, "example")
-                               : "outputs, on made-up inputs: --data gives figures that mean more",
-          output_rows(*summary.comparison));
+  print_section(summary.examples > 0
+                    ? "outputs, on " + count_of(summary.examples, "example")
+                    : "outputs, on made-up inputs: --data gives figures that mean more",
+                output_rows(*summary.comparison));
 }
 
 }  // namespace twite::cli

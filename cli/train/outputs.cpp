@@ -45,13 +45,7 @@ Outputs::Outputs(const TrainArguments& arguments)
 }
 
 void Outputs::spare(const std::vector<std::string>& read) const {
-  for (const std::string& path : {model_, labels_, checkpoint_}) {
-    for (const std::string& source : read) {
-      if (source.empty() || !is_same_file(path, source)) continue;
-      throw Failure("writing " + quote(path) + " would replace " + quote(source) +
-                    ", which training reads: choose another name");
-    }
-  }
+  for (const std::string& path : {model_, labels_, checkpoint_}) check_apart(path, read);
 }
 
 void Outputs::rehearse(const Trainer& trainer) const {

@@ -131,3 +131,12 @@ def test_what_is_wrong_is_named(shell, save, tmp_path, arguments, status, words)
     before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
     assert words in shell("quantize", "model0.onnx", *arguments.split(), status=status).stderr
     assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+
+
+def test_both_models_get_the_same_options(quantize, save, tmp_path, monkeypatch):
+    if not any(device.backend == "vulkan" for device in twite.devices()):
+        pytest.skip("there is no Vulkan device, and so nothing to cache")
+    monkeypatch.setenv("TWITE_CACHE_FOLDER", str(tmp_path / "usual"))
+    source = save(dense(weights(64, 40), weights(40)))
+    quantize(source, "--mode", "int8_weights", "--backend", "vulkan", "--cache-folder", "chosen")
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["chosen"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import twite
 
+from builders import identity
 from oracle import load_oracle, noise
 from pte_writer import Method, program
 from snippets import parse
@@ -256,3 +257,11 @@ def test_a_published_model_agrees_with_its_conversion(shared, shell, name):
     shape = ["--shape", "input=1x576", "--shape", "state=2x1x128"] if "silero" in name else []
     found = report(shell, path, "out.onnx", *shape, status=0)
     assert any(not tensor["is_output"] for tensor in found["tensors"])
+
+
+@pytest.mark.parametrize("command", ["diff", "bench --runs 1", "inspect"])
+def test_no_name_reaches_the_terminal_as_a_control_character_in_json(shell, save, command):
+    name = "\x9b2J\u202e"
+    printed = shell(*command.split(), save(identity([2], name=name)), "--json").stdout
+    assert printed.isascii()
+    assert json.loads(printed)["inputs"][0]["name"] == name
