@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from bench import fairness, half, inference, java, scaling, training, vulkan
-from bench.process import ROOT, WorkerError
+from bench.process import DATA, ROOT, WorkerError
 from bench.sections import SECTIONS as DETAILS
 from bench.sections import Settings, measure_peak
 
@@ -48,20 +48,20 @@ def parse_arguments() -> tuple[list[str], Settings]:
     add("--cpu-time", action="store_true", help="time training, 16 bits and Vulkan by CPU time")
     arguments = parser.parse_args()
 
-    folder = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"), "models")
+    folder = Path(os.environ.get("TWITE_CACHE") or ROOT / "build/cache", "models")
     models = {
         name: folder / f"{name}.{arguments.exporter}.onnx" if name in MODELS else Path(name)
         for name in arguments.models
         if name != "minilm"
     }
-    peak_program = arguments.build / "bin/twite"
+    tool = arguments.build / "bin/twite"
     texts = [folder.parent / "hub/minilm.onnx", folder / "distilgpt2.onnx"]
     needed = texts * bool({"transformers", "half"} & set(arguments.sections))
     if arguments.sections - (WITH_SUITE | CHECKS).keys():
-        needed.append(peak_program)
+        needed.append(tool)
     if {"memory", "layers", "half"} & set(arguments.sections):
         needed += models.values()
-    tflite = arguments.tflite or inference.published_tflite()
+    tflite = arguments.tflite or sorted(DATA.glob("models/tflite/*.tflite"))
     if (WITH_SUITE | CHECKS | half.SECTIONS).keys() & arguments.sections:
         needed.append(arguments.peers)
     if training.SECTIONS.keys() & arguments.sections:
@@ -77,7 +77,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         arguments.peers.absolute(),
         arguments.threads,
         arguments.rounds,
-        peak_program,
+        tool,
         texts[0],
         texts[1],
         tflite=tflite,
@@ -95,8 +95,8 @@ def main() -> None:
 
     print(f"# Twite beside its peers\n\n{processor()}, {len(os.sched_getaffinity(0))} cores.")
     print("Models are float32 and calls are from Python, unless a title says otherwise.")
-    if settings.peak_program.exists():
-        isa, gflops = measure_peak(settings.peak_program)
+    if settings.tool.exists():
+        isa, gflops = measure_peak(settings.tool)
         print(f"Twite uses {isa}, with which one core peaks at {gflops:.0f} GFLOP/s.")
     try:
         for name in sections:

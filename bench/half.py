@@ -1,7 +1,6 @@
 """The cpu backend in 16 bits: its error on trained weights, and its speed."""
 
 import importlib
-import os
 import platform
 import subprocess
 import tempfile
@@ -13,11 +12,10 @@ from statistics import median
 
 import numpy as np
 
-from bench.process import ROOT, process
-from bench.sections import Settings, alternate, print_head, print_row
+from bench.process import DATA, process
+from bench.sections import Settings, alternate, print_head, print_row, ratio_of
 
 PRECISION = "bf16" if platform.machine().lower() in ("x86_64", "amd64") else "f16"
-DATA = Path(os.environ.get("TWITE_SHARED", ROOT.parent / "shared"), "data")
 PHOTOS = ("parrot.jpg", "face.jpg", "grace_hopper.bmp", "burger.jpg", "pets.jpg", "owl.jpg")
 SENTENCES, TOKENS = 6, 16
 
@@ -62,7 +60,7 @@ def print_errors(settings: Settings) -> None:
             if not model.exists():
                 print_row([model.stem, "its file is missing", "", ""])
                 continue
-            errors = [error_of([settings.peak_program], model, each, PRECISION) for each in trials]
+            errors = [error_of([settings.tool], model, each, PRECISION) for each in trials]
             print_row([model.stem, len(errors), f"{median(errors):.1e}", f"{max(errors):.1e}"])
 
 
@@ -84,7 +82,7 @@ def print_speeds(settings: Settings) -> None:
             ours, *others = alternate(turns, settings.rounds)
         cells = [name, f"{1e3 * min(map(min, ours)):.2f}"]
         for theirs in others:
-            ratio = median(median(b) / median(a) for a, b in zip(ours, theirs, strict=True))
+            ratio = ratio_of(ours, theirs)[0]
             cells += [f"{1e3 * min(map(min, theirs)):.2f}", f"{ratio:.2f}x"]
         print_row(cells)
 

@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bench.process import ROOT, WorkerError
+from bench.process import WorkerError
 from bench.sections import TURN_SECONDS, Settings
 from bench.tables import RIVALS, print_costs, print_ratios
 
@@ -67,11 +66,6 @@ def others(settings: Settings) -> None:
     peers = [name for name in RIVALS if name != "executorch"]
     results = measure(settings, "others", "--models", *OTHERS, "--runtimes", "twite", *peers)
     print_ratios("Networks outside the suite, in float32", results, ["f32"])
-
-
-def published_tflite() -> list[Path]:
-    shared = Path(os.environ.get("TWITE_SHARED", ROOT.parent / "shared"))
-    return sorted(shared.glob("data/models/tflite/*.tflite"))
 
 
 def tflite(settings: Settings) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("TWITE_SHARED") or ROOT.parent / "shared", "data")
 
 
 class WorkerError(Exception):

@@ -4,13 +4,12 @@ import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import onnx
 
 from bench.inference import prepared
 from bench.process import worker
-from bench.sections import TURN_SECONDS, Settings, alternate, print_head, print_row
+from bench.sections import TURN_SECONDS, Settings, alternate, print_head, print_row, ratio_of
 
 MODELS = ("mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "resnet50")  # They take any size.
 SHAPES = ((1, 3, 224, 224), (10, 3, 224, 224), (1, 3, 704, 712))
@@ -43,8 +42,7 @@ def scaling(settings: Settings) -> None:
                 least, *peaks = (call("peak_bytes") for call in calls)
             cells = []
             for rounds, peak in zip(larger, peaks, strict=True):
-                time = median(median(b) / median(a) for a, b in zip(one, rounds, strict=True))
-                cells += [f"{time:.1f}x", f"{peak / least:.1f}x"]
+                cells += [f"{ratio_of(one, rounds)[0]:.1f}x", f"{peak / least:.1f}x"]
             print_row([name, threads, *cells])
 
 

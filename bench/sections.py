@@ -38,7 +38,7 @@ class Settings:
     peers: Path
     threads: list[int]
     rounds: int
-    peak_program: Path
+    tool: Path  # The shell tool.
     encoder: Path
     decoder: Path
     tflite: list[Path]
@@ -74,15 +74,18 @@ def alternate(turns: Sequence[Callable[[], list[float]]], rounds: int) -> list[l
     return results
 
 
-def print_ratio(
-    name: str, ours: list[list[float]], theirs: list[list[float]], *, decimals: int = 2
-) -> float:
-    """A row of `COLUMNS`, from each runtime's times in each round. Gives the speed ratio."""
+def ratio_of(ours: list[list[float]], theirs: list[list[float]]) -> tuple[float, str]:
+    """From each one's times in each round: the median of theirs over ours, and the middle half."""
     ratios = [median(b) / median(a) for a, b in zip(ours, theirs, strict=True)]
     low, middle, high = np.percentile(ratios, [25, 50, 75])
-    best = [f"{1e3 * min(map(min, rounds)):.{decimals}f}" for rounds in (ours, theirs)]
-    print_row([name, *best, f"{middle:.2f}x", f"{low:.2f} to {high:.2f}"])
-    return float(middle)
+    return float(middle), f"{low:.2f} to {high:.2f}"
+
+
+def print_ratio(name: str, ours: list[list[float]], theirs: list[list[float]]) -> None:
+    """A row of `COLUMNS`."""
+    ratio, spread = ratio_of(ours, theirs)
+    best = [f"{1e3 * min(map(min, rounds)):.2f}" for rounds in (ours, theirs)]
+    print_row([name, *best, f"{ratio:.2f}x", spread])
 
 
 def memory(settings: Settings) -> None:
@@ -122,7 +125,7 @@ def matmul(settings: Settings) -> None:
             with worker(runtime, path, 1) as call:
                 turns: list[Callable[[], list[float]]] = [
                     partial(call, "times", TURN_SECONDS),
-                    lambda: [measure_peak(settings.peak_program)[1]],
+                    lambda: [measure_peak(settings.tool)[1]],
                 ]
                 times, peaks = alternate(turns, settings.rounds)
             rates = [gigaflop / min(turn) for turn in times]  # The peak is a turn's best as well.
@@ -173,10 +176,10 @@ def print_steps(title: str, steps: list[dict[str, Any]], peak: float) -> None:
 def layers(settings: Settings) -> None:
     threads = min(settings.threads)
     for name, path in settings.models.items():
-        before = measure_peak(settings.peak_program)[1]
+        before = measure_peak(settings.tool)[1]
         with worker(RUNTIMES[0], path, threads) as call:
             steps = call("profile", PROFILE_REPEATS)["steps"]
-        peak = 1e9 * threads * max(before, measure_peak(settings.peak_program)[1])
+        peak = 1e9 * threads * max(before, measure_peak(settings.tool)[1])
         title = f"Layers of {name}, best of {PROFILE_REPEATS} runs, threads={threads}"
         print_steps(title, steps, peak)
 

@@ -6,10 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
-
-import numpy as np
 
 from bench.process import ROOT, WorkerError, process
 from bench.sections import (
@@ -22,6 +19,7 @@ from bench.sections import (
     print_head,
     print_row,
     print_steps,
+    ratio_of,
 )
 
 NETWORKS = ["4-64-64-2", "784-256-128-10", "lenet5", "mobilenet_v2", "resnet18"]
@@ -62,11 +60,10 @@ def training(settings: Settings) -> None:
             memory = [f"{call('peak_bytes') / MB:.1f}" for call in (ours, peer)]
             losses = " and ".join(f"{call('first_loss'):.4f}" for call in (ours, peer))
             work = sum(step["multiply_adds"] for step in ours("profile", 1)["steps"])
-        ratios = [median(b) / median(a) for a, b in zip(*times, strict=True)]
-        low, middle, high = np.percentile(ratios, [25, 50, 75])
+        ratio, spread = ratio_of(*times)
         best = [min(map(min, rounds)) for rounds in times]
-        share = 2 * work / best[0] / (1e9 * measure_peak(settings.peak_program)[1])
-        speed = [f"{middle:.2f}x", f"{low:.2f} to {high:.2f}", f"{share:.0%}"]
+        share = 2 * work / best[0] / (1e9 * measure_peak(settings.tool)[1])
+        speed = [f"{ratio:.2f}x", spread, f"{share:.0%}"]
         print_row([path.stem, *(f"{1e3 * time:.4g}" for time in best), *speed, *memory, losses])
 
 
@@ -75,7 +72,7 @@ def training_layers(settings: Settings) -> None:
         with learner("twite", path, settings) as call:
             steps = call("profile", PROFILE_REPEATS)["steps"]
         title = f"Parts of a training step of {path.stem}, best of {PROFILE_REPEATS}, 1 thread"
-        print_steps(title, steps, 1e9 * measure_peak(settings.peak_program)[1])
+        print_steps(title, steps, 1e9 * measure_peak(settings.tool)[1])
 
 
 def dqn(settings: Settings) -> None:

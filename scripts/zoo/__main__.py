@@ -6,7 +6,6 @@ groups of .pt2 files are described in `programs`, and those for training in thei
 
 import argparse
 import json
-import os
 import tempfile
 import time
 import warnings
@@ -16,7 +15,7 @@ import torch
 from torch import nn
 from twite.compare.suite import weights
 
-from zoo import network_gradients, operator_gradients, training_runs
+from zoo import CACHE, network_gradients, operator_gradients, training_runs
 from zoo.catalog import GROUPS, Entry, Shape
 from zoo.large_programs import LARGE
 from zoo.programs import export_group
@@ -29,7 +28,6 @@ TRAINING = {
     "network_gradients": network_gradients.export_all,
     "training_runs": training_runs.export_all,
 }
-DEFAULT_CACHE = Path(__file__).resolve().parents[2] / "build" / "cache"
 
 
 def dynamic_axes(entry: Entry) -> dict[int, str]:
@@ -80,10 +78,9 @@ def export_missing(name: str, entry: Entry, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m zoo", description=__doc__)
     parser.add_argument("groups", nargs="+", choices=[*GROUPS, *PROGRAMS, *TRAINING])
-    cache = Path(os.environ.get("TWITE_CACHE", DEFAULT_CACHE))
     warnings.simplefilter("ignore")  # The exporters' own deprecation and tracing notices.
     for group in parser.parse_args().groups:
-        folder = cache / group
+        folder = CACHE / group
         folder.mkdir(parents=True, exist_ok=True)
         if group in TRAINING:
             TRAINING[group](folder)

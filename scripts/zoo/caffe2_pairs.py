@@ -23,10 +23,11 @@ from caffe2.python.predictor import mobile_exporter
 from torch import nn
 from torch.nn import functional
 
+from zoo import CACHE, ROOT
+
 from .caffe2_answers import answer
 
-ROOT = Path(__file__).resolve().parents[2]
-FOLDER = Path(os.environ.get("TWITE_CACHE") or ROOT / "build/cache", "caffe2")
+FOLDER = CACHE / "caffe2"
 SHARED = Path(os.environ.get("TWITE_SHARED") or ROOT.parent / "shared")
 
 

@@ -5,10 +5,8 @@ It runs in build/tensorflow. Each model takes one float32 input of `SHAPE`, and 
 """
 
 import json
-import os
 import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -16,6 +14,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from zoo import CACHE
 
 SHAPE = (1, 6, 32)
 SPEC = tf.TensorSpec(SHAPE, tf.float32)
@@ -121,8 +121,7 @@ def convert(model: Function, scheme: str) -> bytes:
 
 
 def main() -> None:
-    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    folder = Path(cache, "converted")
+    folder = CACHE / "converted"
     folder.mkdir(parents=True, exist_ok=True)
     index = {}
     for name, (build, schemes) in MODELS.items():

@@ -5,7 +5,6 @@ a prompt, and the tokens with which PyTorch continues it.
 """
 
 import json
-import os
 import warnings
 from pathlib import Path
 
@@ -13,10 +12,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from zoo import CACHE
+
 REPOSITORY = "distilbert/distilgpt2"
 PROMPT = "The old lighthouse keeper climbed the stairs and saw that"
 NEW_TOKENS = 50
-DEFAULT_CACHE = Path(__file__).resolve().parents[2] / "build" / "cache"
 
 
 class Step(nn.Module):
@@ -86,7 +86,7 @@ def export(model: nn.Module, config: transformers.GPT2Config, path: Path) -> Non
 
 
 def main() -> None:
-    path = Path(os.environ.get("TWITE_CACHE", DEFAULT_CACHE)) / "models" / "distilgpt2.onnx"
+    path = CACHE / "models/distilgpt2.onnx"
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)

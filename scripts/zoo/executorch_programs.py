@@ -6,7 +6,6 @@ names that the file gives the inputs. Some have <name>.gradients too: PyTorch's,
 
 import copy
 import json
-import os
 import pickle
 import sys
 import time
@@ -25,6 +24,7 @@ from torch._higher_order_ops.scan import scan
 from torch.export import Dim
 from torch.nn import functional
 
+from zoo import CACHE
 from zoo.programs import Inputs, Program, to_numpy
 from zoo.small_programs import SMALL, dict_transformer
 
@@ -318,8 +318,7 @@ def write(export: Export, path: Path) -> None:
 
 def main(group: str, exports: dict[str, Callable[[], Export]]) -> None:
     warnings.simplefilter("ignore")
-    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    folder = Path(cache, group)
+    folder = CACHE / group
     folder.mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or exports:
         if not (folder / f"{name}.calls").exists():

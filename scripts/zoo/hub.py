@@ -1,10 +1,10 @@
 """Downloads the published files that `make slow` and `make bench` use as they are, once."""
 
-import os
 import shutil
-from pathlib import Path
 
 from huggingface_hub import hf_hub_download
+
+from zoo import CACHE
 
 # By the name in the cache: the repository, and the file in it.
 FILES = {
@@ -14,8 +14,7 @@ FILES = {
 
 
 def main() -> None:
-    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    folder = Path(cache, "hub")
+    folder = CACHE / "hub"
     folder.mkdir(parents=True, exist_ok=True)
     for name, (repository, file) in FILES.items():
         if not (folder / name).exists():

@@ -4,15 +4,15 @@ It runs in TensorFlow's environment. The weights are seeded, and each batch norm
 of its input, so that activations neither vanish nor saturate and a match proves something.
 """
 
-import os
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+from zoo import CACHE
 
 SIDE = 299
 CALIBRATION_IMAGES = 4
@@ -55,8 +55,7 @@ def convert(model: Any, images: Any) -> bytes:
 
 
 def main() -> None:
-    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    path = Path(cache, "tflite/inception_v3_int8.tflite")
+    path = CACHE / "tflite/inception_v3_int8.tflite"
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)

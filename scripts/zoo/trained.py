@@ -3,20 +3,19 @@
 Batch normalization stays in the files as nodes, as it does in those of many exporters.
 """
 
-import os
 import warnings
-from pathlib import Path
 
 import timm
 import torch
+
+from zoo import CACHE
 
 # By the name in the cache: timm's name for the network and its weights.
 NETWORKS = {"resnet18.onnx": "resnet18.a1_in1k"}
 
 
 def main() -> None:
-    cache = os.environ.get("TWITE_CACHE") or Path(__file__).resolve().parents[2] / "build/cache"
-    folder = Path(cache, "trained")
+    folder = CACHE / "trained"
     folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # The exporter's own deprecation notices.
     for name, network in NETWORKS.items():
