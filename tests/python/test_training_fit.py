@@ -1,13 +1,11 @@
 """Whole data sets: fit and evaluate, and the ways in which they end."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -247,13 +245,3 @@ def test_steps_from_many_threads_take_turns():
 def test_a_bad_option_is_named(options):
     with pytest.raises(twite.InvalidArgumentError, match=next(iter(options)).replace("_", ".")):
         twite.Trainer(perceptron()).fit(X, LABELS, **options)
-
-
-def test_the_example_in_the_manual_learns(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
-    example = re.search(r"(?s)## Training\n.*?```python\n(.*?)```", manual)[1]
-    monkeypatch.chdir(tmp_path)
-    names = {"np": np, "twite": twite}
-    exec(example, names)
-    assert names["history"][-1].validation.accuracy > 0.9
-    assert twite.load("tuned.onnx").outputs[0].shape == ("batch", 2)

@@ -24,7 +24,7 @@ GROUPS = {
 }
 
 
-def _settings(arguments: list[str]) -> Values:
+def read_settings(arguments: list[str]) -> Values:
     epilog = f"Other commands, each with its own --help: {', '.join(report.COMMANDS)}."
     parser = argparse.ArgumentParser("twite-compare", description=__doc__, epilog=epilog)
     parser.add_argument("--version", action="version", version=__version__)
@@ -49,7 +49,7 @@ def _list_files(scheduler: Scheduler) -> int:
 def run(arguments: list[str]) -> int:
     if arguments and arguments[0] in report.COMMANDS:
         return report.COMMANDS[arguments[0]](arguments[1:])
-    values = _settings(arguments)
+    values = read_settings(arguments)
     others = remote.make_devices([name for name in values["devices"] if name != LOCAL], values)
     plan = matrix.make_plan(values, others)
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
