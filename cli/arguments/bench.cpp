@@ -12,13 +12,6 @@ struct BenchFlags {
   bool peak = false;
 };
 
-double parse_seconds(const std::string& text) {
-  constexpr const char* kExpected = "a number of seconds above 0";
-  const double seconds = parse_numbers(text, {1}, kExpected)[0];
-  if (seconds <= 0) throw UsageError(std::string("expected ") + kExpected);
-  return seconds;
-}
-
 void add_timing_options(CLI::App& command, BenchArguments& arguments) {
   BenchmarkOptions& options = arguments.benchmark;
   add_value(command, "--warmup", "N", "Untimed runs after the first (default: for 0.25 s)",
@@ -50,8 +43,7 @@ CLI::Option* add_step_options(CLI::App& command, BenchFlags& flags) {
     trainer.loss = loss_from_name(text);
   })->needs(train);
   add_value(command, "--optimizer", "O", "adam (default), adamw or sgd", [&](auto& text) {
-    trainer.optimizer =
-        parse_choice<Optimizer>(text, {{"adam", Adam()}, {"adamw", AdamW()}, {"sgd", Sgd()}});
+    trainer.optimizer = parse_optimizer(text);
   })->needs(train);
   add_list(command, "--trainable", "PATTERN", "Such as 'head.*' (default: all)", trainer.trainable)
       ->needs(train);
@@ -68,9 +60,7 @@ void run_bench(BenchFlags& flags, const CLI::App& command) {
     return;
   }
   if (command.count("MODEL") == 0) throw UsageError("MODEL is required");
-  if (arguments.inputs.empty() && arguments.photo != PhotoOptions()) {
-    throw UsageError("the options for photos would do nothing without -i");
-  }
+  check_photo_inputs(arguments.inputs, arguments.photo);
   if (flags.train) arguments.trainer = flags.trainer;
   if (arguments.trace) arguments.benchmark.profile = true;
   check_options(arguments.options);

@@ -115,9 +115,7 @@ Command add_diff(CLI::App& app) {
                     held->signatures);
   add_photo_options(*command, arguments.photo);
   const auto run = [held] {
-    if (held->arguments.inputs.empty() && held->arguments.photo != PhotoOptions()) {
-      throw UsageError("the options for photos would do nothing without -i");
-    }
+    check_photo_inputs(held->arguments.inputs, held->arguments.photo);
     choose_sides(*held);
     diff_command(held->arguments);
   };

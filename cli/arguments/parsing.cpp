@@ -119,14 +119,27 @@ std::vector<double> parse_numbers(const std::string& text, std::initializer_list
   throw UsageError(std::string("expected ") + expected);
 }
 
+double parse_seconds(const std::string& text) {
+  constexpr const char* kExpected = "a number of seconds above 0";
+  const double seconds = parse_numbers(text, {1}, kExpected)[0];
+  if (seconds <= 0) throw UsageError(std::string("expected ") + kExpected);
+  return seconds;
+}
+
+Optimizer parse_optimizer(const std::string& text) {
+  return parse_choice<Optimizer>(text, {{"adam", Adam()}, {"adamw", AdamW()}, {"sgd", Sgd()}});
+}
+
+void check_photo_inputs(const std::vector<std::string>& inputs, const PhotoOptions& photo) {
+  if (inputs.empty() && photo != PhotoOptions()) {
+    throw UsageError("the options for photos would do nothing without -i");
+  }
+}
+
 CLI::Option* add_driver_timeout(CLI::App& command, std::optional<double>& seconds) {
   return add_value(command, "--driver-timeout", "SECONDS",
-                   "How long to wait for an accelerator's driver (default: 30)", [&](auto& text) {
-                     constexpr const char* kExpected = "a number of seconds above 0";
-                     const double number = parse_numbers(text, {1}, kExpected)[0];
-                     if (number <= 0) throw UsageError(std::string("expected ") + kExpected);
-                     seconds = number;
-                   });
+                   "How long to wait for an accelerator's driver (default: 30)",
+                   [&](auto& text) { seconds = parse_seconds(text); });
 }
 
 CLI::Option* add_file_options(CLI::App& command, ModelPaths& model, Options& options) {

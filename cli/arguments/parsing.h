@@ -15,8 +15,8 @@ namespace twite::cli {
 struct Command {
   CLI::App* parser;
   std::function<void()> run;
-  const char* stray_hint =
-      nullptr;  // Where an argument without an option was probably meant to go.
+  // Where an argument without an option was probably meant to go.
+  const char* stray_hint = nullptr;
 };
 
 // An argument without an option, for which a command has no use. The text is the argument.
@@ -54,6 +54,8 @@ void add_table_options(CLI::App& command, DataOptions& data);
 void add_photo_options(CLI::App& command, PhotoOptions& photo);
 
 uint64_t parse_seed(const std::string& text);
+double parse_seconds(const std::string& text);
+Optimizer parse_optimizer(const std::string& text);
 int parse_integer(const std::string& text, int least, int most);
 // With commas between them, and as many as one of `counts`.
 std::vector<double> parse_numbers(const std::string& text, std::initializer_list<size_t> counts,
@@ -68,6 +70,9 @@ T parse_choice(const std::string& text, std::initializer_list<std::pair<const ch
   }
   throw UsageError("expected " + join(names, " or "));
 }
+
+// Refuses options for photos where no -i could name one.
+void check_photo_inputs(const std::vector<std::string>& inputs, const PhotoOptions& photo);
 
 // The library is the judge of its options, and what it refuses here is wrong usage.
 template <typename LibraryOptions>

@@ -85,10 +85,8 @@ void add_learning_options(CLI::App& command, TrainFlags& flags) {
   add_value(command, "--ignored-label", "N", "A label that marks padding", [&](auto& text) {
     trainer.ignored_label = parse_integer(text, -kMostCount, kMostCount);
   });
-  add_value(command, "--optimizer", "O", "adam (default), adamw or sgd", [&](auto& text) {
-    trainer.optimizer =
-        parse_choice<Optimizer>(text, {{"adam", Adam()}, {"adamw", AdamW()}, {"sgd", Sgd()}});
-  });
+  add_value(command, "--optimizer", "O", "adam (default), adamw or sgd",
+            [&](auto& text) { trainer.optimizer = parse_optimizer(text); });
   add_value(command, "--rate", "R", "The learning rate (default: 0.001)",
             [&](auto& text) { flags.rate = parse_amount(text); });
   add_value(command, "--momentum", "M", "For sgd (default: 0)",
