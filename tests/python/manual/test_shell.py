@@ -31,7 +31,7 @@ ELSEWHERE = {
 }
 NUMBER = r"\d+(?:\.\d+)?(?:e[+-]\d+)?"
 AND = r" && (?=(?:[^']*'[^']*')*[^']*$)"  # Outside quotes.
-DIFFERENT = 3  # The status of `twite diff` for two models that part.
+STATUSES = [("twite: ", 1), ("they differ", 3)]  # By the start of a line that is shown.
 
 
 def commands_of(block):
@@ -89,11 +89,10 @@ def run(command, lines, tool):
             "^twite-compare", f"{shlex.quote(sys.executable)} -m twite.compare", command
         )
         environment = os.environ | {"PATH": f"{tool.parent}{os.pathsep}{os.environ['PATH']}"}
-        result = subprocess.run(
-            command, shell=True, env=environment, capture_output=True, encoding="utf-8", timeout=600
-        )
-        status = DIFFERENT if any(line.startswith("they differ") for line in lines) else 0
-        assert result.returncode == status, f"{command}\n{result.stdout}{result.stderr}"
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        result = subprocess.run(command, shell=True, env=environment, timeout=600, **pipes)
+        shown = [status for line in lines for start, status in STATUSES if line.startswith(start)]
+        assert result.returncode == max(shown, default=0), f"{command}\n{result.stdout}"
         if lines:
             assert_shows(result.stdout, lines)
 
