@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import twite
 
 from manual.files import lay_out
 
@@ -14,4 +17,5 @@ def stage(request, tmp_path, monkeypatch):
     # A software GPU would take seconds to compile its shaders. Without it, the CPU answers.
     monkeypatch.setenv("VK_ICD_FILENAMES", "/dev/null/none")
     monkeypatch.setenv("TWITE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(twite.__file__).resolve().parents[1]))
     return enter

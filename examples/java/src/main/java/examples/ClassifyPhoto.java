@@ -49,7 +49,7 @@ public final class ClassifyPhoto {
   }
 
   private static float[] classify(Model model, BufferedImage picture, String scaling) {
-    // The input gives the size, the layout and the type. No file says how its values are scaled.
+    // The input gives the size, the layout and the type. Only TFLite metadata has the scaling.
     ImageConverter.Builder builder = ImageConverter.builder(model.getInputs().get(0));
     if (scaling.equals("imagenet")) {
       builder.normalizeAsImageNet();
