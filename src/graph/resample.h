@@ -3,15 +3,16 @@
 
 #include <vector>
 
+#include "base/budget_vector.h"
 #include "graph/ops.h"
 
 namespace twite {
 
 struct Resampling {
-  int64_t taps = 0;            // Inputs for each output.
-  std::vector<int64_t> index;  // [outputs, taps], each inside the input.
-  std::vector<float> weight;   // [outputs, taps]
-  std::vector<bool> outside;   // [outputs]: where the result is the Resize's outside_value.
+  int64_t taps = 0;             // Inputs for each output.
+  BudgetVector<int64_t> index;  // [outputs, taps], each inside the input.
+  BudgetVector<float> weight;   // [outputs, taps]
+  std::vector<bool> outside;    // [outputs]: where the result is the Resize's outside_value.
 };
 
 // For `input_size` > 0. kNearest gives one tap, of weight 1.

@@ -4,6 +4,7 @@
 #include "backends/cpu/depthwise_columns/columns.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/phases.h"
+#include "base/budget_vector.h"
 #include "base/cpu.h"
 
 namespace twite::cpu {
@@ -131,7 +132,7 @@ class DepthwiseStep final : public Step {
   const Depthwise& depthwise_;
   std::optional<DepthwiseColumns> columns_;  // It takes the place of the parts.
   std::vector<Part> parts_;
-  std::vector<float> zeros_;
+  BudgetVector<float> zeros_;
   int64_t entries_ = 0;
   Split split_;
   DepthwiseLookahead ahead_;

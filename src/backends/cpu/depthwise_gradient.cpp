@@ -4,6 +4,7 @@
 // alone, so the result does not depend on the threads.
 #include "backends/cpu/axis_fold.h"
 #include "backends/cpu/depthwise.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 namespace {
@@ -110,7 +111,7 @@ class DepthwiseGradientStep final : public Step {
   int64_t channels_;
   int64_t taps_;
   int64_t floats_;  // Of one segment's sums.
-  std::vector<float> zeros_;
+  BudgetVector<float> zeros_;
   ScratchLayout scratch_;
   std::optional<Work> work_;  // None without pixels.
 };

@@ -6,6 +6,7 @@
 #include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/work.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 namespace {
@@ -22,8 +23,8 @@ struct Pooling {
 };
 
 // For each output along an axis, one over the number of its taps from `low` up to `high`.
-std::vector<float> shares(const Geometry::Axis& axis, int64_t low, int64_t high) {
-  std::vector<float> result(to_size(axis.output));
+BudgetVector<float> shares(const Geometry::Axis& axis, int64_t low, int64_t high) {
+  BudgetVector<float> result(to_size(axis.output));
   for (int64_t o = 0; o < axis.output; ++o) {
     const int64_t start = axis.source(o, 0);
     const int64_t count = std::min(axis.kernel, ceil_div(high - start, axis.dilation)) -
@@ -61,7 +62,7 @@ class WindowScales {
   }
 
  private:
-  std::array<std::vector<float>, 3> shares_;
+  std::array<BudgetVector<float>, 3> shares_;
 };
 
 class PoolStep final : public Step {
@@ -103,7 +104,7 @@ class PoolStep final : public Step {
   bool max_;
   void (*kernel_)(const PoolArgs&);
   Geometry geometry_;
-  std::vector<float> padding_;
+  BudgetVector<float> padding_;
   int64_t block_;
   Split split_;
   ScratchLayout scratch_;

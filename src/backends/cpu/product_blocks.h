@@ -4,6 +4,7 @@
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/packing.h"
 #include "backends/cpu/work.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 
@@ -31,7 +32,7 @@ class BlockTables {
   Geometry geometry_;
   bool whole_rows_;
   int64_t taps_;
-  std::vector<float> zeros_;
+  BudgetVector<float> zeros_;
   ScratchSlot<const float*> table_;
   ScratchSlot<float> pieces_;
 };

@@ -6,6 +6,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/half_product/kernels.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 
@@ -67,7 +68,7 @@ class HalfStep final : public Step {
   Split pixel_split_;   // Over tiles.
   Split column_split_;  // Over a group's panels.
   Split tasks_;         // Over the blocks that those two and the groups make.
-  std::vector<float> zeros_;
+  BudgetVector<float> zeros_;
   ScratchLayout scratch_;
   ScratchSlot<const float*> table_;
   ScratchSlot<Half> rows_;

@@ -6,6 +6,7 @@
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/int8_depthwise/kernels.h"
 #include "backends/cpu/work.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 
@@ -45,7 +46,7 @@ class StagedAxis {
   size_t output_step_ = 0;
   size_t segments_ = 0;
   std::vector<size_t> taps_;
-  std::vector<Piece> pieces_;
+  BudgetVector<Piece> pieces_;
 };
 
 }  // namespace twite::cpu

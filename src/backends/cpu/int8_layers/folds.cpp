@@ -4,6 +4,7 @@
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/int8_layers/layer.h"
 #include "backends/cpu/int8_layers/lines.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 namespace {
@@ -27,24 +28,30 @@ struct ClippedRun {
 };
 
 // With `padded_end`, padding up to there counts in the divisor.
-std::vector<ClippedRun> clipped_runs(const Geometry::Axis& axis, std::optional<int64_t> padded_end,
-                                     int64_t longest) {
-  std::vector<ClippedRun> runs;
-  for (int64_t o = 0; o < axis.output; ++o) {
+BudgetVector<ClippedRun> clipped_runs(const Geometry::Axis& axis, std::optional<int64_t> padded_end,
+                                      int64_t longest) {
+  // How many of an output's taps lie before the input, before its end, and before the padded end.
+  const auto cuts_at = [&](int64_t o) {
     const auto taps_before = [&](int64_t place) {
       return std::clamp<int64_t>(ceil_div(place - axis.source(o, 0), axis.dilation), 0,
                                  axis.kernel);
     };
-    const int64_t taps = taps_before(axis.input) - taps_before(0);
-    const ClippedRun run{1, axis.source(o, taps_before(0)), taps,
-                         padded_end ? taps_before(*padded_end) : taps};
-    ClippedRun* last = o > 0 && runs.back().outputs < longest ? &runs.back() : nullptr;
-    if (last != nullptr && last->taps == run.taps && last->divisor == run.divisor &&
-        last->source + last->outputs * axis.stride == run.source) {
-      ++last->outputs;
-    } else {
-      runs.push_back(run);
+    return std::array{taps_before(0), taps_before(axis.input),
+                      padded_end ? taps_before(*padded_end) : 0};
+  };
+  BudgetVector<ClippedRun> runs;
+  for (int64_t o = 0; o < axis.output; o += runs.back().outputs) {
+    // Each of the three only falls along the axis, so strides that double and halve find the end.
+    const auto cuts = cuts_at(o);
+    const int64_t most = std::min(longest, axis.output - o);
+    int64_t outputs = 1;
+    for (int64_t more = 1; more > 0;) {
+      const bool alike = outputs + more <= most && cuts_at(o + outputs + more - 1) == cuts;
+      if (alike) outputs += more;
+      more = alike ? 2 * more : more / 2;
     }
+    const int64_t taps = cuts[1] - cuts[0];
+    runs.push_back({outputs, axis.source(o, cuts[0]), taps, padded_end ? cuts[2] : taps});
   }
   return runs;
 }
@@ -195,8 +202,8 @@ class ByteFoldStep final : public Step {
   Coding coding_;
   int64_t inputs_;
   Geometry geometry_;
-  std::vector<ClippedRun> rows_;  // One for each.
-  std::vector<ClippedRun> columns_;
+  BudgetVector<ClippedRun> rows_;  // One for each.
+  BudgetVector<ClippedRun> columns_;
   bool polls_ = false;  // Whether one row takes so long that it must look for a cancellation.
   Split split_;
 };

@@ -2,6 +2,7 @@
 // channels]. A linear one widens each input row once, and blends two of those for each output row.
 #include "backends/cpu/int8_layers/layer.h"
 #include "backends/cpu/short_copy.h"
+#include "base/budget_vector.h"
 #include "base/error.h"
 #include "graph/resample.h"
 
@@ -14,12 +15,13 @@ struct ByteResizing {
   ByteMap chosen;  // What becomes of a nearest byte.
 };
 
-std::vector<BlendArgs::Taps> blend_taps(const op::Resize& op, const op::Resize::Axis& axis,
-                                        const BindContext& context) {
+BudgetVector<BlendArgs::Taps> blend_taps(const op::Resize& op, const op::Resize::Axis& axis,
+                                         const BindContext& context) {
   const Resampling table =
       resampling(op, axis, context.inputs[0][axis.axis], context.outputs[0][axis.axis]);
   const size_t second = to_size(table.taps) - 1;
-  std::vector<BlendArgs::Taps> taps;
+  BudgetVector<BlendArgs::Taps> taps;
+  taps.reserve(table.index.size() / to_size(table.taps));
   for (size_t i = 0; i < table.index.size(); i += second + 1) {
     taps.push_back({{to_size(table.index[i]), to_size(table.index[i + second])},
                     {table.weight[i], second > 0 ? table.weight[i + second] : 0}});
@@ -116,8 +118,8 @@ class ByteResizeStep final : public Step {
   }
 
   const ByteResizing& resizing_;
-  std::vector<BlendArgs::Taps> rows_{{{0, 0}, {1, 0}}};
-  std::vector<BlendArgs::Taps> columns_;
+  BudgetVector<BlendArgs::Taps> rows_{{{0, 0}, {1, 0}}};
+  BudgetVector<BlendArgs::Taps> columns_;
   size_t height_ = 1;  // Of the input.
   size_t channels_ = 0;
   size_t in_row_ = 0;

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/winograd/kernels.h"
+#include "base/budget_vector.h"
 
 namespace twite::cpu {
 
@@ -75,7 +76,7 @@ class PatchGrid {
   int64_t batch_;
   std::array<Axis, 2> axes_;  // The image's height and width.
   bool upright_;
-  std::vector<float> zeros_;
+  BudgetVector<float> zeros_;
 };
 
 }  // namespace twite::cpu

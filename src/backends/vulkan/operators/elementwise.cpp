@@ -210,8 +210,8 @@ void record_rotary(Recorder& recorder) {
   walk.add({x.slot.count / (2 * distance), 2, distance}, {2 * distance, -distance, 1});
   copy(recorder, swapped.slot, x.slot, walk, distance);
 
-  std::vector<float> values(static_cast<size_t>(depth));
-  for (int64_t i = 0; i < depth; ++i) values[i] = i / distance % 2 == 0 ? -1 : 1;
+  const Tensor values(DType::kF32, {depth});
+  for (int64_t i = 0; i < depth; ++i) values.as<float>()[i] = i / distance % 2 == 0 ? -1 : 1;
   Operand signs{x.dtype, Dims::filled(x.shape.size(), 1),
                 recorder.table(DType::kF32, depth, values.data())};
   signs.shape.back() = depth;
