@@ -8,6 +8,7 @@
 #include "backends/cpu/depthwise.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/padded_image.h"
+#include "backends/cpu/scalar_fallback.h"
 #include "backends/cpu/strided_copy.h"
 #include "backends/cpu/strided_product.h"
 
@@ -96,9 +97,12 @@ class WeightGradientStep final : public Step {
 KernelPtr compile(const op::ConvWeightGradient& op, const Request& request) {
   if (!request.on_float32()) return nullptr;
   if (KernelPtr depthwise = compile_depthwise(op, request)) return depthwise;
-  return make_kernel<WeightGradientStep>(
+  KernelPtr tuned = make_kernel<WeightGradientStep>(
       str(op.groups > 1 ? "grouped " : "direct ", join(op.window.kernel, "x"), ' ', request.tier),
       WeightGradient{request.kernels, op});
+  return or_scalar(std::move(tuned), request, [window = op.window](const BindContext& context) {
+    return PaddedImage::is_wasteful(window_geometry(window, context, context.inputs[1]));
+  });
 }
 
 }  // namespace twite::cpu

@@ -3,6 +3,7 @@
 #include "backends/cpu/half_product/half_product.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/paired/paired.h"
+#include "backends/cpu/scalar_fallback.h"
 #include "backends/cpu/winograd/winograd.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
@@ -33,6 +34,9 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Kernel> compile(const Graph& graph, const Node& node,
                                   const CompileContext& context) const override {
+    if (node.as<op::Quantized>() == nullptr && cpu::outgrows_tables(graph, node)) {
+      return reference_backend().compile(graph, node, context);
+    }
     if (base_tier(isa_) == Isa::kAvx512 && fills_half_a_vector(graph, node)) {
       return cpu_backend(Isa::kAvx2).compile(graph, node, context);
     }

@@ -83,6 +83,7 @@ class DepthwiseGradientStep final : public Step {
                    const float** table, float* sums) const {
     std::fill_n(sums, floats_, 0.0F);
     for (int64_t i = work.segments.begin(segment); i < work.segments.end(segment); ++i) {
+      context.team.poll();  // A segment grows with the square of the window.
       const DepthwiseWalk::Piece piece =
           work.walk.prepare(i, context.input<float>(0), zeros_.data(), table);
       work.walk.kernel().correlate({.table = table,

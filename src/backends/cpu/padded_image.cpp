@@ -2,15 +2,38 @@
 
 namespace twite::cpu {
 
+namespace {
+
+int64_t padded_size(const Geometry::Axis& axis) {
+  const int64_t reach = axis.source(axis.output - 1, axis.kernel - 1) + 1;
+  return checked_add(axis.pad, std::max(axis.input, reach));
+}
+
+}  // namespace
+
+bool PaddedImage::is_wasteful(const Geometry& geometry) {
+  constexpr double kSmallFloats = 1 << 20;
+  constexpr double kMostForEachUsed = 64;
+  double padded = 1;
+  double image = 1;
+  double windows = 1;
+  for (const Geometry::Axis& axis : geometry.axes) {
+    padded *= static_cast<double>(padded_size(axis));
+    image *= static_cast<double>(axis.input);
+    windows *= static_cast<double>(axis.output) * static_cast<double>(axis.kernel);
+  }
+  return padded * static_cast<double>(geometry.channels) > kSmallFloats &&
+         padded > kMostForEachUsed * (image + windows);
+}
+
 PaddedImage::PaddedImage(const Geometry& geometry, int threads, ScratchLayout& scratch)
     : geometry_(geometry), image_floats_(geometry.channels) {
   for (int i = 2; i >= 0; --i) {
     const Geometry::Axis& axis = geometry.axes[i];
-    const int64_t reach = axis.source(axis.output - 1, axis.kernel - 1) + 1;
-    sizes_[i] = checked_add(axis.pad, std::max(axis.input, reach));
+    sizes_[i] = padded_size(axis);
     strides_[i] = image_floats_;
     image_floats_ = checked_mul(image_floats_, sizes_[i]);
-    copies_ = copies_ || sizes_[i] != axis.input;
+    copies_ = copies_ || (sizes_[i] != axis.input && geometry.channels > 0);
   }
   if (!copies_) return;
   split_ = split_work(checked_mul(geometry.batch, sizes_[0]), strides_[0], threads);

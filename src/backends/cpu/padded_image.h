@@ -9,6 +9,9 @@ namespace twite::cpu {
 
 class PaddedImage {
  public:
+  // Whether the copy would be large, and far larger than the image and all its windows.
+  static bool is_wasteful(const Geometry& geometry);
+
   // No pad is negative.
   PaddedImage(const Geometry& geometry, int threads, ScratchLayout& scratch);
 

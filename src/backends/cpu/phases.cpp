@@ -60,6 +60,9 @@ std::vector<WindowPhase> transposed_phases(const Window& window) {
   if (std::any_of(strides.begin(), strides.end(), too_many) || too_many(element_count(strides))) {
     return phases;
   }
+  // Each phase looks at all taps along each axis.
+  constexpr int64_t kMostLooks = int64_t{1} << 24;
+  if (element_count(strides) * std::ranges::max(window.kernel) > kMostLooks) return phases;
   for (int64_t i = 0; i < element_count(strides); ++i) phases.push_back(phase_at(window, i));
   return phases;
 }

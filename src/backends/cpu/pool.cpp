@@ -5,6 +5,7 @@
 #include "backends/cpu/geometry.h"
 #include "backends/cpu/int8_layers/plain.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/scalar_fallback.h"
 #include "backends/cpu/work.h"
 #include "base/budget_vector.h"
 
@@ -231,9 +232,23 @@ class PoolGradientStep final : public Step {
   WindowScales scales_;
 };
 
-std::string pooling_name(const op::Pool& op, const Request& request) {
-  return str(op.kind == Kind::kMax ? "max " : "sum ", join(op.window.kernel, "x"), ' ',
-             request.tier);
+// A table has every tap, whereas the scalar kernel visits only those on the image.
+template <class StepType>
+KernelPtr pooling_kernel(const op::Pool& op, const Request& request) {
+  constexpr int64_t kFewTaps = 256;
+  constexpr int64_t kMostTapsForEachInside = 64;
+  const Window& window = op.window;
+  KernelPtr tuned = make_kernel<StepType>(
+      str(op.kind == Kind::kMax ? "max " : "sum ", join(window.kernel, "x"), ' ', request.tier),
+      Pooling{request.kernels, op});
+  if (element_count(window.kernel) <= kFewTaps) return tuned;
+  return or_scalar(std::move(tuned), request, [window](const BindContext& context) {
+    int64_t inside = 1;
+    for (int i = 0; i < window.rank(); ++i) {
+      inside *= std::min(window.kernel[i], ceil_div(context.inputs[0][i + 1], window.dilation[i]));
+    }
+    return element_count(window.kernel) / kMostTapsForEachInside > inside;
+  });
 }
 
 }  // namespace
@@ -241,13 +256,12 @@ std::string pooling_name(const op::Pool& op, const Request& request) {
 KernelPtr compile(const op::Pool& op, const Request& request) {
   if (!request.on_float32()) return compile_on_bytes(op, request);
   if (op.kind == Kind::kArgMax) return nullptr;
-  return make_kernel<AnyPoolStep>(pooling_name(op, request), Pooling{request.kernels, op});
+  return pooling_kernel<AnyPoolStep>(op, request);
 }
 
 KernelPtr compile(const op::PoolGradient& op, const Request& request) {
   if (!request.on_float32()) return nullptr;
-  return make_kernel<PoolGradientStep>(pooling_name(op.pool, request),
-                                       Pooling{request.kernels, op.pool});
+  return pooling_kernel<PoolGradientStep>(op.pool, request);
 }
 
 }  // namespace twite::cpu

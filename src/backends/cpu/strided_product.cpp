@@ -204,6 +204,7 @@ void StridedProduct::run_task(OperandsOf operands, int64_t index, const Scratch&
             panels_.in(scratch, worker),
             copy_of_a_.in(scratch, worker)};
   if (few_rows_) {
+    team.poll();
     run_few_rows(task);
     return;
   }

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "backends/cpu/scalar_fallback.h"
 #include "backends/cpu/work.h"
 
 namespace twite::cpu {
@@ -81,7 +82,12 @@ class TopKStep final : public Step {
 KernelPtr compile(const op::TopK& op, const Request& request) {
   const Type& x = request.operand(0);
   const bool fits = op.axis == x.rank() - 1 && x.shape.back().bounds().high <= INT32_MAX;
-  return request.on_float32() && fits ? make_kernel<TopKStep>("typed loop", op) : nullptr;
+  if (!request.on_float32() || !fits) return nullptr;
+  // Sorting more takes seconds, and cannot be cancelled.
+  constexpr int64_t kMostSorted = int64_t{1} << 24;
+  return or_scalar(
+      make_kernel<TopKStep>("typed loop", op), request,
+      [](const BindContext& context) { return context.outputs[0].back() > kMostSorted; });
 }
 
 }  // namespace twite::cpu

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "backends/cpu/padded_image.h"
+#include "backends/cpu/scalar_fallback.h"
 #include "backends/cpu/strided_copy.h"
 #include "backends/cpu/strided_product.h"
 
@@ -113,7 +114,7 @@ class PatchTransposeStep final : public Step {
     const int64_t depth = geometry_.channels;
     const int64_t image_cost = element_count({height, width, patch_, depth / kernels_.lanes + 1});
     split_ = split_work(geometry_.batch, image_cost, context.threads);
-    if (image_cost == 0) return;
+    if (image_cost == 0 || depth == 0) return;
 
     band_ = std::clamp<int64_t>(kBandFloats / (width * patch_), 1, height);
     const auto layout = [&](int64_t rows) {
@@ -217,9 +218,12 @@ bool has_few(const Request& request, int axis, int64_t most) {
 KernelPtr compile_unpacked(const op::Conv& op, const Request& request) {
   const bool pointwise = element_count(op.window.kernel) == 1;
   if (!has_few(request, 1, pointwise ? INT64_MAX : kMostUnpackedChannels)) return nullptr;
-  return make_kernel<UnpackedConvStep>(
+  KernelPtr tuned = make_kernel<UnpackedConvStep>(
       str("unpacked ", join(op.window.kernel, "x"), ' ', request.tier),
       Unpacked<op::Conv>{request.kernels, op});
+  return or_scalar(std::move(tuned), request, [window = op.window](const BindContext& context) {
+    return PaddedImage::is_wasteful(window_geometry(window, context));
+  });
 }
 
 KernelPtr compile_unpacked(const op::ConvTranspose& op, const Request& request) {

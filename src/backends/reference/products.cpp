@@ -70,7 +70,10 @@ void convolve(const Convolution& conv, const Epilogue& epilogue, Call& call) {
   std::fill_n(sums, count, 0.0);
   const int64_t group_channels = conv.channels / conv.groups;
   const int64_t group_features = conv.features / conv.groups;
-  for (int64_t position = 0; position < conv.sliding.positions(); ++position, call.tick()) {
+  // An image without channels takes no memory, and so may have any number of pixels.
+  const int64_t positions =
+      call.in(0).count() == 0 || call.in(1).count() == 0 ? 0 : conv.sliding.positions();
+  for (int64_t position = 0; position < positions; ++position, call.tick()) {
     conv.sliding.for_each_tap(position, [&](int64_t tap, int64_t pixel) {
       for (int64_t group = 0; group < conv.groups; ++group) {
         for (int64_t f = group * group_features; f < (group + 1) * group_features; ++f) {

@@ -13,6 +13,8 @@ namespace {
 enum StandingBlock : uint8_t { kStandInBlock, kTablesBlock, kReportsBlock, kStandingBlocks };
 
 constexpr int kForever = INT32_MAX;
+// Some rules emit as many as a size says, and each takes a kilobyte that no budget counts.
+constexpr size_t kMostDispatches = size_t{1} << 18;
 constexpr int64_t kSlotWords = kSlotAlignment / 4;
 
 }  // namespace
@@ -87,6 +89,9 @@ void Script::emit(const Dispatch& dispatch) {
   if (std::ranges::count(dispatch.groups_, 0) != 0) return;
   if (dispatch.bindings_.size() > kMaxBindings || dispatch.pushed_.size() > 3 + kMaxPushWords) {
     fail(Code::kInternal, part.nodes[node_].name, " needs more than every vulkan device has");
+  }
+  if (dispatches_.size() >= kMostDispatches) {
+    throw DeviceFault{str("vulkan records at most ", kMostDispatches, " dispatches for a part")};
   }
   Dispatch kept = dispatch;
   for (Dispatch::Binding& binding : kept.bindings_) {

@@ -70,6 +70,13 @@ struct ProductPlan final : Packed {
   Ends ends;
 };
 
+// Shaders count taps in an int, and each phase takes workgroups even if it has no result.
+bool is_vast(const Dims& factors) {
+  double product = 1;
+  for (const int64_t factor : factors) product *= static_cast<double>(factor);
+  return product > 1 << 20;
+}
+
 std::unique_ptr<Packed> pack_product(Packer& packer) {
   const Graph& graph = packer.graph;
   auto plan = std::make_unique<ProductPlan>(graph, packer.node);
@@ -269,6 +276,9 @@ Rule product_rule(const Graph& graph, const Node& node, const Traits& /*traits*/
     return Rule::refuse(str("vulkan has no ", op_name(node.op), " of integers"));
   }
   const ProductPlan plan(graph, node);
+  if (is_vast(plan.window.kernel) || (plan.transposed && is_vast(plan.window.stride))) {
+    return Rule::refuse("vulkan has no window with over a million taps or phases");
+  }
   std::string name = plan.is_depthwise ? "depthwise" : op_name(node.op);
   for (int axis = 0; axis < plan.window.rank(); ++axis) {
     name += str(axis == 0 ? " " : "x", plan.window.kernel[axis]);

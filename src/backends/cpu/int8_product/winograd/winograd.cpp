@@ -10,6 +10,8 @@ namespace twite::cpu::int8_product {
 namespace {
 
 constexpr int64_t kUnknownSide = 16;
+// A longer side counts as this, so that no count of pixels overflows.
+constexpr int64_t kLongestSide = int64_t{1} << 16;
 // Up to this depth, the sizes of a column's weights add up within 32 bits.
 constexpr int64_t kMostWeighedDepth = int64_t{1} << 24;
 
@@ -71,10 +73,10 @@ std::optional<PatchLayer> patch_layer(const QuantizedNode& node, const Request& 
     layer.largest_weight = std::max({layer.largest_weight, 127 - zero, zero + 128});
   }
   const Shape& result = request.graph.type(request.node.outputs[0]).shape;
-  Geometry geometry{.batch = result[0].constant().value_or(1)};
+  Geometry geometry{.batch = std::min(result[0].constant().value_or(1), kLongestSide)};
   for (int i = 0; i < window.rank(); ++i) {
     geometry.axes[to_size(3 - window.rank() + i)] = {
-        .output = result[to_size(i + 1)].constant().value_or(kUnknownSide),
+        .output = std::min(result[to_size(i + 1)].constant().value_or(kUnknownSide), kLongestSide),
         .kernel = window.kernel[i]};
   }
   const std::optional<PatchPlan> plan = plan_patches(layer, geometry, 1);
