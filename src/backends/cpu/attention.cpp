@@ -10,6 +10,7 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/product.h"
 #include "backends/cpu/strided_copy.h"
+#include "backends/strides.h"
 
 namespace twite::cpu {
 namespace {
@@ -20,19 +21,7 @@ constexpr int kWidestPanel = 32;
 // Fewer queries than this do not pay for transposing the values.
 constexpr int64_t kLeastPanelQueries = 3;
 
-struct Attending {
-  const Kernels& kernels;
-  op::Attention op;
-};
-
-// Strides by batch, head, position and element, which are 0 along an axis of size 1.
-Dims strides_of(const Dims& stored, const Dims& order) {
-  Dims strides = dense_strides(stored);
-  for (int axis = 0; axis < stored.size(); ++axis) {
-    if (stored[axis] == 1) strides[axis] = 0;
-  }
-  return permuted(strides, order);
-}
+using Attending = WithKernels<op::Attention>;
 
 class AttentionStep final : public Step {
  public:
@@ -42,9 +31,9 @@ class AttentionStep final : public Step {
       return role == op::Attention::kResult ? context.outputs[0] : context.inputs[role];
     };
     for (size_t role = 0; role < strides_.size(); ++role) {
-      strides_[role] = strides_of(stored(role), op_.order(role));
+      strides_[role] = permuted(broadcast_strides(stored(role)), op_.order(role));
     }
-    if (has_mask_) mask_strides_ = strides_of(context.inputs[3], Dims::range(4));
+    if (has_mask_) mask_strides_ = broadcast_strides(context.inputs[3]);
     const Dims query = permuted(stored(op::Attention::kQuery), op_.order(op::Attention::kQuery));
     const Dims value = permuted(stored(op::Attention::kValue), op_.order(op::Attention::kValue));
     heads_ = query[1];
@@ -283,7 +272,7 @@ class AttentionStep final : public Step {
   const Kernels& kernels_;
   const op::Attention& op_;
   bool has_mask_;
-  std::array<Dims, 4> strides_;  // By role.
+  std::array<Dims, 4> strides_;  // By role: along the batch, heads, positions and elements.
   Dims mask_strides_;
   int64_t heads_ = 0;
   int64_t group_ = 1;  // The heads that one head of keys serves.

@@ -15,10 +15,7 @@
 namespace twite::cpu {
 namespace {
 
-struct WeightGradient {
-  const Kernels& kernels;
-  op::ConvWeightGradient op;
-};
+using WeightGradient = WithKernels<op::ConvWeightGradient>;
 
 class WeightGradientStep final : public Step {
  public:

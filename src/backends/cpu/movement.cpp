@@ -1,6 +1,7 @@
 // Transpose, broadcast, slice and concat: each is a few strided copies.
 #include "backends/cpu/operators.h"
 #include "backends/cpu/strided_copy.h"
+#include "backends/strides.h"
 
 namespace twite::cpu {
 namespace {
@@ -18,11 +19,7 @@ std::vector<View> views(const op::Transpose& op, const BindContext& context) {
 }
 
 std::vector<View> views(const op::Broadcast& /*op*/, const BindContext& context) {
-  View view{context.outputs[0], dense_strides(context.inputs[0])};
-  for (int i = 0; i < view.shape.size(); ++i) {
-    if (context.inputs[0][i] == 1) view.source_strides[i] = 0;
-  }
-  return {view};
+  return {{context.outputs[0], broadcast_strides(context.inputs[0])}};
 }
 
 std::vector<View> views(const op::Slice& op, const BindContext& context) {

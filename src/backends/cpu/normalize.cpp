@@ -8,12 +8,6 @@
 namespace twite::cpu {
 namespace {
 
-template <class AnyOp>
-struct WithKernels {
-  const Kernels& kernels;
-  AnyOp op;
-};
-
 class SoftmaxStep final : public Step {
  public:
   SoftmaxStep(const WithKernels<op::Softmax>& softmax, const BindContext& context)

@@ -74,6 +74,13 @@ KernelPtr compile(const op::Gather& op, const Request& request);
 KernelPtr compile(const op::Scatter& op, const Request& request);
 KernelPtr compile(const op::Random& op, const Request& request);
 
+// The state of most kernels.
+template <class AnyOp>
+struct WithKernels {
+  const Kernels& kernels;
+  AnyOp op;
+};
+
 // A kernel that is only a `State`, from which StepType(state, bind context) makes its steps.
 template <class StepType, class State>
 KernelPtr make_kernel(std::string name, State state, int held_operand = -1) {

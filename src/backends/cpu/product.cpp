@@ -138,28 +138,22 @@ void Product::run_block(const Operands& operands, const Block& block) const {
                        column(block.end_panel) - begin);
 }
 
-// Tiles differ in height by one at most: 49 pixels are 4 tiles of 6 and 5 of 5. A tile of one pixel
-// would have too few sums to keep the core busy.
 void multiply_panel(const Kernels& kernels, DotArgs& args, int64_t vectors, int64_t pixels) {
-  // In 32 bits, since small cores divide slowly.
-  const auto count = static_cast<uint32_t>(pixels);
-  const auto tallest = static_cast<uint32_t>(kernels.dot_pixels[vectors - 1]);
-  const uint32_t tiles = (count + tallest - 1) / tallest;
-  const uint32_t height = count / tiles;
-  const uint32_t taller = count % tiles;
+  const EvenTiles tiles(pixels, kernels.dot_pixels[vectors - 1]);
   const DotKernel* by_height = (args.steps ? kernels.dot_strided : kernels.dot)[vectors - 1];
-  if (taller > 0) {
-    args.tiles = taller;
-    by_height[height](args);
-    const size_t done = size_t{taller} * (height + 1);
+  if (tiles.taller > 0) {
+    args.tiles = tiles.taller;
+    by_height[tiles.height](args);
+    const size_t done = tiles.taller_pixels();
     args.table += done;
     args.finish.out += done * args.finish.stride;
     if (args.finish.residual) args.finish.residual += done * args.finish.stride;
-    const size_t fetched = taller * args.taps * args.depth * to_size(vectors * kernels.lanes) / 4;
+    const size_t fetched =
+        tiles.taller * args.taps * args.depth * to_size(vectors * kernels.lanes) / 4;
     args.ahead += std::min(fetched, to_size(args.ahead_end - args.ahead));
   }
-  args.tiles = tiles - taller;
-  by_height[height - 1](args);
+  args.tiles = tiles.count - tiles.taller;
+  by_height[tiles.height - 1](args);
 }
 
 }  // namespace twite::cpu

@@ -8,10 +8,7 @@
 namespace twite::cpu {
 namespace {
 
-struct Reducing {
-  const Kernels& kernels;
-  op::Reduce op;
-};
+using Reducing = WithKernels<op::Reduce>;
 
 class ReduceStep final : public Step {
  public:

@@ -7,10 +7,7 @@
 namespace twite::cpu {
 namespace {
 
-struct Resizing {
-  const Kernels& kernels;
-  op::Resize op;
-};
+using Resizing = WithKernels<op::Resize>;
 
 // The middle axis of [outer, inputs, columns] becomes `outputs` long.
 struct Pass {

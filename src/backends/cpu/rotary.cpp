@@ -5,10 +5,7 @@
 namespace twite::cpu {
 namespace {
 
-struct Rotating {
-  const Kernels& kernels;
-  op::Rotary op;
-};
+using Rotating = WithKernels<op::Rotary>;
 
 void rotate_pairs(const float* x, const float* cos, const float* sin, size_t pairs, float* y) {
   for (size_t i = 0; i < 2 * pairs; i += 2) {

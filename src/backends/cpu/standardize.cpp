@@ -11,10 +11,7 @@
 namespace twite::cpu {
 namespace {
 
-struct Standardizing {
-  const Kernels& kernels;
-  op::Standardize op;
-};
+using Standardizing = WithKernels<op::Standardize>;
 
 // A channels-last tensor as the kernels see it. With few channels, several pixels make one row, so
 // that rows are whole vectors. What the kernels take for each column is then repeated to match.

@@ -315,16 +315,12 @@ void StridedProduct::run_chunk(const Task& task, Range rows, Range steps) const 
                  .depth = to_size(steps.size()),
                  .last_columns = static_cast<int>(columns - (width - lanes)),
                  .accumulate = steps.begin > task.steps.begin,
-                 .finish = task.operands.destination.finish(rows.begin * task.out_stride,
-                                                            task.out_stride, column),
+                 .finish = task.operands.destination.finish_of_chunk(
+                     rows.begin * task.out_stride, task.out_stride, column,
+                     steps.begin == task.steps.begin, ends_block),
                  .fetches = fetching ? fetches : nullptr,
                  .steps = strided ? task.offsets : nullptr,
                  .weight_stride = to_size(width)};
-    if (args.accumulate) args.finish.bias = nullptr;
-    if (!ends_block) {
-      args.finish.residual = nullptr;
-      args.finish.has_low = args.finish.has_high = false;
-    }
 
     if (fetches_b_ && column + panel_ < task.columns.end) {
       fetches[1] = part_of_b(task, steps, column + panel_, tiles);

@@ -15,16 +15,10 @@ constexpr int64_t kMostUnpackedChannels = 16;
 // The patches of one band of rows stay in cache until they are added up.
 constexpr int64_t kBandFloats = int64_t{1} << 14;
 
-template <class Operator>
-struct Unpacked {
-  const Kernels& kernels;
-  Operator op;
-};
-
 // The windows, as rows, times the weights, each of whose filters is a column as it lies.
 class UnpackedConvStep final : public Step {
  public:
-  UnpackedConvStep(const Unpacked<op::Conv>& conv, const BindContext& context)
+  UnpackedConvStep(const WithKernels<op::Conv>& conv, const BindContext& context)
       : epilogue_(conv.op.epilogue),
         inputs_(context.inputs[1][1]),
         outputs_(context.inputs[1][0] / conv.op.groups),
@@ -66,7 +60,7 @@ class UnpackedConvStep final : public Step {
 // A transposed convolution that is a plain matmul.
 class PointwiseTransposeStep final : public Step {
  public:
-  PointwiseTransposeStep(const Unpacked<op::ConvTranspose>& conv, const BindContext& context)
+  PointwiseTransposeStep(const WithKernels<op::ConvTranspose>& conv, const BindContext& context)
       : epilogue_(conv.op.epilogue),
         product_(conv.kernels, layout(context), context.threads, scratch_) {}
 
@@ -99,7 +93,7 @@ class PointwiseTransposeStep final : public Step {
 // They overlap, so threads share whole images.
 class PatchTransposeStep final : public Step {
  public:
-  PatchTransposeStep(const Unpacked<op::ConvTranspose>& conv, const BindContext& context)
+  PatchTransposeStep(const WithKernels<op::ConvTranspose>& conv, const BindContext& context)
       : kernels_(conv.kernels),
         epilogue_(conv.op.epilogue),
         geometry_(window_geometry(conv.op.window, context)),
@@ -220,7 +214,7 @@ KernelPtr compile_unpacked(const op::Conv& op, const Request& request) {
   if (!has_few(request, 1, pointwise ? INT64_MAX : kMostUnpackedChannels)) return nullptr;
   KernelPtr tuned = make_kernel<UnpackedConvStep>(
       str("unpacked ", join(op.window.kernel, "x"), ' ', request.tier),
-      Unpacked<op::Conv>{request.kernels, op});
+      WithKernels<op::Conv>{request.kernels, op});
   return or_scalar(std::move(tuned), request, [window = op.window](const BindContext& context) {
     return PaddedImage::is_wasteful(window_geometry(window, context));
   });
@@ -229,7 +223,7 @@ KernelPtr compile_unpacked(const op::Conv& op, const Request& request) {
 KernelPtr compile_unpacked(const op::ConvTranspose& op, const Request& request) {
   if (request.constant(1) != nullptr || op.groups != 1) return nullptr;
   const Window& window = op.window;
-  const Unpacked<op::ConvTranspose> conv{request.kernels, op};
+  const WithKernels<op::ConvTranspose> conv{request.kernels, op};
   const std::string name = str(join(window.kernel, "x"), ' ', request.tier);
   const Shape no_pads(window.pad_begin.size(), 0);
   if (element_count(window.kernel) == 1 && element_count(window.stride) == 1 &&

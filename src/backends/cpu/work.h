@@ -33,6 +33,22 @@ struct Split {
   }
 };
 
+// Register tiles that cover some pixels, and differ in height by one at most: 49 pixels are 4 tiles
+// of 6 and 5 of 5. A tile of one pixel would have too few sums to keep the core busy. It counts in
+// 32 bits, since small cores divide slowly.
+struct EvenTiles {
+  EvenTiles(int64_t pixels, int tallest)
+      : count(static_cast<uint32_t>(pixels + tallest - 1) / static_cast<uint32_t>(tallest)),
+        height(static_cast<uint32_t>(pixels) / count),
+        taller(static_cast<uint32_t>(pixels) % count) {}
+
+  size_t taller_pixels() const { return size_t{taller} * (height + 1); }
+
+  uint32_t count;
+  uint32_t height;
+  uint32_t taller;  // The first so many have one more pixel.
+};
+
 // The time of a piece of work is counted in elements that pass through a simple loop. A task of
 // this many takes a few microseconds, which pays for handing it to another thread.
 inline constexpr int64_t kLeastTaskCost = int64_t{1} << 14;

@@ -25,25 +25,19 @@ Geometry geometry_of(const HalfLayer& layer, const BindContext& context) {
   return matrix_geometry(element_count(context.outputs[0]) / layer.outputs, layer.inputs);
 }
 
-// Tiles differ in height by one at most, so that none has too few sums to keep the core busy.
 void multiply_rows(const HalfKernels& half, HalfArgs args, int64_t vectors, int64_t pixels) {
-  // In 32 bits, since small cores divide slowly.
-  const auto count = static_cast<uint32_t>(pixels);
-  const auto tallest = static_cast<uint32_t>(half.pixels[vectors - 1]);
-  const uint32_t tiles = (count + tallest - 1) / tallest;
-  const uint32_t height = count / tiles;
-  const uint32_t taller = count % tiles;
-  if (taller > 0) {
-    args.tiles = taller;
-    half.multiply[vectors - 1][height](args);
-    const size_t done = size_t{taller} * (height + 1);
+  const EvenTiles tiles(pixels, half.pixels[vectors - 1]);
+  if (tiles.taller > 0) {
+    args.tiles = tiles.taller;
+    half.multiply[vectors - 1][tiles.height](args);
+    const size_t done = tiles.taller_pixels();
     args.rows += done * kHalfRow;
     args.finish.out += done * args.finish.stride;
     if (args.finish.residual) args.finish.residual += done * args.finish.stride;
-    args.ahead += taller * args.depth * to_size(vectors * half.lanes) * sizeof(Half) / 4;
+    args.ahead += tiles.taller * args.depth * to_size(vectors * half.lanes) * sizeof(Half) / 4;
   }
-  args.tiles = tiles - taller;
-  half.multiply[vectors - 1][height - 1](args);
+  args.tiles = tiles.count - tiles.taller;
+  half.multiply[vectors - 1][tiles.height - 1](args);
 }
 
 }  // namespace
@@ -162,20 +156,17 @@ void HalfStep::run_block(const RunContext& context, int64_t index, int worker) c
           panel + 1 < end_panel || next_steps == 0
               ? panel_weights + halves
               : weights + layer.offset(group, first + steps, next_steps, first_vector));
-      HalfArgs args{.rows = block.rows,
-                    .depth = to_size(steps),
-                    .weights = panel_weights,
-                    .ahead = ahead,
-                    .ahead_end = ahead + to_size(halves) * sizeof(Half),
-                    .columns = to_size(std::min(vectors * lanes, layer.outputs - vector * lanes)),
-                    .accumulate = first > 0,
-                    .finish = destination.finish(first_pixel * stride, stride,
-                                                 group * layer.outputs + vector * lanes)};
-      if (first > 0) args.finish.bias = nullptr;
-      if (next_steps > 0) {
-        args.finish.residual = nullptr;
-        args.finish.has_low = args.finish.has_high = false;
-      }
+      const HalfArgs args{
+          .rows = block.rows,
+          .depth = to_size(steps),
+          .weights = panel_weights,
+          .ahead = ahead,
+          .ahead_end = ahead + to_size(halves) * sizeof(Half),
+          .columns = to_size(std::min(vectors * lanes, layer.outputs - vector * lanes)),
+          .accumulate = first > 0,
+          .finish = destination.finish_of_chunk(first_pixel * stride, stride,
+                                                group * layer.outputs + vector * lanes, first == 0,
+                                                next_steps == 0)};
       multiply_rows(layer.half, args, vectors, pixels);
       panel_weights += halves;
       vector += vectors;

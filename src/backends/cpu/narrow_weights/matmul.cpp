@@ -136,12 +136,8 @@ class ManyRowsStep final : public Step {
                      .ahead_end = ahead + segments.count * to_size(matrix.segment_words()),
                      .last_columns = static_cast<int>(columns - (vectors - 1) * matrix.lanes),
                      .accumulate = part > 0,
-                     .finish = destination.finish(0, matrix.columns, panel * matrix.width)};
-        if (part > 0) args.finish.bias = nullptr;
-        if (part + 1 < parts_.tasks) {
-          args.finish.residual = nullptr;
-          args.finish.has_low = args.finish.has_high = false;
-        }
+                     .finish = destination.finish_of_chunk(0, matrix.columns, panel * matrix.width,
+                                                           part == 0, part + 1 == parts_.tasks)};
         multiply_panel(matmul_.kernels, args, vectors, rows);
       }
     }

@@ -94,27 +94,25 @@ void PairedStep::run_block(const RunContext& context, int64_t first, int64_t cou
   destination.activate(layer_.kernels, first * pitch_ + begin, pitch_, count, end - begin);
 }
 
-// In tiles that differ in height by one at most. Together they fetch the next panel.
+// Together, the tiles fetch the next panel.
 void PairedStep::multiply(PairedProduct args, int64_t vectors, int64_t pixels) const {
-  const size_t tiles = to_size(ceil_div(pixels, kPairedTile));
-  const size_t height = to_size(pixels) / tiles;
-  const size_t taller = to_size(pixels) % tiles;
+  const EvenTiles tiles(pixels, kPairedTile);
   args.ahead_step =
-      std::min(3 * kPairedPanel * sizeof(float) / tiles + 1, kPairedLanes * sizeof(float));
+      std::min(3 * kPairedPanel * sizeof(float) / tiles.count + 1, kPairedLanes * sizeof(float));
   const auto& by_height = layer_.paired.multiply[vectors - 1];
-  if (taller > 0) {
-    args.tiles = taller;
-    by_height[height](args);
-    const size_t done = taller * (height + 1);
+  if (tiles.taller > 0) {
+    args.tiles = tiles.taller;
+    by_height[tiles.height](args);
+    const size_t done = tiles.taller_pixels();
     args.pixels.lines += done * kPairedLine;
     args.pixels.scales += done;
     args.pixels.pair_sums += done;
     args.finish.out += done * args.finish.stride;
     if (args.finish.residual) args.finish.residual += done * args.finish.stride;
-    args.ahead += taller * (args.steps / 3) * args.ahead_step;
+    args.ahead += tiles.taller * (args.steps / 3) * args.ahead_step;
   }
-  args.tiles = tiles - taller;
-  by_height[height - 1](args);
+  args.tiles = tiles.count - tiles.taller;
+  by_height[tiles.height - 1](args);
 }
 
 // A lone pixel is bound by memory, which the plain kernels read fastest. Its lines are one run.

@@ -209,18 +209,14 @@ void WinogradStep::multiply(const RunContext& context, const Block& block, int64
   finish(block, first_column, first_column + columns, destination);
 }
 
-// In tiles that differ in height by one at most. It moves `args.ahead` on.
+// It moves `args.ahead` on.
 void WinogradStep::multiply_terms(TermProduct& args, int64_t patches, int64_t vectors) const {
-  // In 32 bits, since small cores divide slowly.
-  const auto count = static_cast<uint32_t>(patches);
-  const auto tallest = static_cast<uint32_t>(layer_.winograd.tile);
-  const uint32_t tiles = (count + tallest - 1) / tallest;
-  const uint32_t taller = count % tiles;
-  const auto run = [&](uint32_t first, uint32_t some, uint32_t height) {
+  const EvenTiles tiles(patches, layer_.winograd.tile);
+  const auto run = [&](size_t first, uint32_t some, uint32_t height) {
     TermProduct part = args;
     part.tiles = some;
-    part.terms += size_t{first} * kTermLine;
-    part.sums += size_t{first} * kTermPanel;
+    part.terms += first * kTermLine;
+    part.sums += first * kTermPanel;
     part.strips = to_size(vectors / 2);
     args.ahead = layer_.winograd.multiply[1][height - 1](part);
     if (vectors % 2 == 0) return;
@@ -231,8 +227,8 @@ void WinogradStep::multiply_terms(TermProduct& args, int64_t patches, int64_t ve
     part.ahead_lines = 0;
     layer_.winograd.multiply[0][height - 1](part);
   };
-  if (taller > 0) run(0, taller, count / tiles + 1);
-  run(taller * (count / tiles + 1), tiles - taller, count / tiles);
+  if (tiles.taller > 0) run(0, tiles.taller, tiles.height + 1);
+  run(tiles.taller_pixels(), tiles.count - tiles.taller, tiles.height);
 }
 
 // Does what the kernels leave undone, for the outputs from `begin` to `end`.

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "backends/accelerator.h"
+#include "backends/strides.h"
 #include "backends/vulkan/operators/launch.h"
 #include "backends/vulkan/operators/records.h"
 #include "base/tensor.h"
@@ -116,12 +117,7 @@ void record_transpose(Recorder& recorder) {
 }
 
 void record_broadcast(Recorder& recorder) {
-  const Dims& shape = recorder.input(0).shape;
-  Dims strides = dense_strides(shape);
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) strides[axis] = 0;
-  }
-  copy_strided(recorder, strides);
+  copy_strided(recorder, broadcast_strides(recorder.input(0).shape));
 }
 
 void record_slice(Recorder& recorder) {

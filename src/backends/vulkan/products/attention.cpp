@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backends/strides.h"
 #include "backends/vulkan/operators/launch.h"
 #include "backends/vulkan/products/product.h"
 
@@ -63,10 +64,7 @@ void record_attention(Recorder& recorder) {
   Operand mask{.shape = {1, 1, 1, 1}};
   const bool is_masked = recorder.node().inputs.size() > 3;
   if (is_masked) mask = recorder.input(3);
-  Dims mask_strides = dense_strides(mask.shape);
-  for (int axis = 0; axis < 4; ++axis) {
-    if (mask.shape[axis] == 1) mask_strides[axis] = 0;
-  }
+  const Dims mask_strides = broadcast_strides(mask.shape);
 
   Product scoring{.outers = query.shape[0],
                   .inners = heads,
