@@ -9,7 +9,7 @@
 
 #include "backends/cpu/operators.h"
 #include "backends/cpu/product.h"
-#include "backends/cpu/strided_copy.h"
+#include "backends/cpu/transpose.h"
 #include "backends/strides.h"
 
 namespace twite::cpu {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/strided_copy.h"
+#include "backends/cpu/transpose.h"
 #include "backends/cpu/work.h"
 
 namespace twite::cpu {

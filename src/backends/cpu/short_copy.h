@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 namespace twite::cpu {
@@ -28,6 +29,15 @@ namespace twite::cpu {
     ends(2);
   } else if (bytes == 1) {
     *to = *from;
+  }
+}
+
+// Units that lie apart. `Bytes` is 0 when only `bytes` tells.
+template <size_t Bytes>
+void copy_units(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                int64_t count, size_t bytes = Bytes) {
+  for (int64_t i = 0; i < count; ++i) {
+    copy_short(to + i * to_stride, from + i * from_stride, Bytes != 0 ? Bytes : bytes);
   }
 }
 

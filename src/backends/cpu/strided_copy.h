@@ -35,8 +35,4 @@ class StridedCopy {
   Split split_;
 };
 
-// target[c * target_stride + r] = source[r * source_stride + c], for elements of 4 bytes.
-void transpose_words(const void* source, int64_t source_stride, void* target, int64_t target_stride,
-                     int64_t rows, int64_t columns);
-
 }  // namespace twite::cpu
