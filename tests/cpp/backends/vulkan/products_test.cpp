@@ -124,6 +124,22 @@ TEST_F(VulkanProducts, BatchAxesBroadcastInTurn) {
   check(op::MatMul{}, {random_.floats({2, 1, 3, 1, 2, 3, 5}), stored({1, 2, 3, 2, 1, 5, 4})});
 }
 
+TEST_F(VulkanProducts, DispatchesAreLimited) {
+  // Two batch axes share a dispatch, and each place along the third takes its own.
+  EXPECT_THROW(
+      check(op::MatMul{}, {random_.floats({(1 << 18) + 1, 1, 2, 1, 1}), stored({1, 2, 1, 1, 1})}),
+      DeviceFault);
+}
+
+TEST_F(VulkanProducts, VastStridesAreRefused) {
+  const Window window{{1, 1}, {1 << 24, 1 << 24}, {1, 1}, {0, 0}, {0, 0}};
+  const Program program =
+      one_node(op::ConvTranspose{window}, {floats({1, 1, 1, 1}, {2}), stored({1, 1, 1, 1})});
+  interpret(program.graph, program.inputs, on_vulkan());
+  EXPECT_EQ(on_vulkan().take_refusals(),
+            std::vector<std::string>{"vulkan has no window with over a million taps or phases"});
+}
+
 TEST_F(VulkanProducts, AttentionTakesLongSequencesInPieces) {
   const Dims queries{1, 2, 1100, 1};
   const Dims keys{1, 1, 2001, 1};
