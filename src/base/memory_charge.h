@@ -19,4 +19,7 @@ class MemoryCharge {
 // Fails with kOutOfMemory if so many bytes would pass the limit even with nothing else in use.
 void require_within_memory_limit(uint64_t bytes);
 
+// How many more bytes the limit allows now.
+uint64_t memory_left();
+
 }  // namespace twite

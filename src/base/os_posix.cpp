@@ -7,15 +7,12 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <new>
-#include <string>
 #include <thread>
 
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/pages.h"
 #include "base/poison.h"
-#include "base/thread_text.h"
 
 namespace twite::os {
 namespace {
@@ -93,9 +90,6 @@ class PosixThread final : public Thread {
   bool started_ = false;
 };
 
-thread_local std::string kept_text;
-thread_local const char* shown_text = "";
-
 }  // namespace
 
 size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
@@ -154,16 +148,5 @@ std::unique_ptr<Thread> Thread::start(void* (*body)(void*), void* argument) {
 void give_way() { std::this_thread::sleep_for(std::chrono::microseconds(20)); }
 
 void on_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
-
-void set_thread_text(const char* text) noexcept {
-  try {
-    kept_text = text;
-    shown_text = kept_text.c_str();
-  } catch (const std::bad_alloc&) {
-    shown_text = "out of memory";
-  }
-}
-
-const char* thread_text() noexcept { return shown_text; }
 
 }  // namespace twite::os

@@ -112,12 +112,19 @@ void release(void* data, size_t bytes) {
   }
 }
 
+size_t page_bytes() {
+  SYSTEM_INFO info;
+  GetSystemInfo(&info);
+  return info.dwPageSize;
+}
+
 // A reservation can be released only as a whole here, so there are no stocks.
-size_t page_bytes() { return 4096; }
 std::byte* reserve_pages(size_t /*bytes*/) { return nullptr; }
 void release_pages(std::byte* /*first*/, size_t /*bytes*/) {}
 void populate(std::byte* /*first*/, size_t /*bytes*/) {}
 void prefer_huge_pages(std::byte* /*first*/, size_t /*bytes*/, bool /*huge*/) {}
+void* thread_stock() { return nullptr; }
+void set_thread_stock(void* /*stock*/) {}
 
 std::unique_ptr<Thread> Thread::start(void* (*body)(void*), void* argument) {
   if (!stay_loaded()) return nullptr;

@@ -24,6 +24,9 @@ class PageStock {
   // limit leaves. Safe from many threads, but only before the first buffer is taken.
   bool fault_in_next(uint64_t bytes);
 
+  // Runs `work` on this thread, while another of the team does that for up to `bytes`.
+  void fault_in_beside(FunctionRef<void()> work, uint64_t bytes, Team& team);
+
   // While it lives, this thread's buffers come from `stock`, as far as they are worth whole pages
   // and it has room. Null stands for no stock.
   class Use {
@@ -39,6 +42,7 @@ class PageStock {
 
  private:
   friend class Buffer;
+  static std::byte* take_from_the_one_in_use(size_t bytes);  // Null if it has none to give.
   std::byte* take(size_t bytes);
   void fault_in_at(size_t first, size_t bytes);
 

@@ -22,4 +22,9 @@ void populate(std::byte* first, size_t bytes);
 // Says which pages are to serve the next faults in a part of a reservation.
 void prefer_huge_pages(std::byte* first, size_t bytes, bool huge);
 
+// A pointer that each thread has for itself, at first null. It stays null where the system has no
+// room for it, or no reservations.
+void* thread_stock();
+void set_thread_stock(void* stock);
+
 }  // namespace twite::os

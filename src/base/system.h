@@ -14,8 +14,6 @@ std::string platform_name();
 // as the host's name or the suffix of a kernel's release.
 std::string system_name();
 
-size_t page_size();
-
 // The cores that the process may use, and that big_cores() leaves out.
 int little_core_count();
 

@@ -1,7 +1,6 @@
 // system.h on Linux, Android and macOS.
 
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -39,8 +38,6 @@ std::string system_name() {
 #endif
   return name;
 }
-
-size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
 #ifdef __linux__
 

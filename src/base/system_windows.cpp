@@ -32,12 +32,6 @@ std::string system_name() {
   return wine_version != nullptr ? str(name, ", under Wine ", wine_version()) : name;
 }
 
-size_t page_size() {
-  SYSTEM_INFO info;
-  GetSystemInfo(&info);
-  return info.dwPageSize;
-}
-
 int little_core_count() {
   const size_t big = big_cores().ids.size();
   DWORD_PTR allowed = 0;

@@ -1,7 +1,8 @@
 // A text that each thread has for itself.
 //
-// It is not simply a thread_local string, because mingw-w64 frees a thread's variables before it
-// runs their destructors. So no thread_local in the library may have a destructor.
+// The library has no thread_local. On older Android, and in a library that was opened at run time,
+// a thread's first use of one allocates, and aborts if that fails. And mingw-w64 frees a thread's
+// variables before it runs their destructors.
 #pragma once
 
 namespace twite::os {

@@ -6,6 +6,7 @@
 #include "backends/driver_thread.h"
 #include "base/cpu.h"
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/system.h"
 #include "doctor/trial.h"
 #include "runtime/backend_choice.h"
@@ -123,7 +124,7 @@ Findings diagnose(const ModelOptions& options) {
   Findings findings{.version = kStamp + sizeof(kStamp) - sizeof(TWITE_VERSION),
                     .platform = os::platform_name(),
                     .system = os::system_name(),
-                    .page_bytes = os::page_size(),
+                    .page_bytes = os::page_bytes(),
                     .cpu_features = os::cpu_features(),
                     .big_cores = big_core_count(),
                     .little_cores = os::little_core_count(),

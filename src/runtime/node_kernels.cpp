@@ -32,7 +32,7 @@ void fault_in_for(const Graph& graph, const CompileContext& context, PageStock& 
     const uint64_t own = constant_bytes(value);
     if (own >= os::kLeastPiece && own <= kMostLoneBytes) bytes += own;
   }
-  if (context.precision != Precision::kF32) bytes /= 2;
+  bytes = packed_bytes(bytes, context.precision);
   context.team.parallel_for(context.team.size(), [&](int64_t /*task*/, int /*worker*/) {
     while (stock.fault_in_next(bytes)) context.team.poll();
   });

@@ -31,6 +31,11 @@ class NodeKernels {
   std::vector<Outcome> outcomes_;
 };
 
+// Roughly what weights of so many bytes take once they are packed.
+inline uint64_t packed_bytes(uint64_t stored, Precision precision) {
+  return precision == Precision::kF32 ? stored : stored / 2;
+}
+
 // As WeightCache::plain, on all threads.
 std::shared_ptr<const Buffer> load_plain(const Constant& constant, const CompileContext& context);
 

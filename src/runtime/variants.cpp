@@ -10,6 +10,7 @@
 #include "base/page_stock.h"
 #include "passes/passes.h"
 #include "runtime/frame.h"
+#include "runtime/node_kernels.h"
 
 namespace twite {
 namespace {
@@ -67,25 +68,6 @@ Graph outputs_of(const Graph& graph) {
   return outputs;
 }
 
-// Runs `work` on this thread, while another faults in up to `bytes` of the stock.
-void fault_in_beside(FunctionRef<void()> work, PageStock& stock, uint64_t bytes, Team& team) {
-  std::atomic<bool> done = false;
-  if (team.size() > 1 && !stock.empty()) {
-    team.parallel_for(2, [&](int64_t /*task*/, int worker) {
-      while (worker != 0 && !done && stock.fault_in_next(bytes)) team.poll();
-      if (worker != 0 || done) return;
-      try {
-        work();
-      } catch (...) {
-        done = true;
-        throw;
-      }
-      done = true;
-    });
-  }
-  if (!done) work();
-}
-
 }  // namespace
 
 // One thread compiles at a time, so that many with the same need do the work once. Calls that need
@@ -137,11 +119,12 @@ void Variants::compile(Variant& variant, FunctionRef<Graph()> read_graph, int th
   uint64_t expected = 0;
   if (!backend_.offload && weights_.bytes() == 0) expected = file_.description().parameter_bytes;
   PageStock stock(expected);
-  if (backend_.precision != Precision::kF32) expected /= 2;
+
   Team team(threads, cancellation);
   // The graph may turn out to need only some of the file's weights.
   constexpr uint64_t kMostOnTrust = uint64_t{32} << 20;
-  fault_in_beside(make_graph, stock, std::min(expected, kMostOnTrust), team);
+  stock.fault_in_beside(make_graph,
+                        std::min(packed_bytes(expected, backend_.precision), kMostOnTrust), team);
   const CompileContext context{weights_, team, disabled_optimizations_, backend_.precision,
                                !variant.facts.empty()};
   variant.program = compile_program(std::move(graph), *backend_.backend, context, carries_,
