@@ -6,6 +6,7 @@
 
 #ifdef __ANDROID__
 #include <dlfcn.h>
+#include <utility>
 #endif
 
 namespace twite {
@@ -37,7 +38,9 @@ void write_to_system_log(int32_t level, const char* message, void* /*user_data*/
 std::atomic<Severity> least_logged{kLeastLoggedAtFirst};
 
 struct LogTarget {
-  std::mutex mutex;
+  // A callback that calls the library, although it should not, must not wait for itself.
+  std::recursive_mutex mutex;
+  bool writing = false;
   LogCallback callback = write_to_system_log;
   void* user_data = nullptr;
 };
@@ -64,7 +67,14 @@ void set_log_callback(LogCallback callback, void* user_data) {
 void write_log(Severity severity, const std::string& message) {
   LogTarget& target = log_target();
   const std::lock_guard lock(target.mutex);
-  target.callback(static_cast<int32_t>(severity), message.c_str(), target.user_data);
+  if (std::exchange(target.writing, true)) return;  // What the callback causes is not logged.
+  try {
+    target.callback(static_cast<int32_t>(severity), message.c_str(), target.user_data);
+  } catch (...) {
+    target.writing = false;
+    throw;
+  }
+  target.writing = false;
 }
 
 }  // namespace twite

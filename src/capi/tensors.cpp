@@ -29,6 +29,15 @@ TensorView checked_tensor(twite_dtype dtype, const int64_t* shape, size_t rank, 
   return tensor;
 }
 
+QuantizationView checked_quantization(const twite_tensor& tensor) {
+  const twite_quantization* how = tensor.quantization;
+  if (how == nullptr || how->count == 0) return {};
+  // Any axis that no tensor has is refused later, with the shape.
+  return {{&need(how->scales, "quantization->scales"), how->count},
+          {&need(how->zero_points, "quantization->zero_points"), how->count},
+          static_cast<int>(std::min<size_t>(how->axis, kMaxRank))};
+}
+
 twite_status add_tensor(twite_tensors* tensors, const char* name,
                         FunctionRef<void(TensorList&)> add) {
   return guard([&] {
@@ -76,15 +85,10 @@ twite_status twite_tensor_to_floats(const twite_tensor* tensor, float* values, s
              " elements, but there is room for ", count);
       }
       if (count == 0) return;
-      QuantizationView how;
-      if (const twite_quantization* given = tensor->quantization) {
-        how = {{given->scales, given->count},
-               {given->zero_points, given->count},
-               static_cast<int>(given->axis)};
-      }
-      read_real_values(view, how, &need(values, "values"));
+      read_real_values(view, checked_quantization(*tensor), &need(values, "values"));
     };
-    in_context([&] { return str("tensor ", quote(tensor->name)); }, read);
+    in_context([&] { return tensor->name != nullptr ? str("tensor ", quote(tensor->name)) : ""; },
+               read);
   });
 }
 

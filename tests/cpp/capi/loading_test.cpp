@@ -164,6 +164,21 @@ TEST_F(Log, KeepsToItsLevel) {
   EXPECT_EQ(twite_set_log_level(5), TWITE_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_F(Log, ACallbackThatCallsTheLibraryDoesNotWaitForItself) {
+  const auto load_and_leave = [](twite_log_level /*level*/, const char* /*message*/, void* calls) {
+    ++*static_cast<int*>(calls);
+    twite_model* model = nullptr;
+    EXPECT_EQ(twite_model_load("absent.onnx", nullptr, &model), TWITE_ERROR_FILE);
+    EXPECT_EQ(twite_set_log_level(TWITE_LOG_OFF), TWITE_OK);
+    EXPECT_EQ(twite_set_log_callback(nullptr, nullptr), TWITE_OK);
+  };
+  int calls = 0;
+  twite_set_log_callback(load_and_leave, &calls);
+  set_log_level(LogLevel::kError);
+  failure_of(Status::kFile, [] { Model::load("absent.onnx"); });
+  EXPECT_EQ(calls, 1);
+}
+
 #ifndef __ANDROID__
 TEST_F(Log, GoesToTheStandardErrorWithoutACallback) {
   set_log_level(LogLevel::kWarning);

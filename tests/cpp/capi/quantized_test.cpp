@@ -53,6 +53,24 @@ TEST(QuantizedTensors, OutputsKeepTheirTypeAndOutliveTheModel) {
   EXPECT_THROW(outputs[0].to_floats(&too_few, 1), twite::Error);
 }
 
+TEST(QuantizedTensors, ATensorThatTheCallerFilledInIsChecked) {
+  const int64_t size = 2;
+  std::vector<uint8_t> bytes = {3, 5};
+  const std::vector<float> scales = {2, 4};
+  const std::vector<int32_t> zero_points = {1, 0};
+  std::vector<float> reals(2);
+  const auto read = [&](const twite_quantization& how) {
+    const twite_tensor nameless = {nullptr, TWITE_DTYPE_UINT8, 1, &size, bytes.data(), 2, &how};
+    return twite_tensor_to_floats(&nameless, reals.data(), reals.size());
+  };
+  ASSERT_EQ(read({2, scales.data(), zero_points.data(), 0}), TWITE_OK);
+  EXPECT_EQ(reals, (std::vector<float>{4, 20}));
+  EXPECT_EQ(read({2, nullptr, zero_points.data(), 0}), TWITE_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(read({2, scales.data(), nullptr, 0}), TWITE_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(read({2, scales.data(), zero_points.data(), size_t{1} << 31}),
+            TWITE_ERROR_INVALID_INPUT);
+}
+
 TEST(QuantizedTensors, AConverterFollowsItsInput) {
   const std::vector<uint8_t> rgb = {0, 10, 20, 100, 200, 255};
   twite::Pixels pixels;
