@@ -86,7 +86,7 @@ twite_status twite_network_build(const twite_network* network, const twite_optio
     const twite_options chosen = options == nullptr ? twite_options() : *options;
     Cancellation{chosen.token.get()}.poll();
     ModelSource source = train::build_network(need(network, "network").network, chosen.model);
-    *model = std::make_unique<twite_model>(std::move(source)).release();
+    *model = std::make_unique<twite_model>(std::move(source), chosen.token.get()).release();
   });
 }
 

@@ -90,8 +90,8 @@ void export_model(const ModelSource& source, const ExportOptions& options,
     }
     pinned = pins.finish();
   }
-  const Graph graph =
-      onnx_writer::import_for_writing(*source.file, {{}, evaluate_node, cancellation}, pinned);
+  const Graph graph = onnx_writer::import_for_writing(
+      *source.file, {{}, evaluator_under(cancellation), cancellation}, pinned);
   std::erase_if(description.inputs, [&](const Spec& input) {
     return std::ranges::count(graph.inputs, input.name, &Port::name) == 0;
   });

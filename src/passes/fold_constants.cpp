@@ -18,6 +18,11 @@ bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t 
     each = static_cast<double>(constant_of(operands[1])->count()) / static_cast<double>(columns);
   } else if (const auto* pool = std::get_if<op::Pool>(&op)) {
     each = static_cast<double>(element_count(pool->window.kernel));
+  } else if (const auto* attention = std::get_if<op::Attention>(&op)) {
+    const Dims key =
+        permuted(constant_of(operands[1])->shape(), attention->order(op::Attention::kKey));
+    each = static_cast<double>(element_count(key, 2, 4)) / static_cast<double>(columns) +
+           static_cast<double>(key[2]);
   } else {
     return false;
   }

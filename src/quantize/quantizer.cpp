@@ -10,7 +10,7 @@ namespace twite::quantize {
 namespace {
 
 PassOptions passes_under(const CancelToken* token) {
-  return {.evaluator = evaluate_node, .cancellation = {token}};
+  return {.evaluator = evaluator_under({token}), .cancellation = {token}};
 }
 
 [[noreturn]] void refuse_for_mode(const Options& options, const char* what, const char* modes) {

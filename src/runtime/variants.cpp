@@ -113,7 +113,8 @@ void Variants::compile(Variant& variant, FunctionRef<Graph()> read_graph, int th
       if (value.producer >= 0) value.name.clear();  // Or else each pass would hand them on.
     }
     variant.outer_axes = store_for_appending(graph, carries_);
-    graph = optimize(std::move(graph), {evaluate_node, disabled_optimizations_, cancellation});
+    graph = optimize(std::move(graph),
+                     {evaluator_under(cancellation), disabled_optimizations_, cancellation});
   };
   // A later variant finds its weights packed, and a device holds its own.
   uint64_t expected = 0;
@@ -137,7 +138,7 @@ void Variants::prepare(int threads, const Cancellation& cancellation) {
   if (prepared_) return;
   const auto compile_general = [&] {
     const auto read_graph = [&] {
-      Graph graph = file_.import({{}, evaluate_node, cancellation});
+      Graph graph = file_.import({{}, evaluator_under(cancellation), cancellation});
       imported_ = carries_.empty() ? outputs_of(graph) : graph;
       return graph;
     };
@@ -199,7 +200,7 @@ VariantPtr Variants::specialize(std::span<const TensorView> inputs, Known known,
     variant->known = wanted.sizes ? Known::kAllShapes : known;
     try {
       const auto read_graph = [&] {
-        return file_.import({variant->facts, evaluate_node, cancellation});
+        return file_.import({variant->facts, evaluator_under(cancellation), cancellation});
       };
       compile(*variant, read_graph, threads, cancellation);
     } catch (const Failure& failure) {

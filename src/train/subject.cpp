@@ -37,7 +37,7 @@ size_t find_output(const Description& description, const std::optional<std::stri
 
 std::optional<Graph> import_for_all_sizes(const ModelFile& file, const Cancellation& cancellation) {
   try {
-    return file.import({{}, evaluate_node, cancellation});
+    return file.import({{}, evaluator_under(cancellation), cancellation});
   } catch (const MissingFacts&) {
     return std::nullopt;
   } catch (const SizeTooComplex&) {

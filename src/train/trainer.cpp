@@ -179,7 +179,8 @@ ModelSource Trainer::snapshot() const {
 
 void Trainer::export_onnx(const std::string& path) const {
   const Turns::Visit visit(turns_);
-  ImportOptions options{{}, evaluate_node, turns_.cancellation(nullptr)};
+  const Cancellation cancellation = turns_.cancellation(nullptr);
+  ImportOptions options{{}, evaluator_under(cancellation), cancellation};
   std::shared_ptr<const ModelFile> file;
   {
     const Turns::Turn turn(turns_);
@@ -195,7 +196,7 @@ void Trainer::export_onnx(const std::string& path) const {
     options.facts.resize(options.facts.size() + file->description().states.size());
   }
   onnx_writer::save(onnx_writer::import_for_writing(*file, options), file->description(),
-                    {.cancellation = options.cancellation}, path);
+                    {.cancellation = cancellation}, path);
 }
 
 void Trainer::save(const std::string& path) const {

@@ -89,7 +89,9 @@ class ReferenceBackend final : public Backend {
 };
 
 std::vector<Tensor> evaluate_primitive(const Graph& graph, const Node& node,
-                                       std::span<const Tensor> operands) {
+                                       std::span<const Tensor> operands,
+                                       const Cancellation& cancellation) {
+  cancellation.poll();
   std::vector<Dims> input_shapes;
   std::vector<const void*> inputs;
   for (const Tensor& operand : operands) {
@@ -117,12 +119,13 @@ std::vector<Tensor> evaluate_primitive(const Graph& graph, const Node& node,
   const ScalarKernel kernel(graph, node);
   const std::unique_ptr<Step> step = kernel.bind({input_shapes, output_shapes, {}});
   const Buffer scratch(step->scratch_size().shared);
-  Team team(1);
+  Team team(1, cancellation);
   step->run({inputs, outputs, {scratch.data()}, team});
   return results;
 }
 
-std::vector<Tensor> evaluate_composite(const Op& op, std::span<const Tensor> operands) {
+std::vector<Tensor> evaluate_composite(const Op& op, std::span<const Tensor> operands,
+                                       const Cancellation& cancellation) {
   Builder builder;
   std::vector<Value> arguments;
   for (const Tensor& operand : operands) {
@@ -139,7 +142,7 @@ std::vector<Tensor> evaluate_composite(const Op& op, std::span<const Tensor> ope
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs) inputs.push_back(value_of(id));
-    const std::vector<Tensor> outputs = evaluate_primitive(graph, node, inputs);
+    const std::vector<Tensor> outputs = evaluate_primitive(graph, node, inputs, cancellation);
     for (size_t i = 0; i < outputs.size(); ++i) {
       values[static_cast<size_t>(node.outputs[i])] = outputs[i];
     }
@@ -158,10 +161,17 @@ const Backend& reference_backend() {
   return backend;
 }
 
+Evaluator evaluator_under(const Cancellation& cancellation) {
+  return [cancellation](const Graph& graph, const Node& node, std::span<const Tensor> operands) {
+    return has_decomposition(node.op)
+               ? reference::evaluate_composite(node.op, operands, cancellation)
+               : reference::evaluate_primitive(graph, node, operands, cancellation);
+  };
+}
+
 std::vector<Tensor> evaluate_node(const Graph& graph, const Node& node,
                                   std::span<const Tensor> operands) {
-  if (has_decomposition(node.op)) return reference::evaluate_composite(node.op, operands);
-  return reference::evaluate_primitive(graph, node, operands);
+  return evaluator_under({})(graph, node, operands);
 }
 
 }  // namespace twite

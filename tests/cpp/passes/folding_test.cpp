@@ -151,6 +151,8 @@ TEST_F(PassFoldConstants, LeavesLargeResultsAndLongWork) {
   EXPECT_EQ(after_unchecked({make::broadcast(weights({1}), {1 << 15, 1 << 15})}), "broadcast");
   EXPECT_EQ(after_unchecked({make::matmul(weights({300, 300}), weights({300, 300}))}), "matmul");
   EXPECT_EQ(after(make::matmul(weights({3, 4}), weights({4, 5}))), "");
+  const Value steps = weights({1, 1, 4096, 1});
+  EXPECT_EQ(after_unchecked({builder().add(op::Attention{}, {steps, steps, steps})}), "attention");
 }
 
 TEST_F(PassFoldConstants, LeavesBadDataToTheCallThatReachesIt) {

@@ -40,6 +40,24 @@ TEST(Variants, EachSizeIsImportedOnceAndTheLeastRecentIsForgotten) {
   EXPECT_EQ(model.allocations_when_repeated({{"x", filled({5}, 1)}}), 0);
 }
 
+TEST(Variants, ATokenStopsTheArithmeticThatAnImportAsksFor) {
+  CancelToken token;
+  bool computed = false;
+  const auto build = [&](Builder& builder, const Values& in) -> Values {
+    const Value square = make::broadcast(make::scalar(builder, DType::kF32, 1), {64, 64});
+    const Value product = make::matmul(square, square);
+    token.cancel();
+    computed = builder.try_evaluate(product).has_value();
+    return {in[0]};
+  };
+  const BuiltModel model({input_spec("x", DType::kF32, {"1"})}, 1, build, {.lazy = true});
+  TensorList inputs;
+  TensorList outputs;
+  fill(inputs, {{"x", filled({1}, 1)}});
+  expect_failure(Code::kCancelled, "cancelled", [&] { model->run(inputs, outputs, &token); });
+  EXPECT_FALSE(computed);
+}
+
 TEST(Variants, ThreadsWithOneNeedImportOnce) {
   const BuiltModel model({input_spec("x", DType::kF32, {"n"})}, 1, times_length, {.lazy = true});
   EXPECT_EQ(model.imports(), 0);
