@@ -6,7 +6,6 @@
 #include "backends/cpu/half_product/half_product.h"
 #include "backends/reference/reference.h"
 #include "base/cpu.h"
-#include "base/process.h"
 
 namespace twite {
 namespace {
@@ -77,9 +76,8 @@ BackendChoice host_backend(const ModelOptions& options) {
 BackendChoice choose_backend(const ModelOptions& options, const Cancellation& cancellation) {
   BackendChoice choice = host_backend(options);
   const Driver* driver = named_driver(options);
-  if (options.backend > BackendKind::kReference) {
-    process::watch_forks();
-  } else if (!options.device.empty()) {
+  process::watch_forks();
+  if (options.backend <= BackendKind::kReference && !options.device.empty()) {
     fail(Code::kInvalidArgument, "the device ", quote(options.device), " is named, but the ",
          choice.backend->name(), " backend has none; choose vulkan, nnapi or auto");
   }

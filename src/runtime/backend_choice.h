@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "base/process.h"
 #include "runtime/options.h"
 
 namespace twite {
@@ -13,7 +14,8 @@ struct Offload {
   const char* backend = "";
   DeviceInfo device;
   std::shared_ptr<const Accelerator> accelerator;
-  bool strict = false;  // Whether a node that it leaves is an error.
+  bool strict = false;         // Whether a node that it leaves is an error.
+  int forks = process::forks;  // The child of a later fork cannot use it.
 };
 
 struct BackendChoice {

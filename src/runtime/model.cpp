@@ -8,8 +8,6 @@
 namespace twite {
 namespace {
 
-constexpr const char* kForked = "an accelerator cannot be used after a fork";
-
 // Some failures, such as those of reading, name the file themselves.
 template <class Body>
 auto naming(const std::string& source_name, const Body& body) {
@@ -89,8 +87,8 @@ class Model::Call {
   explicit Call(const Model& model) : model_(model) {
     const std::lock_guard lock(model.mutex_);
     if (model.forks_ != process::forks.load(std::memory_order_relaxed)) {
-      if (model.backend_.offload) permit_fallback(model.source_.options, kForked);
-      model.disown_devices();
+      model.plain_->steering.permit_fork();
+      model.follow_fork();
     }
     // So that the weights for a processor that is no longer used are freed.
     if (!model.idle_.empty() && model.idle_.back()->is_stale()) {
@@ -106,6 +104,7 @@ class Model::Call {
       model.idle_.pop_back();
     }
     ++model.calls_;
+    forks_ = model.forks_;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -114,7 +113,7 @@ class Model::Call {
     const std::lock_guard lock(model_.mutex_);
     model_.idle_.push_back(std::move(context_));
     // Under the lock, since the model may be gone as soon as that is released.
-    if (--model_.calls_ == 0) model_.call_ended_.notify_all();
+    if (forks_ == model_.forks_ && --model_.calls_ == 0) model_.call_ended_.notify_all();
   }
 
   Context& context() const { return *context_; }
@@ -122,6 +121,7 @@ class Model::Call {
  private:
   const Model& model_;
   std::unique_ptr<Context> context_;
+  int forks_ = 0;
 };
 
 Model::Model(const SourcePtr& source, const ModelOptions& options, const CancelToken* token)
@@ -156,31 +156,22 @@ Model::Model(ModelSource source, const CancelToken* token)
 Model::~Model() {
   closing_.cancel();
   std::unique_lock lock(mutex_);
+  if (forks_ != process::forks) follow_fork();
   call_ended_.wait(lock, [&] { return calls_ == 0; });
-  try {
-    if (forks_ != process::forks) disown_devices();
-  } catch (const std::bad_alloc&) {
-    return;
-  }
 }
 
-// Under the lock. What holds a driver's objects is left unfreed, and stays shared with the parent.
-void Model::disown_devices() const {
-  if (backend_.offload || source_.options.backend == BackendKind::kAuto) {
-    for (std::unique_ptr<Context>& context : idle_) {
-      [[maybe_unused]] const Context* parents = context.release();
-    }
-    idle_.clear();
-    if (backend_.offload) {
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks)
-      [[maybe_unused]] const auto* parents = new auto(std::move(backend_.offload->accelerator));
-      backend_.offload.reset();
-      backend_.fallback = kForked;
-    }
-    plain_->steering.disown(kForked);
-    for (const std::unique_ptr<Mode>& mode : paired_) mode->steering.disown(kForked);
-  }
+// Under the lock, in the child of a fork. The calls that were running there have lost their
+// threads, and will never end. What may hold a driver's objects is left unfreed.
+void Model::follow_fork() const {
   forks_ = process::forks;
+  calls_ = 0;
+  if (!plain_->steering.may_use_a_driver()) return;
+  for (std::unique_ptr<Context>& context : idle_) {
+    [[maybe_unused]] const Context* parents = context.release();
+  }
+  idle_.clear();
+  plain_->steering.disown();
+  for (const std::unique_ptr<Mode>& mode : paired_) mode->steering.disown();
 }
 
 Report Model::placement() const {
@@ -252,7 +243,7 @@ void Model::run(const TensorList& inputs, TensorList& outputs, const CancelToken
   const Cancellation cancellation{token, &closing_};
   cancellation.poll();
   Mode& mode = state == nullptr ? *plain_ : mode_of(*state);
-  prepared(mode, cancellation);
+  prepared(mode, cancellation);  // So that a lazy model's own faults are told before the inputs'.
   const Wiring& wiring = *mode.wiring;
   wiring.refuse_supplied(inputs);
   wiring.signature->bind(inputs, context.bound, context.converted);

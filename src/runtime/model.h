@@ -60,7 +60,7 @@ class Model {
   class Call;
 
   Variants& prepared(Mode& mode, const Cancellation& cancellation) const;
-  void disown_devices() const;
+  void follow_fork() const;
   Mode& mode_of(const State& state) const;
   void execute(Mode& mode, Context& context, State& state, TensorList& outputs,
                const Cancellation& cancellation, Report* profile) const;
@@ -69,7 +69,7 @@ class Model {
   const int threads_;
   Description description_;
   CancelToken closing_;
-  mutable BackendChoice backend_;      // Only a fork changes it.
+  const BackendChoice backend_;
   const std::unique_ptr<Mode> plain_;  // With no pairs.
   mutable std::atomic<const Mode*> latest_;
   mutable std::atomic<int64_t> stateless_calls_{0};

@@ -5,15 +5,26 @@
 #include "base/log.h"
 
 namespace twite {
+namespace {
+
+constexpr const char* kForked = "an accelerator cannot be used after a fork";
+constexpr const char* kGoneBack = "auto has gone back to the cpu";
+
+bool has_usable_offload(const BackendChoice& choice) {
+  return choice.offload && choice.offload->forks == process::forks;
+}
+
+}  // namespace
 
 Steering::Steering(const Recipe& recipe, const BackendChoice& choice, const CancelToken& closing)
     : recipe_(recipe),
       on_cpu_(recipe, {.backend = choice.backend,
                        .optimizes = choice.optimizes,
                        .precision = choice.precision}),
-      offloaded_(choice.offload ? std::make_unique<Variants>(recipe, choice) : nullptr),
+      offloaded_(has_usable_offload(choice) ? std::make_unique<Variants>(recipe, choice) : nullptr),
       current_(offloaded_ ? offloaded_.get() : &on_cpu_),
-      fallback_(choice.fallback) {
+      fallback_(choice.fallback),
+      lost_to_a_fork_(choice.offload && !offloaded_) {
   if (recipe.options.backend != BackendKind::kAuto) return;
   verdict_ = "auto tries the accelerators in the background, after the first call";
   audition_.emplace(recipe_, closing,
@@ -41,7 +52,7 @@ void Steering::fall_back(const DeviceFault& fault) {
     const std::lock_guard lock(mutex_);
     if (current_.exchange(&on_cpu_) == &on_cpu_) return;
     fallback_ = std::move(reason);
-    if (audition_) verdict_ = "auto has gone back to the cpu";
+    if (audition_) verdict_ = kGoneBack;
   }
   offloaded_->forget();
   log_line(Severity::kWarning, [&] { return str("a model moves to the cpu: ", fault.reason); });
@@ -54,12 +65,15 @@ void Steering::demand_finite(std::span<const TensorView> inputs, const TensorLis
   throw DeviceFault{"the accelerator gave a NaN or an infinity for finite inputs"};
 }
 
-void Steering::disown(const std::string& reason) {
+void Steering::permit_fork() const {
+  if (!audition_ && offloaded_) permit_fallback(recipe_.options, kForked);
+}
+
+void Steering::disown() {
   const bool was_choosing = audition_ && audition_->disown();
+  // It also keeps the accelerator from being freed with the model's choice of backend.
   [[maybe_unused]] const Variants* parents = offloaded_.release();
-  if (current_.exchange(&on_cpu_) == &on_cpu_ && !was_choosing) return;
-  fallback_ = reason;
-  if (audition_) verdict_ = "auto has gone back to the cpu";
+  if (current_.exchange(&on_cpu_) != &on_cpu_ || was_choosing) lost_to_a_fork_ = true;
 }
 
 void Steering::conclude(std::unique_ptr<Variants> winner, std::string verdict) {
@@ -82,8 +96,8 @@ void Steering::await_choice(const Cancellation& cancellation) const {
 Report Steering::placement_of(const Variants& variants, const Variant* variant) const {
   Report report = variants.placement_of(variant);
   const std::lock_guard lock(mutex_);
-  report.choice = verdict_;
-  if (&variants == &on_cpu_) report.set_fallback(fallback_);
+  report.choice = lost_to_a_fork_ && audition_ ? kGoneBack : verdict_;
+  if (&variants == &on_cpu_) report.set_fallback(lost_to_a_fork_ ? kForked : fallback_);
   return report;
 }
 

@@ -34,9 +34,12 @@ class Steering {
     if (audition_ && &variants != &on_cpu_) demand_finite(inputs, outputs);
   }
 
-  // In the child of a fork, where a driver lacks its threads: moves to the CPU, and never calls the
-  // driver again, not even to free anything.
-  void disown(const std::string& reason);
+  // In the child of a fork a driver lacks its threads. The first of these fails if the options are
+  // strict about one. The second moves to the CPU, and never calls the driver again, not even to
+  // free anything.
+  void permit_fork() const;
+  void disown();
+  bool may_use_a_driver() const { return audition_ || offloaded_; }
 
   // Null unless `auto` has yet to choose, and wants to see the calls.
   Audition* audition() const { return audition_ && audition_->is_open() ? &*audition_ : nullptr; }
@@ -58,7 +61,7 @@ class Steering {
   mutable std::mutex mutex_;
   std::string fallback_;
   std::string verdict_;
-
+  bool lost_to_a_fork_;                       // It goes before those two.
   mutable std::optional<Audition> audition_;  // Last, since its thread uses the rest.
 };
 

@@ -2,6 +2,11 @@
 
 #include <thread>
 
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+
 #include "runtime/built_model.h"
 #include "support/failure.h"
 #include "support/tensors.h"
@@ -57,6 +62,34 @@ TEST(Variants, ATokenStopsTheArithmeticThatAnImportAsksFor) {
   expect_failure(Code::kCancelled, "cancelled", [&] { model->run(inputs, outputs, &token); });
   EXPECT_FALSE(computed);
 }
+
+#ifndef _WIN32
+TEST(Variants, AForkedChildClosesAModelThatAnotherThreadWasCompiling) {
+  std::atomic<bool> importing = false;
+  std::atomic<bool> forked = false;
+  const auto build = [&](Builder& /*builder*/, const Values& in) {
+    importing = true;
+    while (!forked) std::this_thread::yield();
+    return in;
+  };
+  std::unique_ptr<BuiltModel> model(new BuiltModel({input_spec("x", DType::kF32, {"1"})}, 1, build,
+                                                   {.threads = 1, .lazy = true}));
+  std::thread caller([&] { model->run({{"x", filled({1}, 1)}}); });
+  while (!importing) std::this_thread::yield();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    model.reset();
+    _exit(0);
+  }
+  forked = true;
+  caller.join();
+  ASSERT_GT(child, 0);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+#endif
 
 TEST(Variants, ThreadsWithOneNeedImportOnce) {
   const BuiltModel model({input_spec("x", DType::kF32, {"n"})}, 1, times_length, {.lazy = true});
