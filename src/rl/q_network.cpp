@@ -61,6 +61,12 @@ TensorView view_of(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape(), tensor.data(), tensor.bytes()};
 }
 
+void require_rows_of_values(const Dims& input, const Dims& output, int64_t actions) {
+  if (output == Dims{input[0], actions}) return;
+  fail(Code::kInvalidArgument, "for an input of ", input, " it gives ", output,
+       ", but an agent needs a row of values for each observation");
+}
+
 std::span<const float> floats_of(const TensorView& view) {
   return {static_cast<const float*>(view.data), view.bytes / sizeof(float)};
 }
@@ -124,10 +130,8 @@ QNetwork::QNetwork(const ModelSource& source, const Options& options)
   const Tensor zeros = zeroed(input_.dtype, shape);
   const TensorView batch = view_of(zeros);
   learner_.predict(batch_, {&batch, 1});
-  if (const Dims& got = batch_.result(0).shape; got != Dims{shape[0], spaces_.actions}) {
-    fail(Code::kInvalidArgument, "for an input of ", shape, " it gives ", got,
-         ", but an agent needs a row of values for each observation");
-  }
+  require_rows_of_values(shape, batch_.result(0).shape, spaces_.actions);
+  require_rows_of_values(single_input_.shape(), single_.result(0).shape, spaces_.actions);
 }
 
 const TensorView& QNetwork::run_single(Weights weights) {

@@ -42,7 +42,9 @@ std::optional<int64_t> size_named(const std::string& name, std::span<const Spec>
                                   std::span<const TensorView> bound) {
   for (size_t i = 0; i < bound.size(); ++i) {
     const Spec& spec = inputs[i];
-    for (int axis = 0; spec.shape && axis < bound[i].shape.size(); ++axis) {
+    // An input may take another rank than it declares.
+    if (!spec.shape || std::ssize(*spec.shape) != bound[i].shape.size()) continue;
+    for (int axis = 0; axis < bound[i].shape.size(); ++axis) {
       if ((*spec.shape)[axis].name == name) return bound[i].shape[axis];
     }
   }

@@ -119,7 +119,7 @@ double Trainer::fit(const TensorList& inputs, const TensorList* targets,
   }
 
   // Only this call changes the position or the seed, so it reads them without a turn.
-  std::vector<int64_t> order(static_cast<size_t>(examples.count()));
+  std::vector<int64_t> order(checked_cast<size_t>(examples.count()));
   FitProgress progress{.mean_loss = std::numeric_limits<double>::quiet_NaN()};
   for (int64_t epoch = 0; epoch < options.epochs; ++epoch) {
     Position now = position_;

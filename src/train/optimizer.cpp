@@ -1,5 +1,6 @@
 #include "train/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -22,6 +23,10 @@ constexpr std::pair<const char*, Buffer Optimizer::State::*> kSavedBuffers[] = {
     {"twite.second_moment.", &Optimizer::State::second},
     {"twite.accumulated.", &Optimizer::State::accumulated},
 };
+
+void check_rate(double rate, const OptimizerOptions& options) {
+  check(OptimizerOptions{.learning_rate = rate, .weight_decay = options.weight_decay});
+}
 
 // The sum of no steps is not kept.
 bool is_saved(const Optimizer::State& state, Buffer Optimizer::State::* buffer) {
@@ -62,7 +67,7 @@ double Optimizer::learning_rate() const {
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  check(OptimizerOptions{.learning_rate = rate, .weight_decay = options_.weight_decay});
+  check_rate(rate, options_);
   state_.rate = rate;
 }
 
@@ -146,12 +151,21 @@ Optimizer::State Optimizer::read(const safetensors::File& file) const {
   state.pending = saved_integer(file, "twite.accumulated_steps");
   if (file.metadata.contains("twite.learning_rate")) {
     state.rate = saved_real(file, "twite.learning_rate");
-    if (*state.rate < 0) fail(Code::kInvalidCheckpoint, "its learning rate is negative");
+    try {
+      check_rate(*state.rate, options_);
+    } catch (const Failure& failure) {
+      fail(Code::kInvalidCheckpoint, failure.what());
+    }
   }
   if (state.pending > 0) state.accumulated = zeroed(subject_.trained_bytes);
   for (const auto& [prefix, buffer] : kSavedBuffers) {
     if (is_saved(state, buffer))
       read_slots(subject_.trained(), prefix, file, (state.*buffer).data());
+  }
+  // An update takes their roots.
+  const std::span squares(state.second.as<float>(), state.second.size() / sizeof(float));
+  if (std::ranges::any_of(squares, [](float square) { return square < 0; })) {
+    fail(Code::kInvalidCheckpoint, "one of its second moments is negative");
   }
   return state;
 }

@@ -105,6 +105,16 @@ TEST(State, IsUnchangedByBadDataAndByEachFailedAllocation) {
   EXPECT_TRUE(identical(read_state(*state, "history"), floats({2, 3}, {1, 2, 5, 3, 4, 6})));
 }
 
+TEST(State, TakesNoSizeFromAnInputOfAnotherRankThanItDeclares) {
+  Spec x = input_spec("x", DType::kF32, {"n"});
+  x.resizable = x.any_rank = true;
+  const BuiltModel model({x, input_spec("sums", DType::kF32, {"n", "m"})}, 1,
+                         [](Builder& /*builder*/, const Values& in) { return Values{in[1] + 1}; });
+  const auto state = model->new_state(std::vector<StatePair>{{"sums", "y0"}});
+  model.run({{"x", floats({2, 1, 1}, {0, 0})}}, state.get());
+  EXPECT_TRUE(identical(read_state(*state, "sums"), floats({1, 1}, {1})));
+}
+
 TEST(State, ServesOneCallAtATime) {
   const BuiltModel model = historian();
   const auto state = history_of(model);
