@@ -19,7 +19,7 @@ set(twite_cold_paths
     autodiff/ bench/ capi/ convert/ doctor/ "formats/[^/]+/" passes/
     "backends/(cpu/half_product/(compile|packing)|drivers|nnapi/|vulkan/|weight_cache)"
     "base/(cache_files|cores|errno|error|file_source|folders|libraries|log|sensors|sink|source)"
-    "base/(system|text)"
+    "base/(name_lists|system|text)"
     "formats/(data_files|folder|model_file|recognize|spec_notes|tensor_names|zip)"
     "graph/(builder|decompose|float_sizes|flow|infer|knowledge|make|ops|printer|quantized)"
     "graph/(editing|regions|tracking)"

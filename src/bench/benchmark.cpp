@@ -117,12 +117,9 @@ Measurement Benchmark::run(const Model& model, const TensorList& given, TensorLi
   Recipe recipe{given, options_.shapes, options_.seed};
   // A state knows how to start a decoder's caches, and whatever goes with them.
   std::span<const Spec> inputs = model.description().inputs;
-  const std::vector<StateSlot> caches = find_pairs(model.description(), {});
-  const auto is_passed = [&](const StateSlot& cache) {
-    return is_chosen(*find_spec(inputs, cache.spec.name), inputs, recipe);
-  };
+
   std::unique_ptr<State> state;
-  if (!caches.empty() && std::ranges::none_of(caches, is_passed)) {
+  if (leaves_caches_to_a_state(model.description(), recipe)) {
     state = model.new_state();
     inputs = state->wiring().inputs;
   }

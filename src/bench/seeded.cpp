@@ -198,8 +198,11 @@ Dims output_shape(const train::Subject& subject, const TensorList& inputs,
 
 }  // namespace
 
-bool is_chosen(const Spec& input, std::span<const Spec> inputs, const Recipe& recipe) {
-  return chosen_shape(input, inputs, recipe) != nullptr;
+bool leaves_caches_to_a_state(const Description& model, const Recipe& recipe) {
+  const std::vector<StateSlot> caches = find_pairs(model, {});
+  return !caches.empty() && std::ranges::none_of(caches, [&](const StateSlot& cache) {
+    return chosen_shape(*find_spec(model.inputs, cache.spec.name), model.inputs, recipe) != nullptr;
+  });
 }
 
 Batch make_inputs(std::span<const Spec> inputs, const Recipe& recipe) {

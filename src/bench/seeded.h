@@ -39,8 +39,8 @@ struct Recipe {
   int64_t id_bound = kUsualBound;
 };
 
-// Whether the recipe has the input's values or its shape.
-bool is_chosen(const Spec& input, std::span<const Spec> inputs, const Recipe& recipe);
+// Whether the model is a decoder, and the recipe has neither values nor a shape for any cache.
+bool leaves_caches_to_a_state(const Description& model, const Recipe& recipe);
 
 // The given tensors, and seeded ones for the other inputs. Fails with kInvalidInput for a shape
 // that is no input's, or for an input whose rank is unknown.

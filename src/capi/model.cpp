@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/cpu.h"
 #include "base/log.h"
+#include "base/name_lists.h"
 #include "base/source_names.h"
 #include "capi/guard.h"
 #include "capi/handles.h"

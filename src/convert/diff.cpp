@@ -1,6 +1,7 @@
 #include "convert/diff.h"
 
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "convert/same_inputs.h"
 #include "convert/side.h"
 #include "formats/tensor_names.h"
@@ -89,8 +90,10 @@ std::string index_text(int64_t position, Dims shape) {
 std::vector<bench::InputNote> run_both(Side& first, Side& second, const TensorList& given,
                                        const DiffOptions& options) {
   bench::Recipe recipe{given, options.shapes, options.seed};
-  first.start_caches_unless_in(recipe);
-  if (first.starts_caches()) second.start_caches();
+  if (bench::leaves_caches_to_a_state(first.source().file->description(), recipe)) {
+    first.start_caches();
+    second.start_caches();
+  }
   const InputPairs pairs(first.inputs(), second.inputs());
   const std::vector<Spec> inputs = pairs.narrowed();
   for (;; recipe.id_bound = std::min<int64_t>(recipe.id_bound - 1, 2)) {

@@ -10,10 +10,6 @@
 namespace twite::conversion {
 namespace {
 
-TensorView view_of(const Tensor& tensor) {
-  return {tensor.dtype(), tensor.shape(), tensor.data(), tensor.bytes()};
-}
-
 bool on_one_grid(const Spec& first, const Spec& second) {
   const auto& ours = first.quantization;
   const auto& theirs = second.quantization;

@@ -71,15 +71,6 @@ void Side::start_caches() {
   wiring_ = std::make_unique<Wiring>(description, find_pairs(description, {}));
 }
 
-void Side::start_caches_unless_in(const bench::Recipe& recipe) {
-  const std::span<const Spec> all = inputs();
-  const std::vector<StateSlot> caches = find_pairs(source_.file->description(), {});
-  for (const StateSlot& cache : caches) {
-    if (bench::is_chosen(*find_spec(all, cache.spec.name), all, recipe)) return;
-  }
-  if (!caches.empty()) start_caches();
-}
-
 std::span<const Spec> Side::inputs() const {
   return wiring_ ? wiring_->inputs : source_.file->description().inputs;
 }

@@ -12,10 +12,8 @@ class Side {
   // Fails for the backend `auto`, which would change under way.
   Side(ModelSource source, bool outputs_only, uint64_t seed);
 
-  // Lets a state supply a decoder's caches, which start empty, unless the recipe has one of them.
-  void start_caches_unless_in(const bench::Recipe& recipe);
+  // Lets a state supply a decoder's caches, which start empty.
   void start_caches();
-  bool starts_caches() const { return wiring_ != nullptr; }
 
   const ModelSource& source() const { return source_; }
   std::span<const Spec> inputs() const;  // Those that a call passes.

@@ -92,7 +92,7 @@ std::vector<double> run_trial(BackendKind backend) {
   const Tensor x = pattern({1, kSide, kSide, 3}, 3);
   TensorList inputs;
   TensorList outputs;
-  inputs.lend("x", {x.dtype(), x.shape(), x.data(), x.bytes()});
+  inputs.lend("x", view_of(x));
   model.run(inputs, outputs);
   const TensorView& y = outputs.entries()[0].tensor;
   std::vector<double> results;
@@ -121,7 +121,7 @@ std::optional<std::string> compare_with_reference(const Offload& offload) {
     WeightCache weights;
     const Recipe recipe{file, options, weights};
     const Tensor x = pattern({1, kSide, kSide, 3}, 3, extent == Extent::kFirstLayerInBytes);
-    const TensorView input{x.dtype(), x.shape(), x.data(), x.bytes()};
+    const TensorView input = view_of(x);
     const Sample sample({&input, 1}, Known::kNoShapes);
     const auto compile = [&](BackendChoice choice) {
       Variants variants(recipe, std::move(choice));

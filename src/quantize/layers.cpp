@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "base/wildcards.h"
 #include "passes/rewriter.h"
-#include "runtime/signature.h"
 
 namespace twite::quantize {
 namespace {

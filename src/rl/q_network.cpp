@@ -57,10 +57,6 @@ Tensor zeroed(DType dtype, const Dims& shape) {
   return tensor;
 }
 
-TensorView view_of(const Tensor& tensor) {
-  return {tensor.dtype(), tensor.shape(), tensor.data(), tensor.bytes()};
-}
-
 void require_rows_of_values(const Dims& input, const Dims& output, int64_t actions) {
   if (output == Dims{input[0], actions}) return;
   fail(Code::kInvalidArgument, "for an input of ", input, " it gives ", output,

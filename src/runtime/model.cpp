@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "formats/data_files.h"
 #include "runtime/execution.h"
 #include "runtime/steering.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/name_lists.h"
 #include "base/text.h"
 #include "runtime/backend_choice.h"
 #include "runtime/program.h"
-#include "runtime/signature.h"
 
 namespace twite {
 namespace {

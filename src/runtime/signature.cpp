@@ -1,9 +1,9 @@
 #include "runtime/signature.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "runtime/fixed_value.h"
 #include "runtime/real_values.h"
 #include "runtime/storage.h"
@@ -79,30 +79,6 @@ std::string note_on_size(const Spec& spec, const TensorView& tensor) {
   return wrong.size() == 1 ? str("; the size of axis ", wrong[0], " was fixed at export") : "";
 }
 
-// The edits that turn one into the other, whatever the case. Swapping two neighbours is one edit.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto same = [&](size_t i, size_t j) {
-    const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-    return lower(a[i - 1]) == lower(b[j - 1]);
-  };
-  std::vector<size_t> older(b.size() + 1);
-  std::vector<size_t> old(b.size() + 1);
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (size_t i = 1; i <= a.size(); ++i) {
-    older.swap(old);
-    old.swap(row);
-    row[0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (same(i, j) ? 0 : 1)});
-      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
-        row[j] = std::min(row[j], older[j - 2] + 1);
-      }
-    }
-  }
-  return row.back();
-}
-
 // The input that is not given yet and is most like `name`, if any is like it.
 const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::string_view name) {
   constexpr size_t kLongestCompared = 200;
@@ -123,14 +99,6 @@ const Spec* suggest(std::span<const Spec> inputs, const TensorList& given, std::
 }
 
 }  // namespace
-
-std::string join_some(std::vector<std::string> items, std::string_view separator, size_t most) {
-  if (items.size() > most) {
-    items[most - 1] = str("and ", items.size() - most + 1, " more");
-    items.resize(most);
-  }
-  return join(items, separator);
-}
 
 bool fits(const Spec& spec, const TensorView& tensor) {
   return spec.dtype == tensor.dtype && has_sizes(spec, tensor);

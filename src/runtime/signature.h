@@ -7,13 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/name_lists.h"
 #include "formats/model_file.h"
 #include "runtime/tensor_list.h"
 
 namespace twite {
-
-// A decoder can have hundreds of inputs, and a message must stay readable.
-std::string join_some(std::vector<std::string> items, std::string_view separator, size_t most = 24);
 
 // Whether the tensor has the spec's type, rank and fixed sizes, and sizes in its ranges.
 bool fits(const Spec& spec, const TensorView& tensor);

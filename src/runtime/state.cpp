@@ -6,6 +6,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/name_lists.h"
 #include "runtime/fixed_value.h"
 #include "runtime/storage.h"
 
@@ -152,7 +153,7 @@ void State::read(std::string_view name, TensorList& tensors) const {
   } else {
     std::memset(copy.data(), 0, copy.bytes());
   }
-  tensors.set(name, {copy.dtype(), copy.shape(), copy.data(), copy.bytes()});
+  tensors.set(name, view_of(copy));
 }
 
 void State::write(const TensorList& tensors) {

@@ -1,8 +1,7 @@
 // A tensor in someone else's memory.
 #pragma once
 
-#include "base/dims.h"
-#include "base/dtype.h"
+#include "base/tensor.h"
 
 namespace twite {
 
@@ -12,5 +11,9 @@ struct TensorView {
   void* data = nullptr;
   size_t bytes = 0;
 };
+
+inline TensorView view_of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.shape(), tensor.data(), tensor.bytes()};
+}
 
 }  // namespace twite

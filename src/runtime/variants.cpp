@@ -70,6 +70,12 @@ Graph outputs_of(const Graph& graph) {
 
 }  // namespace
 
+std::optional<Graph> try_import(const ModelFile& file, const ImportOptions& options) {
+  std::optional<Graph> graph;
+  facts_lacking([&] { graph = file.import(options); });
+  return graph;
+}
+
 // One thread compiles at a time, so that many with the same need do the work once. Calls that need
 // no new program are not held up, and those that wait can be cancelled.
 class Variants::Turn {

@@ -42,6 +42,9 @@ struct Recipe {
   std::vector<int> switches;
 };
 
+// Absent where the import needs more facts about the inputs than `options` has.
+std::optional<Graph> try_import(const ModelFile& file, const ImportOptions& options);
+
 // Safe to use from many threads. With an offload, whatever compiles may throw DeviceFault.
 class Variants {
  public:

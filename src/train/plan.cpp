@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "runtime/execution.h"
 #include "train/examples.h"
 #include "train/plan_file.h"

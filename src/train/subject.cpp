@@ -7,7 +7,9 @@
 #include "backends/reference/reference.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "runtime/signature.h"
+#include "runtime/variants.h"
 #include "train/layers.h"
 #include "train/lifting.h"
 #include "train/patterns.h"
@@ -33,16 +35,6 @@ size_t find_output(const Description& description, const std::optional<std::stri
   if (!name && !description.outputs.empty()) return 0;  // The survey says what is in the way.
   fail(Code::kInvalidArgument, "the model has no output ", quote(name.value_or("")),
        "; its outputs are: ", output_names(description));
-}
-
-std::optional<Graph> import_for_all_sizes(const ModelFile& file, const Cancellation& cancellation) {
-  try {
-    return file.import({{}, evaluator_under(cancellation), cancellation});
-  } catch (const MissingFacts&) {
-    return std::nullopt;
-  } catch (const SizeTooComplex&) {
-    return std::nullopt;
-  }
 }
 
 // As in PyTorch, a weight that gets no gradient is left alone, by weight decay too.
@@ -134,7 +126,8 @@ Subject::Subject(ModelSource model, const LearnerOptions& options, const Cancell
     if (*mode == LayerMode::kAuto && description().made_for_training) *mode = LayerMode::kTrain;
   }
 
-  const std::optional<Graph> graph = import_for_all_sizes(*source.file, cancellation);
+  const std::optional<Graph> graph =
+      try_import(*source.file, {{}, evaluator_under(cancellation), cancellation});
   std::vector<Choice> choices =
       choose_weights(description(), options.trainable,
                      graph ? quantized_weights(*graph) : std::vector<std::string>());

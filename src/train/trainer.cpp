@@ -4,6 +4,7 @@
 
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "base/name_lists.h"
 #include "formats/onnx_writer/onnx_writer.h"
 #include "train/checkpoint.h"
 #include "train/identity.h"

@@ -4,6 +4,7 @@
 #include "backends/reference/reference.h"
 #include "base/error.h"
 #include "runtime/signature.h"
+#include "runtime/variants.h"
 #include "train/network/first_weights.h"
 #include "train/network/layers.h"
 #include "train/network/tail.h"
@@ -101,10 +102,10 @@ class HeadedFile final : public ModelFile {
         on_top_(options.on_top),
         classes_(classes) {
     ImportOptions trial{.evaluator = evaluate_node};
-    std::optional<Graph> before = try_import(trial);
+    std::optional<Graph> before = try_import(*body_, trial);
     if (!before) {
       trial.facts = likely_sizes(description_);
-      before = try_import(trial);
+      before = try_import(*body_, trial);
     }
     if (!before) {
       fail(Code::kUnsupported,
@@ -115,7 +116,8 @@ class HeadedFile final : public ModelFile {
       weight_.constant = uniform_weight(shape, inputs, Draws(options.seed, 0), kHeadGain);
       bias_.constant = uniform_weight({classes}, inputs, Draws(options.seed, 1), kHeadGain);
     });
-    Spec output = output_spec(after.outputs[0].name, after.type(after.outputs[0].value));
+    Spec output{after.outputs[0].name};
+    describe_as(after.type(after.outputs[0].value), output);
     if (!trial.facts.empty()) output.shape.reset();
     description_.outputs = {std::move(output)};
     list_weights(constant_names(*before), constant_names(after));
@@ -134,16 +136,6 @@ class HeadedFile final : public ModelFile {
  private:
   // Sees to it that the head's weight has this shape.
   using Prepare = FunctionRef<void(const Dims& shape, int64_t inputs)>;
-
-  std::optional<Graph> try_import(const ImportOptions& options) const {
-    try {
-      return body_->import(options);
-    } catch (const MissingFacts&) {
-      return std::nullopt;
-    } catch (const SizeTooComplex&) {
-      return std::nullopt;
-    }
-  }
 
   Graph attach(const Graph& graph, const ImportOptions& options, Prepare prepare) const {
     Builder builder(options.evaluator);

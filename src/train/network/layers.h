@@ -15,6 +15,4 @@ using WeightOf = FunctionRef<ConstantPtr(const std::string& name, NamedWeight::R
 // Gives the last layer's result. Fails with kInvalidModel, naming the layer and the shapes.
 Value add_layers(std::span<const Layer> layers, Value input, WeightOf weight_of);
 
-Spec output_spec(std::string name, const Type& type);
-
 }  // namespace twite::train

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/lowering/expect.h"
+#include "runtime/signature.h"
 #include "train/network/layers.h"
 
 namespace twite::train {
@@ -49,7 +50,8 @@ class NetworkFile final : public ModelFile {
       return weights_[name] = constant;
     };
     const Graph graph = lower({}, start);
-    description_.outputs = {output_spec("output", graph.type(graph.outputs[0].value))};
+    describe_as(graph.type(graph.outputs[0].value),
+                description_.outputs.emplace_back(Spec{"output"}));
     std::map<std::string, size_t> counts;
     for (const Layer& layer : layers_) {
       if (layer.kind == Layer::Kind::kEndResidual) continue;
@@ -90,14 +92,6 @@ class NetworkFile final : public ModelFile {
 };
 
 }  // namespace
-
-Spec output_spec(std::string name, const Type& type) {
-  std::vector<Spec::Axis> axes;
-  for (const Size& size : type.shape) {
-    axes.push_back({size.constant().value_or(-1), size.is_constant() ? "" : str(size)});
-  }
-  return {std::move(name), type.dtype, std::move(axes)};
-}
 
 ModelSource build_network(const Network& network, const ModelOptions& options) {
   try {
