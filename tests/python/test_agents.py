@@ -218,6 +218,19 @@ def linear(shape):
     return twite.load(model.SerializeToString())
 
 
+def without_a_row_for_one():
+    """Keeps an even number of rows, and so all of a batch."""
+    nodes = [
+        node("Shape", ["x"], ["rows"], end=1),
+        node("Mod", ["rows", "two"], ["odd"]),
+        node("Slice", ["x", "odd", "rows"], ["even"]),
+        node("MatMul", ["even", "w"], ["q"]),
+    ]
+    weights = {"w": noise((4, 2)), "two": np.int64([2])}
+    model = make_model(nodes, [value("x", ["batch", 4])], [value("q", ["n", 2])], weights)
+    return twite.load(model.SerializeToString())
+
+
 @pytest.mark.parametrize(
     ("create", "message"),
     [
@@ -237,6 +250,7 @@ def linear(shape):
         (lambda: twite.DqnAgent(model=linear([3, 4])), "must be a multiple"),
         (lambda: twite.DqnAgent(model=linear([1, "n", 4])), '"n" of its input "x" may change'),
         (lambda: twite.DqnAgent(model=linear([1, 3, 4])), r"needs floats \[batch, actions\]"),
+        (lambda: twite.DqnAgent(model=without_a_row_for_one()), r"\[1, 4\] it gives \[0, 2\]"),
         (
             lambda: twite.DqnAgent(model=twite.load(identity([1, 2]).SerializeToString())),
             "no parameters",

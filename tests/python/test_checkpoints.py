@@ -2,6 +2,7 @@
 
 import re
 import signal
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -146,6 +147,23 @@ def test_a_later_format_is_refused_as_such(path):
         }
     safetensors.numpy.save_file(safetensors.numpy.load_file(path), path, metadata)
     assert_refused(trainer, path, "99")
+
+
+@pytest.mark.parametrize("edit", ["learning rate", "second moment"])
+def test_an_edit_that_would_turn_the_weights_into_nan_is_refused(edit, path):
+    trainer = twite.Trainer(perceptron())
+    trainer.step(X, LABELS)
+    trainer.save(path)
+    tensors = safetensors.numpy.load_file(path)
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    del metadata["twite.checksum"]
+    if edit == "learning rate":
+        metadata["twite.learning_rate"] = str(struct.unpack("q", struct.pack("d", 1e300))[0])
+    else:
+        tensors["twite.second_moment.head.bias"][0] = -1
+    safetensors.numpy.save_file(tensors, path, metadata)
+    assert_refused(trainer, path, edit)
 
 
 def test_damage_anywhere_is_noticed(path):
