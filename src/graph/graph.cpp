@@ -9,11 +9,6 @@
 namespace twite {
 namespace {
 
-bool binds_symbols(const Node& node) {
-  return node.as<op::Measure>() != nullptr || node.as<op::If>() != nullptr ||
-         node.as<op::Loop>() != nullptr;
-}
-
 // Place i gets the node that was at sources[i]. Nodes are large, so each is moved only once.
 void permute_nodes(std::vector<Node>& nodes, std::vector<int32_t> sources) {
   for (int32_t start = 0; start < std::ssize(sources); ++start) {
@@ -60,6 +55,11 @@ std::vector<int> count_uses(const Graph& graph) {
   }
   for (const Port& port : graph.outputs) ++uses[port.value];
   return uses;
+}
+
+bool binds_symbols(const Node& node) {
+  return node.as<op::Measure>() != nullptr || node.as<op::If>() != nullptr ||
+         node.as<op::Loop>() != nullptr;
 }
 
 std::vector<ValueId> prune(Graph& graph, std::span<const int32_t> order) {

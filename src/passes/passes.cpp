@@ -145,11 +145,20 @@ Graph optimize(Graph&& graph, const PassOptions& options) {
   return graph;
 }
 
-Graph decompose_composites(const Graph& graph,
-                           FunctionRef<bool(const Graph&, const Node&)> takes_whole) {
+Graph decompose_composites(const Graph& graph, TakesWhole takes_whole) {
+  return decompose_composites(Graph(graph), takes_whole);
+}
+
+Graph decompose_composites(Graph&& graph, TakesWhole takes_whole) {
+  const auto is_refused = [&](const Graph& owner, const Node& node) {
+    return has_decomposition(node.op) && !takes_whole(owner, node);
+  };
+  const auto may_change = [&](const Node& node) {
+    return is_any_of<op::If, op::Loop>(node.op) || is_refused(graph, node);
+  };
+  if (std::ranges::none_of(graph.nodes, may_change)) return std::move(graph);
   const auto rule = [&](Rewriter& rewriter, const Node& node, Operands operands) {
-    const bool kept = !has_decomposition(node.op) || takes_whole(rewriter.source(), node);
-    return kept ? Value() : decompose(node.op, operands)[0];
+    return is_refused(rewriter.source(), node) ? decompose(node.op, operands)[0] : Value();
   };
   return rewrite(graph, rule, {});
 }

@@ -28,7 +28,8 @@ Graph optimize(const Graph& graph, const PassOptions& options);
 Graph optimize(Graph&& graph, const PassOptions& options);
 
 // Replaces each composite that `takes_whole` refuses by its primitives, in regions too.
-Graph decompose_composites(const Graph& graph,
-                           FunctionRef<bool(const Graph&, const Node&)> takes_whole);
+using TakesWhole = FunctionRef<bool(const Graph& owner, const Node& node)>;
+Graph decompose_composites(const Graph& graph, TakesWhole takes_whole);
+Graph decompose_composites(Graph&& graph, TakesWhole takes_whole);
 
 }  // namespace twite

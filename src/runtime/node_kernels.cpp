@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/pages.h"
+#include "graph/pruning.h"
 
 namespace twite {
 namespace {
@@ -20,8 +21,7 @@ uint64_t constant_bytes(const ValueInfo& value) {
 }
 
 bool has_kernel(const Node& node) {
-  return node.as<op::Reshape>() == nullptr && node.as<op::Measure>() == nullptr &&
-         node.as<op::If>() == nullptr && node.as<op::Loop>() == nullptr;
+  return node.as<op::Reshape>() == nullptr && !binds_symbols(node);
 }
 
 // Two threads that write to one fresh huge page would each clear one. Larger weights span so many

@@ -1,9 +1,12 @@
 #include "runtime/partition.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "base/error.h"
+#include "base/name_lists.h"
+#include "graph/pruning.h"
 
 namespace twite {
 namespace {
@@ -16,13 +19,14 @@ constexpr int64_t kTypicalSize = 64;  // For one that is not known yet.
 
 constexpr const char* kControlFlow = "control flow, with all that is inside it, runs on the cpu";
 
-bool ends_stage(const Node& node) {
-  return node.as<op::Measure>() != nullptr || node.as<op::If>() != nullptr ||
-         node.as<op::Loop>() != nullptr;
-}
-
 bool computes(const Node& node) {
   return node.as<op::Reshape>() == nullptr && node.as<op::Measure>() == nullptr;
+}
+
+// Why the CPU must compute a node for which the accelerator gave `refusal`. Empty if it need not.
+std::string reason_to_leave(const Node& node, const std::string& refusal) {
+  if (!computes(node)) return {};
+  return binds_symbols(node) ? kControlFlow : refusal;
 }
 
 class Costs {
@@ -93,7 +97,7 @@ class Partitioner {
     bool whole = true;
     for (size_t i = 0; i < levels_.size(); ++i) {
       const Node& node = graph_.nodes[i];
-      if (ends_stage(node)) reasons_[i] = kControlFlow;
+      if (binds_symbols(node)) reasons_[i] = kControlFlow;
       whole = whole && reason_to_leave(node, reasons_[i]).empty();
     }
     assign_levels();
@@ -114,14 +118,14 @@ class Partitioner {
     size_t highest = 0;
     for (size_t i = 0; i < levels_.size(); ++i) {
       const Node& node = graph_.nodes[i];
-      size_t level = ends_stage(node) ? highest : floor;
+      size_t level = binds_symbols(node) ? highest : floor;
       for (const ValueId id : node.inputs) {
         if (graph_[id].producer >= 0) level = std::max(level, levels_[producer(id)]);
       }
       if ((level % 2 == 1) != offloaded(i)) ++level;
       levels_[i] = level;
       highest = std::max(highest, level);
-      if (ends_stage(node)) floor = level;
+      if (binds_symbols(node)) floor = level;
     }
   }
 
@@ -223,14 +227,42 @@ class Partitioner {
 
 }  // namespace
 
-std::string reason_to_leave(const Node& node, const std::string& refusal) {
-  if (!computes(node)) return {};
-  return ends_stage(node) ? kControlFlow : refusal;
-}
-
 Partition partition(Graph& graph, std::vector<std::string> refusals) {
   if (refusals.size() != graph.nodes.size()) fail(Code::kInternal, "a node was not asked about");
   return Partitioner(graph, std::move(refusals)).run();
+}
+
+Partition partition_for(const Offload& offload, Graph& graph) {
+  std::vector<std::string> refusals = offload.accelerator->refusals(graph);
+  std::vector<std::string> left;
+  for (size_t i = 0; offload.strict && i < refusals.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const std::string reason = reason_to_leave(node, refusals[i]);
+    if (!reason.empty()) left.push_back(str("\n  ", describe(node.origin), ": ", reason));
+  }
+  if (!left.empty()) {
+    fail(Code::kUnsupported, "the ", offload.backend, " backend cannot run all of the model; ",
+         "turn strict off, and the cpu does the rest", join_some(left, ""));
+  }
+  return partition(graph, std::move(refusals));
+}
+
+Part part_of(const Graph& graph, std::span<const Node> nodes, std::span<const int> uses) {
+  Part part{graph, nodes};
+  const auto first = static_cast<int32_t>(nodes.data() - graph.nodes.data());
+  std::map<ValueId, int> uses_inside;
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) {
+      const bool earlier = graph[id].producer < first;
+      if (uses_inside[id]++ == 0 && earlier && !graph[id].constant) part.inputs.push_back(id);
+    }
+  }
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.outputs) {
+      if (uses[id] > uses_inside[id]) part.outputs.push_back(id);
+    }
+  }
+  return part;
 }
 
 }  // namespace twite

@@ -7,33 +7,14 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "graph/decompose.h"
 #include "passes/passes.h"
 #include "runtime/backend_choice.h"
 #include "runtime/node_kernels.h"
 #include "runtime/partition.h"
 #include "runtime/rounded_steps.h"
-#include "runtime/signature.h"
 
 namespace twite {
 namespace {
-
-// Fails if the offload is strict, and leaves anything.
-Partition divide(Graph& graph, const Offload* offload) {
-  if (offload == nullptr) return {};
-  std::vector<std::string> refusals = offload->accelerator->refusals(graph);
-  std::vector<std::string> left;
-  for (size_t i = 0; offload->strict && i < refusals.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    const std::string reason = reason_to_leave(node, refusals[i]);
-    if (!reason.empty()) left.push_back(str("\n  ", describe(node.origin), ": ", reason));
-  }
-  if (!left.empty()) {
-    fail(Code::kUnsupported, "the ", offload->backend, " backend cannot run all of the model; ",
-         "turn strict off, and the cpu does the rest", join_some(left, ""));
-  }
-  return partition(graph, std::move(refusals));
-}
 
 class Compiler {
  public:
@@ -43,7 +24,7 @@ class Compiler {
         backend_(backend),
         context_(context),
         offload_(offload),
-        partition_(divide(graph_, offload)),
+        partition_(offload != nullptr ? partition_for(*offload, graph_) : Partition()),
         uses_(count_uses(graph_)),
         uses_left_(uses_),
         rounded_(rounded_steps(graph_)),
@@ -52,10 +33,8 @@ class Compiler {
 
   // The weights of regions, and those that are left for compile(), come from the stock in use.
   void compile_kernels(PageStock* stock) {
-    const auto backend_of = [&](size_t node) -> const Backend& {
-      return rounded_[node] ? backend_.baseline() : backend_;
-    };
-    if (offload_ == nullptr) kernels_.compile_ahead(graph_, backend_of, context_, stock);
+    const auto backend_at = [&](size_t node) -> const Backend& { return backend_of(node); };
+    if (offload_ == nullptr) kernels_.compile_ahead(graph_, backend_at, context_, stock);
   }
 
   Program compile(std::span<const Carry> carries = {}) && {
@@ -108,6 +87,10 @@ class Compiler {
 
   size_t index_of(const Node& node) const {
     return static_cast<size_t>(&node - graph_.nodes.data());
+  }
+
+  const Backend& backend_of(size_t node) const {
+    return rounded_[node] ? backend_.baseline() : backend_;
   }
 
   NodeInfo info_of(const Node& node, const char* backend) const {
@@ -191,7 +174,7 @@ class Compiler {
   }
 
   void add_instruction(const Node& node) {
-    const Backend& backend = rounded_[index_of(node)] ? backend_.baseline() : backend_;
+    const Backend& backend = backend_of(index_of(node));
     Instruction instruction{info_of(node, backend.name()), kernels_.take(index_of(node))};
     if (!instruction.kernel) instruction.kernel = backend.compile(graph_, node, context_);
     instruction.highest_symbol = highest_symbol(node.op);
@@ -253,25 +236,8 @@ class Compiler {
     }
   }
 
-  Part part_of(std::span<const Node> nodes) const {
-    Part part{graph_, nodes};
-    std::map<ValueId, int> uses_inside;
-    for (const Node& node : nodes) {
-      for (const ValueId id : node.inputs) {
-        const bool earlier = graph_[id].producer < static_cast<int32_t>(index_of(nodes[0]));
-        if (uses_inside[id]++ == 0 && earlier && !graph_[id].constant) part.inputs.push_back(id);
-      }
-    }
-    for (const Node& node : nodes) {
-      for (const ValueId id : node.outputs) {
-        if (uses_left_[id] > uses_inside[id]) part.outputs.push_back(id);
-      }
-    }
-    return part;
-  }
-
   void add_part(std::span<const Node> nodes) {
-    const Part part = part_of(nodes);
+    const Part part = part_of(graph_, nodes, uses_);
     std::unique_ptr<PartKernel> kernel = offload_->accelerator->compile(part, context_);
     program_.device_weight_bytes += kernel->weight_bytes();
     Instruction instruction{{nodes[0].origin, "", part.inputs, part.outputs}};
@@ -425,13 +391,8 @@ Program compile_program(Graph graph, const Backend& backend, const CompileContex
     return backend.takes_whole(owner, node) &&
            !(may_leave && offload->accelerator->wants_pieces(owner, node));
   };
-  const auto may_change = [&](const Node& node) {
-    return node.as<op::If>() != nullptr || node.as<op::Loop>() != nullptr ||
-           (has_decomposition(node.op) && !takes_whole(graph, node));
-  };
   remove_dead_code(graph);
-  if (std::ranges::any_of(graph.nodes, may_change))
-    graph = decompose_composites(graph, takes_whole);
+  graph = decompose_composites(std::move(graph), takes_whole);
   Compiler compiler(std::move(graph), backend, context, offload);
   compiler.compile_kernels(stock);
   const PageStock::Use use(stock);

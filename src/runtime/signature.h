@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/name_lists.h"
 #include "formats/model_file.h"
 #include "runtime/tensor_list.h"
 
