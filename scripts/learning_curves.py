@@ -72,7 +72,7 @@ def digits_curve(seed: int) -> list[float]:
     trainer = twite.Trainer(network.flatten().dropout(0.2).dense(10).build(threads=1))
     curve: list[float] = []
 
-    def measure(now: twite.Progress) -> None:
+    def measure(now: twite.FitProgress) -> None:
         if now.steps % 50 == 0:
             answers = trainer.snapshot().run(images[8000:])["output"].argmax(1)
             curve.append(100 * float((answers == labels[8000:]).mean()))

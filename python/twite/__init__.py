@@ -5,8 +5,8 @@ outputs = model.run({"image": array})
 """
 
 from . import _native
-from ._agents import Agent, DqnAgent, LearnProgress, TabularAgent
-from ._benchmark import Benchmark, BenchmarkInput, BenchmarkWindow, Readings, benchmark
+from ._agents import Agent, DqnAgent, TabularAgent
+from ._benchmark import Benchmark, BenchmarkInput, BenchmarkReadings, BenchmarkWindow, benchmark
 from ._cancel import CancelToken
 from ._descriptions import ModelInfo, Normalization, OperatorUse, Quantization, Report, Spec, Step
 from ._devices import Device, devices
@@ -31,7 +31,7 @@ from ._limits import get_limit, set_limit
 from ._model import Model, inspect, isa, load, supported_operators
 from ._network import Network
 from ._optimizers import SGD, Adam, AdamW, CosineSchedule, LinearSchedule, StepSchedule
-from ._progress import Epoch, Evaluation, Progress
+from ._progress import Epoch, Evaluation, FitProgress, LearnProgress
 from ._quantize import QuantizerLayer, quantize
 from ._state import State
 from ._steps import Outcome
@@ -47,6 +47,7 @@ __all__ = [
     "BackendCheck",
     "Benchmark",
     "BenchmarkInput",
+    "BenchmarkReadings",
     "BenchmarkWindow",
     "CancelToken",
     "CancelledError",
@@ -60,6 +61,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "FileError",
+    "FitProgress",
     "InternalError",
     "InvalidArgumentError",
     "InvalidCheckpointError",
@@ -76,10 +78,8 @@ __all__ = [
     "OperatorUse",
     "OutOfMemoryError",
     "Outcome",
-    "Progress",
     "Quantization",
     "QuantizerLayer",
-    "Readings",
     "Report",
     "Spec",
     "State",

@@ -1,7 +1,7 @@
 """Agents that learn by Q-learning."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,27 +11,10 @@ from ._arguments import Path, count, file_path, integer, real, seconds
 from ._cancel import CancelToken, canceller
 from ._errors import InvalidArgumentError, InvalidCheckpointError
 from ._model import Model
+from ._progress import LearnProgress
 from ._steps import Environment, Legal, Outcome, Spaces, World
 
 AnyAgent = TypeVar("AnyAgent", bound="Agent")
-
-
-class LearnProgress(NamedTuple):
-    """How far a call of `learn` has come."""
-
-    steps: int
-    """How many of this call's steps are done."""
-    episodes: int
-    """How many have ended, over the agent's life."""
-    episode_steps: int
-    """The length of the latest episode, so far."""
-    episode_return: float
-    """The sum of its rewards, for whoever moved first."""
-    ends_episode: bool
-    exploration: float
-    """The chance of a random action."""
-    loss: float
-    """The latest update's, or NaN before the first."""
 
 
 class Agent:

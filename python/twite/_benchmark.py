@@ -30,7 +30,7 @@ class BenchmarkWindow:
 
 
 @dataclass(frozen=True)
-class Readings:
+class BenchmarkReadings:
     """A sensor's readings, before the timed runs and after each window."""
 
     first: float
@@ -73,9 +73,9 @@ class Benchmark:
     threads: int
     slowdown: float | None
     """The last window's median over the first's."""
-    clock_mhz: Readings | None
+    clock_mhz: BenchmarkReadings | None
     clock_limit_mhz: float | None
-    temperature_c: Readings | None
+    temperature_c: BenchmarkReadings | None
     inputs: tuple[BenchmarkInput, ...]
     samples: tuple[float, ...] = field(repr=False)
     """Each timed run's seconds, in order. Past 131,072 they are thinned evenly."""
@@ -176,7 +176,7 @@ def benchmark(
 
         fields = _native.benchmark(load, bind, options, report, seconds(timeout), canceller(cancel))
     for name in ("clock_mhz", "temperature_c"):
-        fields[name] = fields[name] and Readings(*fields[name])
+        fields[name] = fields[name] and BenchmarkReadings(*fields[name])
     for name in ("placement", "profile"):
         fields[name] = fields[name] and make_report(fields[name])
     fields["inputs"] = tuple(BenchmarkInput(*each) for each in fields["inputs"])

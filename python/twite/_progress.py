@@ -25,7 +25,7 @@ class Epoch:
 
 
 @dataclass(frozen=True)
-class Progress:
+class FitProgress:
     """What the callback of `Trainer.fit` hears after each batch."""
 
     epoch: int
@@ -47,3 +47,22 @@ class Progress:
     def ends_epoch(self) -> bool:
         """Whether this was the epoch's last batch."""
         return self.batch == self.batches
+
+
+@dataclass(frozen=True)
+class LearnProgress:
+    """How far a call of `Agent.learn` has come."""
+
+    steps: int
+    """How many of this call's steps are done."""
+    episodes: int
+    """How many have ended, over the agent's life."""
+    episode_steps: int
+    """The length of the latest episode, so far."""
+    episode_return: float
+    """The sum of its rewards, for whoever moved first."""
+    ends_episode: bool
+    exploration: float
+    """The chance of a random action."""
+    loss: float
+    """The latest update's, or NaN before the first."""

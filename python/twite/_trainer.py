@@ -15,7 +15,7 @@ from ._errors import InvalidArgumentError, InvalidInputError, NotFiniteError
 from ._inputs import bind_targets, bind_weights
 from ._model import Inputs, Model
 from ._optimizers import Adam, Optimizer, Schedule, optimizer_fields, schedule_fields
-from ._progress import Epoch, Evaluation, Progress
+from ._progress import Epoch, Evaluation, FitProgress
 
 
 class Trainer:
@@ -171,7 +171,7 @@ class Trainer:
         batch_size: int = 32,
         shuffle: bool = True,
         validation: tuple[Inputs, ArrayLike | None] | None = None,
-        callback: Callable[[Progress], object] | None = None,
+        callback: Callable[[FitProgress], object] | None = None,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
     ) -> list[Epoch]:
@@ -199,7 +199,7 @@ class Trainer:
         history: list[Epoch] = []
 
         def report(*fields: Any) -> bool:
-            now = Progress(*fields)
+            now = FitProgress(*fields)
             if now.ends_epoch:
                 if validation is not None:
                     try:

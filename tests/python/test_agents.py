@@ -1,6 +1,7 @@
 """What agents learn, against values that are worked out here, and how they meet Gymnasium."""
 
 import _thread
+import dataclasses
 import math
 import signal
 import threading
@@ -335,7 +336,7 @@ def test_learn_reports_masks_and_seeds(make):
     make(1, 3, seed=6).learn(envs[2], 50)
     assert returns == [10 - 100 + 1000] * 16
     assert [each.steps for each in reports] == [*range(3, 50, 3), 50]
-    assert reports[-1][:5] == (50, 16, 2, -90, False)
+    assert dataclasses.astuple(reports[-1])[:5] == (50, 16, 2, -90, False)
     assert set(envs[0].actions) == {1, 2}
     assert (envs[0].seeds, envs[0].actions) == (envs[1].seeds, envs[1].actions)
     assert len({*envs[0].seeds, *envs[2].seeds}) == 34

@@ -177,7 +177,7 @@ def test_sensors_are_read_after_each_window(save, sysfs):
     sysfs("class/hwmon/hwmon2", name="coretemp", temp1_input=40000)
     result = twite.benchmark(save(identity([1])), runs=2**62, callback=heat_up)
     assert [window.temperature_c for window in result.windows] == [40, 70, 55]
-    assert result.temperature_c == twite.Readings(first=40, last=55, min=40, max=70)
+    assert result.temperature_c == twite.BenchmarkReadings(first=40, last=55, min=40, max=70)
     assert result.slowdown == result.windows[2].median_seconds / result.windows[0].median_seconds
 
 
