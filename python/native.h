@@ -134,7 +134,7 @@ class Trainer : public Closable<twite::Trainer> {
   nb::object bind_targets_;
 };
 
-// How to compile a model, from the fields of `Loading` in _model.py.
+// How to compile a model, from the fields of `Loading` in _loading.py.
 twite::Options to_options(const nb::tuple& loading);
 
 }  // namespace twite_python

@@ -1,6 +1,4 @@
 // NativeLibrary and Twite: what concerns the library as a whole.
-#include <span>
-
 #include "message.h"
 
 #ifdef _WIN32
@@ -55,9 +53,6 @@ TWITE_JNI(jbyteArray, Twite, operators)(JNIEnv* env, jclass, jstring format) {
     const char* const* names = nullptr;
     size_t count = 0;
     check(twite_get_supported_operators(utf8(env, format).c_str(), &names, &count));
-    Message message;
-    message.add(count);
-    for (const char* name : std::span(names, count)) message.add(name);
-    return message.finish(env);
+    return Message().add(names, count).finish(env);
   });
 }

@@ -14,7 +14,8 @@ from ._cancel import CancelToken, canceller
 from ._descriptions import Report, make_report
 from ._errors import InvalidArgumentError
 from ._inputs import Arrays, bind_targets
-from ._model import Inputs, Model, Source
+from ._loading import Source
+from ._model import Inputs, Model
 from ._trainer import Trainer
 
 

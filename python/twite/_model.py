@@ -1,8 +1,7 @@
 """Loading and running models."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -12,28 +11,10 @@ from ._cancel import CancelToken, canceller
 from ._descriptions import ModelInfo, Report, Spec, as_bfloat16, make_info, make_report
 from ._errors import InvalidArgumentError
 from ._inputs import Arrays, Binder
+from ._loading import File, Loading, Source, encode
 from ._state import State
 
-File = Path | bytes | bytearray | memoryview
-Source = File | tuple[File, File] | list[File]
 Inputs = ArrayLike | Mapping[str, Any] | Sequence[Any]
-
-
-class Loading(NamedTuple):
-    """How to compile a model, in the order in which the native module reads it."""
-
-    threads: int = 0
-    backend: str = "cpu"
-    precision: str = "f32"
-    strict: bool = False
-    lazy: bool = False
-    data_folder: bytes = b""
-    disable_optimizations: tuple[str, ...] = ()
-    seed: int | None = None
-    signature: str = ""
-    device: str = ""
-    cache_folder: bytes | None = None
-    driver_timeout: float | None = None
 
 
 class _AliasedOutputs(dict[str, NDArray[Any]]):
@@ -280,7 +261,7 @@ def load(
         cache_folder=None if cache_folder is None else file_path("cache_folder", cache_folder),
         driver_timeout=seconds(driver_timeout),
     )
-    return Model(_native.Model(*_encode(source, second), loading))
+    return Model(_native.Model(*encode(source, second), loading))
 
 
 def inspect(
@@ -288,7 +269,7 @@ def inspect(
 ) -> ModelInfo:
     """Describes a model without compiling it, even one that Twite cannot run."""
     loading = Loading(threads=1, lazy=True, signature="" if signature is None else str(signature))
-    native = _native.Model(*_encode(source, second), loading)
+    native = _native.Model(*encode(source, second), loading)
     return make_info(native.info())
 
 
@@ -304,24 +285,3 @@ def isa() -> str:
 def supported_operators(format: str) -> tuple[str, ...]:
     """The operators that Twite imports from a format, such as "onnx", sorted."""
     return _native.supported_operators(str(format))
-
-
-def _encode(source: Source, second: File | None = None) -> tuple[tuple[bytes, ...], bool]:
-    """The paths or the contents of a model's files, and whether they are paths."""
-    files: Sequence[object] = [source] if second is None else [source, second]
-    if second is None and isinstance(source, tuple | list) and len(source) == 2:
-        files = source
-    encoded = [_encode_file(file) for file in files]
-    if encoded[0][1] != encoded[-1][1]:
-        raise InvalidArgumentError("give the two nets both as paths, or both as bytes")
-    return tuple(file for file, _ in encoded), encoded[0][1]
-
-
-def _encode_file(source: object) -> tuple[bytes, bool]:
-    if isinstance(source, bytes | bytearray | memoryview):
-        return bytes(source), False
-    if isinstance(source, str | os.PathLike):
-        return os.fsencode(source), True
-    raise InvalidArgumentError(
-        f"a model is given as a path or as the bytes of its file, not as {type(source).__name__}"
-    )

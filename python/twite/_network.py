@@ -6,7 +6,8 @@ from typing import Any
 from . import _native
 from ._arguments import count, integer, real
 from ._errors import InvalidArgumentError
-from ._model import Loading, Model
+from ._loading import Loading
+from ._model import Model
 
 Sizes = int | Sequence[int]
 Call = tuple[Any, ...]  # The name of a method of the native network, and its arguments.

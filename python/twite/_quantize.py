@@ -11,7 +11,8 @@ from ._arguments import Path, count, file_path, names, seconds
 from ._cancel import CancelToken, canceller
 from ._errors import InvalidArgumentError, InvalidInputError
 from ._inputs import Arrays
-from ._model import Inputs, Loading, Model, Source, _encode
+from ._loading import Loading, Source, encode
+from ._model import Inputs, Model
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def quantize(
     }
     with ExitStack() as stack:
         if not isinstance(model, Model):
-            model = stack.enter_context(Model(_native.Model(*_encode(model), Loading(lazy=True))))
+            model = stack.enter_context(Model(_native.Model(*encode(model), Loading(lazy=True))))
         layers = _native.quantize(
             model._native, file, options, _calls(model, data), seconds(timeout), canceller(cancel)
         )

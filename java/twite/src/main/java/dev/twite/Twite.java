@@ -1,7 +1,5 @@
 package dev.twite;
 
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -76,12 +74,7 @@ public final class Twite {
   /** Returns the sorted names of the operators that Twite imports from a format, such as "onnx". */
   public static List<String> getSupportedOperators(String format) {
     NativeLibrary.load();
-    Message message = new Message(operators(Objects.requireNonNull(format, "format")));
-    List<String> names = new ArrayList<>();
-    for (int count = message.nextInt(); count > 0; count--) {
-      names.add(message.nextString());
-    }
-    return Collections.unmodifiableList(names);
+    return new Message(operators(Objects.requireNonNull(format, "format"))).nextStrings();
   }
 
   private static native String isa();
