@@ -84,7 +84,7 @@ def digits():
 
 
 def results():
-    return (ROOT / "tests/python/files/compare_results_1.json").read_bytes()
+    return (ROOT / "tests/stored/comparisons/1/results.json").read_bytes()
 
 
 def mnist(part):
