@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/memory_charge.h"
 
 namespace twite {
 namespace {
@@ -121,7 +122,10 @@ Resampling resampling(const op::Resize& resize, const op::Resize::Axis& axis, in
 
   Resampling result;
   result.taps = unchanged ? 1 : tap_count(resize.filter, squeeze, input_size);
-  const auto entries = checked_cast<size_t>(checked_mul(output_size, result.taps));
+  const int64_t count = checked_mul(output_size, result.taps);
+  constexpr int64_t kTapBytes = sizeof(int64_t) + sizeof(float);
+  require_within_memory_limit(static_cast<uint64_t>(checked_mul(count, kTapBytes)));
+  const auto entries = checked_cast<size_t>(count);
   if (entries > result.index.max_size()) fail_overflow();
   result.index.reserve(entries);
   result.weight.reserve(entries);

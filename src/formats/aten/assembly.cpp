@@ -1,6 +1,7 @@
 // Operators that put elements together anew: joining, padding, repeating and shuffling.
 #include <array>
 
+#include "base/checked.h"
 #include "formats/aten/algebra.h"
 #include "formats/lowering/margins.h"
 
@@ -288,7 +289,7 @@ Value diagonal_of_matrix(Value x, const Size& offset) {
   const Size column = max(offset, 0);
   const int64_t width = x.builder().constant_size(x.size(1), "the matrix's width");
   return make::slice(flat(x), 0, row * width + column, max(min(x.size(0) - row, width - column), 0),
-                     width + 1);
+                     checked_add(width, 1));
 }
 
 Results to_or_from_diagonal(const Call& call) {

@@ -21,7 +21,7 @@ Size size_of(const Argument& argument, std::string_view name) {
 double real_of(Builder& builder, const Argument& argument, std::string_view name) {
   if (const auto* real = argument.as<double>()) return *real;
   if (const auto* late = argument.as<LateNumber>()) {
-    return builder.evaluate(late->value, "a number").to_floats().at(0);
+    return builder.evaluate(make::reshape(late->value, {}), "a number").to_floats()[0];
   }
   expect(argument.is_number(), "its argument ", name, " must be a number");
   return static_cast<double>(builder.constant_size(size_of(argument, name), "a number"));
@@ -56,7 +56,8 @@ const Call::Bound* Call::find(std::string_view name) const {
 
 const Argument& Call::operator[](std::string_view name) const {
   const Bound* bound = find(name);
-  if (bound == nullptr) fail(Code::kInternal, "the row of ", name_, " has no argument ", name);
+  // Rows that share a lowering are told apart by has(), which a None in the wrong place misleads.
+  expect(bound != nullptr, "an argument that it needs is None");
   return bound->argument;
 }
 

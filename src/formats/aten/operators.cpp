@@ -61,14 +61,14 @@ Resolved find_operator(std::string_view name) {
   const std::string_view overload = name.substr(stem.size());
   if (stem.starts_with("__i")) {
     resolved = find_row(str("__", stem.substr(3), overload));
-    resolved.in_place = true;
+    resolved.in_place = resolved.row != nullptr;
   } else if (stem.ends_with('_')) {
     std::string functional = str(stem.substr(0, stem.size() - 1), overload);
     for (const auto& [in_place, other] : kOddlyNamed) {
       if (name == in_place) functional = other;
     }
     resolved = find_row(functional);
-    resolved.in_place = true;
+    resolved.in_place = resolved.row != nullptr;
   } else if (stem.ends_with("_copy")) {
     resolved = find_row(str(stem.substr(0, stem.size() - 5), overload));
     if (resolved.effect != Effect::kView) return {};

@@ -125,9 +125,10 @@ IntegerRange range_in(const Call& call, DType dtype) {
   const IntegerRange whole = whole_range(dtype);
   const auto limit = [&](const char* name, int32_t fallback) {
     if (!call.has(name)) return fallback;
-    const double given = call.is_tensor(name)
-                             ? call.builder().evaluate(call.tensor(name), name).to_floats().at(0)
-                             : call.real(name);
+    const double given =
+        call.is_tensor(name)
+            ? call.builder().evaluate(make::reshape(call.tensor(name), {}), name).to_floats()[0]
+            : call.real(name);
     expect(given >= whole.low && given <= whole.high, name, " is ", given, ", which is no ", dtype);
     return static_cast<int32_t>(given);
   };

@@ -241,6 +241,8 @@ Results split_sizes_view(const Call& call) {
 
 Results split_sections_view(const Call& call) {
   const int64_t count = piece_count(call, "sections");
+  expect(std::cmp_equal(count, call.result_count()), "it makes ", count, " pieces, but has ",
+         call.result_count(), " results");
   const Size size = split_axis_size(call);
   Shape cuts;
   for (int64_t i = 1; i < count; ++i) {

@@ -25,16 +25,9 @@ Tensor fill_value(const OpDef& op) {
 }
 
 ConstantPtr repeated(const Tensor& value, const Dims& shape) {
-  const double number = value.to_floats()[0];
-  const int64_t whole = value.to_ints()[0];
-  if (number == static_cast<double>(whole)) {
-    return lowering::filled_constant(value.dtype(), whole, shape);
-  }
-  Tensor all(value.dtype(), shape);
-  for (int64_t i = 0, count = all.count(); i < count; ++i) {
-    store_float(all.dtype(), all.data(), i, number);
-  }
-  return constant_from(std::move(all));
+  return is_float(value.dtype())
+             ? lowering::filled_float_constant(value.dtype(), value.to_floats()[0], shape)
+             : lowering::filled_constant(value.dtype(), value.to_ints()[0], shape);
 }
 
 Value fill(Call& call) {

@@ -52,7 +52,8 @@ Value stylizer_noise(const Call& call, const Shape& picture) {
   Builder& builder = call.builder;
   const Value draws = lowering::normal(make::sizes(builder, {0, 0}), {length}, DType::kF32, 0,
                                        call.op.real("noise_std", 10));
-  const Value table = make::constant(builder, builder.evaluate(draws, "the noise"));
+  const std::optional<Tensor> drawn = builder.try_evaluate(draws);
+  const Value table = drawn ? make::constant(builder, *drawn) : draws;
   const Size count = product(picture);
   const Size repeats = floor_div(count, length) + 1;
   const Value all = make::reshape(make::broadcast(table, {repeats, length}), {repeats * length});

@@ -18,9 +18,10 @@ uint64_t fingerprint_with(uint64_t seed, DType dtype, const Dims& shape) {
 
 class FilledConstant final : public Constant {
  public:
-  FilledConstant(DType dtype, int64_t number, const Dims& shape)
-      : Constant(dtype, shape, fingerprint_with(static_cast<uint64_t>(number), dtype, shape)),
-        pair_(Tensor::from_ints(dtype, {2}, std::array{number, number})) {}
+  FilledConstant(Tensor pair, const Dims& shape)
+      : Constant(pair.dtype(), shape,
+                 fingerprint_with(hash_bytes(0, pair.data(), pair.bytes()), pair.dtype(), shape)),
+        pair_(std::move(pair)) {}
 
   void read(int64_t /*first*/, int64_t count, void* target) const override {
     auto* bytes = static_cast<std::byte*>(target);
@@ -68,7 +69,13 @@ void check_scales(Value scale, Scales allowed, std::string_view what) {
 }
 
 ConstantPtr filled_constant(DType dtype, int64_t number, const Dims& shape) {
-  return std::make_shared<FilledConstant>(dtype, number, shape);
+  return std::make_shared<FilledConstant>(Tensor::from_ints(dtype, {2}, std::array{number, number}),
+                                          shape);
+}
+
+ConstantPtr filled_float_constant(DType dtype, double number, const Dims& shape) {
+  return std::make_shared<FilledConstant>(
+      Tensor::from_floats(dtype, {2}, std::array{number, number}), shape);
 }
 
 Value filled_with(Builder& builder, DType dtype, int64_t number, const Shape& shape) {

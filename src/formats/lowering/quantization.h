@@ -20,6 +20,7 @@ void check_scales(Value scale, Scales allowed, std::string_view what);
 // One number throughout. With constant sizes it is a constant that takes no memory.
 Value filled_with(Builder& builder, DType dtype, int64_t number, const Shape& shape);
 ConstantPtr filled_constant(DType dtype, int64_t number, const Dims& shape);
+ConstantPtr filled_float_constant(DType dtype, double number, const Dims& shape);
 
 // The unsigned numbers of 2, 4 or 8 bits in uint8 bytes, low bits first, along the last axis. A
 // constant of 4-bit ones gives a uint4 view of itself, and all else uint8.

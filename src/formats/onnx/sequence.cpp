@@ -1,5 +1,6 @@
 #include "formats/onnx/sequence.h"
 
+#include "formats/lowering/shapes.h"
 #include "formats/onnx/call.h"
 
 namespace twite::onnx {
@@ -86,14 +87,11 @@ Results split_to_sequence(const Call& call) {
   const Value x = call.input(0, 1);
   const int axis = call.axis(x.rank(), 0);
   const bool drop_axis = !call.optional_input(1) && !call.flag("keepdims", true);
-  std::vector<Value> items;
-  Size start = 0;
-  for (const Size& size : piece_sizes(call, x.size(axis))) {
-    const Value piece = make::slice(x, axis, start, size);
-    items.push_back(drop_axis ? make::squeeze(piece, {axis}) : piece);
-    start = start + size;
+  const Shape sizes = piece_sizes(call, x.size(axis));
+  std::vector<Value> items = split_along(x, axis, sizes);
+  for (Value& item : items) {
+    if (drop_axis) item = make::squeeze(item, {axis});
   }
-  call.builder().require_equal(start, x.size(axis), "the pieces do not add up to the axis");
   return {make_sequence(call, std::move(items))};
 }
 

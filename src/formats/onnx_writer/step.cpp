@@ -81,9 +81,13 @@ Refs Step::operands() const {
 }
 
 std::optional<double> Step::uniform_value(size_t operand) const {
-  if (const auto reshape = made_by<op::Reshape>(operand)) return reshape->uniform_value(0);
-  if (const auto broadcast = made_by<op::Broadcast>(operand)) return broadcast->uniform_value(0);
-  Ref x = (*this)[operand];
+  ValueId id = node.inputs[operand];
+  for (const Node* producer = graph.producer(id);
+       producer != nullptr && (producer->as<op::Reshape>() || producer->as<op::Broadcast>());
+       producer = graph.producer(id)) {
+    id = producer->inputs[0];
+  }
+  Ref x = terms[id];
   if (!x->constant || !x->name.empty() || x->constant->count() != 1) return std::nullopt;
   return x->constant->load().to_floats()[0];
 }

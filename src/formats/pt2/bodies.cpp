@@ -123,7 +123,11 @@ class BodyReader {
       for (const Json& item : choice.items()) names.push_back(&item);
     }
     if (operands.empty()) return;
-    if (names.size() != operands.size()) fail(Code::kInvalidModel, "a wrapper misfits its graph");
+    // If a name could stand for a list or a graph, a chain of wrappers could nest them without end.
+    const auto nests = [](const Operand& operand) { return operand.items || operand.body; };
+    if (names.size() != operands.size() || std::ranges::any_of(operands, nests)) {
+      fail(Code::kInvalidModel, "a wrapper misfits its graph");
+    }
     for (size_t i = 0; i < names.size(); ++i) {
       if (!names[i]->is(Json::Kind::kObject)) continue;
       for (const char* key : {"name", "as_name"}) {

@@ -94,7 +94,7 @@ void solve(const Extent& extent, const Size& size, Symbols& symbols) {
   const auto first = at(1);
   if (!first || unknown.size() != 1) return;
   const int64_t slope = (at(2).value_or(*first) - *first).constant().value_or(0);
-  if (slope <= 0 || at(9) != *first + 8 * slope) return;
+  if (slope <= 0 || at(9) != *first + Size(slope) * 8) return;
   symbols[unknown[0]] = floor_div(size - *first, slope) + 1;
 }
 

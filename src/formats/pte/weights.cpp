@@ -1,11 +1,10 @@
 #include "formats/pte/weights.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "formats/aten/parameters.h"
+#include "formats/lowering/quantization.h"
 
 namespace twite::pte {
 namespace {
@@ -119,15 +118,6 @@ std::vector<Role> roles_of(const Method& method, const Uses& uses) {
   return roles;
 }
 
-class Zeros final : public Constant {
- public:
-  Zeros(DType dtype, const Dims& shape, uint64_t fingerprint)
-      : Constant(dtype, shape, fingerprint) {}
-  void read(int64_t /*first*/, int64_t count, void* target) const override {
-    if (count > 0) std::memset(target, 0, byte_size(dtype(), count));
-  }
-};
-
 }  // namespace
 
 void list_weights(Method& method, Description& description) {
@@ -151,9 +141,8 @@ void list_weights(Method& method, Description& description) {
       description.parameter_count += static_cast<uint64_t>(count);
       description.parameter_bytes += byte_size(entry.dtype, count);
     } else {
-      const Dims shape = permuted(entry.sizes, entry.order);
-      entry.constant = std::make_shared<Zeros>(entry.dtype, shape,
-                                               hash_combine(place, static_cast<uint64_t>(count)));
+      entry.constant =
+          lowering::filled_constant(entry.dtype, 0, permuted(entry.sizes, entry.order));
     }
     if (!entry.constant) continue;
     if (entry.is_state) {

@@ -17,7 +17,8 @@ class Passage {
       if (walk_.states[i].own.kind == OwnState::Kind::kBuffer) places_.push_back(i);
     }
     const auto changes = [&](size_t callee) { return changes_a_state(callee); };
-    if (places_.empty() || !std::ranges::any_of(call.node().callees, changes)) places_.clear();
+    if (places_.empty() || assigns(call.node())) return;
+    if (!std::ranges::any_of(call.node().callees, changes)) places_.clear();
   }
 
   // Goes back to the states as they were before the node.
@@ -37,10 +38,12 @@ class Passage {
   }
 
  private:
+  // CALL_ONCE sets its own flag, whatever its subgraph does.
+  static bool assigns(const NodeInfo& node) {
+    return node.kind == "ASSIGN_VARIABLE" || node.kind == "CALL_ONCE";
+  }
+
   bool changes_a_state(size_t callee) const {
-    const auto assigns = [](const NodeInfo& node) {
-      return node.kind == "ASSIGN_VARIABLE" || node.kind == "CALL_ONCE";
-    };
     return std::ranges::any_of(reached_from(walk_.model, callee), [&](size_t index) {
       const Subgraph& graph = walk_.model.subgraphs[index];
       walk_.spend(std::ssize(graph.nodes) / 4 + std::ssize(graph.tensors) / 4 + 1);

@@ -114,7 +114,7 @@ void FlexMap::allow_only(std::string_view known) const {
   const std::string words = str(' ', known, ' ');
   for (const Entry& entry : entries_) {
     if (!entry.key.starts_with('_') && words.find(str(' ', entry.key, ' ')) == std::string::npos) {
-      fail(Code::kUnsupported, "its option ", entry.key, " is not supported");
+      fail(Code::kUnsupported, "its option ", printable(entry.key), " is not supported");
     }
   }
 }

@@ -92,6 +92,8 @@ class IntegerLstm {
   Value for_gates(Value products, size_t first, float scale) const {
     const auto cells =
         static_cast<size_t>(call_.builder().constant_size(lstm_.cells, "the number of cells"));
+    constexpr size_t kCellsLikeANode = 64;  // Empty weights may claim any number of them.
+    call_.walk().spend(static_cast<int64_t>(cells / kCellsLikeANode));
     std::vector<double> multipliers;
     for (size_t gate = lstm_.first_gate; gate <= kOutputGate; ++gate) {
       multipliers.insert(multipliers.end(), cells, scale_of(first + gate) * scale / sum_step(gate));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/lowering/quantization.h"
+
 namespace twite::tflite {
 namespace {
 
@@ -93,9 +95,7 @@ class ResourceFinder {
 
   static ConstantPtr zeros_like(const TensorInfo& tensor) {
     if (tensor.dtype == DType::kUnknown) return nullptr;
-    Tensor zeros(tensor.dtype, tensor.shape);
-    std::fill_n(zeros.data(), zeros.bytes(), std::byte{0});
-    return constant_from(std::move(zeros));
+    return lowering::filled_constant(tensor.dtype, 0, tensor.shape);
   }
 
   const ModelInfo& model_;

@@ -26,6 +26,12 @@ Value add_model_input(Builder& builder, const Spec& spec, InputFacts facts) {
   return facts.value ? make::constant(builder, *facts.value) : input;
 }
 
+// Any operator may write to a variable tensor, but a state keeps its type.
+Value as_it_began(const OwnState& state, Value next) {
+  return in_context([&] { return str("the variable ", quote(state.name)); },
+                    [&] { return make::reshape(next, to_shape(state.initial->shape())); });
+}
+
 class TfliteFile final : public ModelFile {
  public:
   TfliteFile(std::shared_ptr<const ModelInfo> model, size_t signature,
@@ -65,7 +71,8 @@ class TfliteFile final : public ModelFile {
     for (size_t i = 0; i < walk.state_values.size(); ++i) {
       const OwnState& state = description().states[i];
       const bool draws = random && state.kind == OwnState::Kind::kRandom;
-      builder.add_output(state.name, draws ? random->next_state() : walk.state_values[i]);
+      builder.add_output(state.name,
+                         draws ? random->next_state() : as_it_began(state, walk.state_values[i]));
     }
     return builder.finish();
   }
