@@ -92,6 +92,11 @@ std::optional<std::vector<Size>> Builder::tracked(Value value) {
 
 Tensor Builder::evaluate(Value value, const char* what) {
   value = own(value);
+  // Callers copy the elements to lists that the memory limit does not count.
+  constexpr int64_t kLongestList = int64_t{1} << 16;
+  if (const int64_t count = product(value.shape()).constant().value_or(0); count > kLongestList) {
+    fail(Code::kLimitExceeded, what, " has ", count, " elements, and the limit is ", kLongestList);
+  }
   if (auto tensor = try_evaluate(value)) return std::move(*tensor);
   const Dependence& dependence = knowledge_[value.id()].dependence;
   if (dependence.unknowable || dependence.none()) fail_on_data(what);

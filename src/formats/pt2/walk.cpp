@@ -167,7 +167,8 @@ class Walk {
       passed.push_back({input.name, std::move(argument)});
     }
     aten::Site site{&builder, {}, [&] {
-                      if (random_ == nullptr) fail(Code::kInternal, "its row is not marked random");
+                      expect(random_ != nullptr,
+                             "it draws random numbers, but its arguments do not say so");
                       return random_->key(builder);
                     }};
     for (const Operand& output : step.outputs) {
@@ -262,8 +263,8 @@ class Walk {
   void lower_assertion(Builder& builder, const Step& step) {
     const Argument condition = read(builder, step.inputs[0]);
     const auto* size = condition.as<Size>();
-    const Value truth = aten::to_value(builder, condition, DType::kBool);
-    builder.require_equal(size ? *size : builder.measure(make::cast(truth, DType::kI64)).at(0), 1,
+    const Value truth = make::reshape(aten::to_value(builder, condition, DType::kBool), {});
+    builder.require_equal(size ? *size : builder.measure(make::cast(truth, DType::kI64))[0], 1,
                           "an assertion of the model does not hold");
   }
 

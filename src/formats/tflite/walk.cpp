@@ -54,11 +54,17 @@ class Frame {
     const auto origin = std::make_shared<Origin>(
         Origin{node.outputs.empty() ? "" : graph_[node.outputs[0]].name, node.kind});
     builder_.set_origin(origin);
+    // A refusal inside a region leaves these with values of that region, which is then gone.
+    const bool may_open_regions = walk_.depth == 1 && !node.callees.empty();
+    std::vector<Value> states = may_open_regions ? walk_.state_values : std::vector<Value>();
+    RandomStream* const random = walk_.random;
     try {
       in_context([&] { return describe(origin); }, [&] { lower_node(node); });
       return true;
     } catch (const Failure& failure) {
       if (failure.code() != Code::kUnsupported || walk_.depth > 1) throw;
+      if (may_open_regions) walk_.state_values = std::move(states);
+      walk_.random = random;
       refusals.emplace_back(failure.what());
       return false;
     }
