@@ -70,12 +70,6 @@ double epsilon_of(DType dtype) {
                               : std::numeric_limits<float>::epsilon();
 }
 
-Shape sizes_between(Value x, int first, int last) {
-  expect(first >= 0 && first <= last && last <= x.rank(), x.type(), " has too few axes");
-  const Shape shape = x.shape();
-  return {shape.begin() + first, shape.begin() + last};
-}
-
 Shape joined(Shape front, const Shape& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;

@@ -5,6 +5,7 @@
 
 #include "formats/aten/call.h"
 #include "formats/lowering/formulas.h"
+#include "formats/lowering/shapes.h"
 
 namespace twite::aten {
 
@@ -81,7 +82,6 @@ double epsilon_of(DType dtype);
 
 // ---- Shapes and axes
 
-Shape sizes_between(Value x, int first, int last);
 Shape joined(Shape front, const Shape& back);
 Value flat(Value x);
 inline Value filled(Value model, double number, Shape shape) {

@@ -1,7 +1,6 @@
 #include "formats/aten/call.h"
 
 #include "formats/aten/parameters.h"
-#include "formats/lowering/expect.h"
 
 namespace twite::aten {
 namespace {
@@ -159,7 +158,7 @@ double Call::real(std::string_view name) const { return real_of(builder(), (*thi
 
 float Call::share(std::string_view name) const {
   const double value = has(name) ? real(name) : 0;
-  lowering::expect(value >= 0 && value <= 1, "its probability is ", value);
+  expect(value >= 0 && value <= 1, "its probability is ", value);
   return static_cast<float>(value);
 }
 

@@ -5,13 +5,14 @@
 
 #include <initializer_list>
 
-#include "base/error.h"
 #include "formats/aten/argument.h"
 #include "formats/aten/operators.h"
+#include "formats/lowering/expect.h"
 #include "graph/make.h"
 
 namespace twite::aten {
 
+using lowering::expect;
 using Ints = std::vector<int64_t>;
 
 // An argument as a file gives it. Without a name, it goes by its position.
@@ -118,11 +119,5 @@ class Call {
   std::vector<Bound> arguments_;  // In the row's order.
   Site site_;
 };
-
-// Fails with kInvalidModel unless the call is one that PyTorch would accept.
-template <class... Parts>
-void expect(bool holds, const Parts&... message) {
-  if (!holds) fail(Code::kInvalidModel, message...);
-}
 
 }  // namespace twite::aten

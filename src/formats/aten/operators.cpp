@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "formats/aten/parameters.h"
+#include "formats/lowering/words.h"
 
 namespace twite::aten {
 namespace {
@@ -31,7 +31,7 @@ struct Table {
   Table() {
     for (const auto family : kFamilies) {
       for (const Operator& row : family()) {
-        for (const std::string_view name : words_of(row.names)) {
+        for (const std::string_view name : lowering::words_of(row.names)) {
           if (!rows.emplace(name, &row).second) fail(Code::kInternal, name, " has two rows");
         }
       }

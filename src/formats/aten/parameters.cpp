@@ -1,6 +1,7 @@
 #include "formats/aten/parameters.h"
 
 #include "base/text.h"
+#include "formats/lowering/words.h"
 #include "formats/numerals.h"
 
 namespace twite::aten {
@@ -11,7 +12,7 @@ Argument written_value(std::string_view text) {
   if (text == "True" || text == "False") return {text == "True"};
   if (text.starts_with('[')) {
     Argument::List items;
-    for (const std::string_view item : words_of(text.substr(1, text.size() - 2), ',')) {
+    for (const std::string_view item : lowering::words_of(text.substr(1, text.size() - 2), ',')) {
       items.push_back(written_value(item));
     }
     return {std::move(items)};
@@ -22,7 +23,7 @@ Argument written_value(std::string_view text) {
 }
 
 void add_parameters(std::string_view text, std::vector<Parameter>& parameters) {
-  for (const std::string_view word : words_of(text)) {
+  for (const std::string_view word : lowering::words_of(text)) {
     const size_t sign = word.find('=');
     if (word == "FACTORY") {
       add_parameters("dtype=None layout=None device=None pin_memory=None", parameters);
@@ -85,16 +86,6 @@ std::string refusal(std::span<const Parameter> parameters, std::string_view name
   const std::string given = python_text(*argument);
   if (given == python_text(*parameter.fallback)) return {};
   return str("argument ", parameter.name, " = ", given);
-}
-
-std::vector<std::string_view> words_of(std::string_view text, char separator) {
-  std::vector<std::string_view> words;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find(separator), text.size());
-    if (end > 0) words.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return words;
 }
 
 }  // namespace twite::aten

@@ -33,7 +33,4 @@ std::optional<size_t> place_of(std::span<const Parameter> parameters, std::strin
 std::string refusal(std::span<const Parameter> parameters, std::string_view name, size_t position,
                     const Argument* argument);
 
-// The words of a text in which they are apart by spaces, or by `separator`.
-std::vector<std::string_view> words_of(std::string_view text, char separator = ' ');
-
 }  // namespace twite::aten

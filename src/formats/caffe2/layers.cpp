@@ -17,7 +17,7 @@ Value dense(Call& call) {
   const Value x = matrix_input(call, 0, "axis");
   const Value weights = turned(matrix_input(call, 1, "axis_w"), call.form.is("FC"));
   call.fit(1, weights.size(0), x.size(1), "inputs");
-  Shape shape = lowering::axes_of(call.input(0), 0, call.axis(call.input(0).rank(), 1));
+  Shape shape = lowering::sizes_between(call.input(0), 0, call.axis(call.input(0).rank(), 1));
   shape.push_back(weights.size(1));
   return make::reshape(make::matmul(x, weights) + call.by_channel(2, weights.size(1)), shape);
 }

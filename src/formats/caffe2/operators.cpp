@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/caffe2/net.h"
+#include "formats/lowering/words.h"
 
 namespace twite::caffe2 {
 namespace {
@@ -36,32 +37,21 @@ const Operator* find_row(std::string_view name, unsigned traits) {
   return nullptr;
 }
 
-// Removes the text up to the first `separator`, and gives it.
-std::string_view take(std::string_view& text, char separator) {
-  const std::string_view word = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(word.size() + 1, text.size()));
-  return word;
-}
-
-bool is_among(std::string_view value, std::string_view choices) {
-  while (!choices.empty()) {
-    if (take(choices, '|') == value) return true;
-  }
-  return false;
-}
+using lowering::is_among;
+using lowering::take_word;
 
 // `entries` is written as Operator::arguments is. The first that has the name decides.
 std::string refusal_of(const Argument& argument, std::string_view entries) {
   std::string refusal = "argument " + printable(argument.name);
   while (!entries.empty()) {
-    std::string_view choices = take(entries, ' ');
-    if (choices.empty() || take(choices, '=') != argument.name) continue;
+    std::string_view choices = take_word(entries);
+    if (choices.empty() || take_word(choices, '=') != argument.name) continue;
     if (choices.empty()) return {};
     for (const int64_t number : argument.ints) {
-      if (!is_among(str(number), choices)) return str(refusal, " = ", number);
+      if (!is_among(str(number), choices, '|')) return str(refusal, " = ", number);
     }
     for (const std::string& text : argument.texts) {
-      if (!is_among(text, choices)) return str(refusal, " = ", quote(text));
+      if (!is_among(text, choices, '|')) return str(refusal, " = ", quote(text));
     }
     return argument.floats.empty() ? "" : refusal;
   }
@@ -106,7 +96,7 @@ const std::vector<std::string>& operator_names() {
 
 std::vector<std::string> refusals(const OpDef& op, const Form& form) {
   if (form.row == nullptr) {
-    const bool is_random = is_among(op.type, "GaussianFill|MSRAFill|UniformFill|XavierFill");
+    const bool is_random = is_among(op.type, "GaussianFill MSRAFill UniformFill XavierFill");
     return {is_random ? "it draws random numbers, as the init net of an untrained model does"
                       : "the operator is not implemented"};
   }

@@ -3,28 +3,26 @@
 #include <map>
 
 #include "base/text.h"
+#include "formats/lowering/obstacles.h"
 
 namespace twite::caffe2 {
 namespace {
 
-// By an operator's type, and then by that with a zero byte and a refusal after it.
-using Counts = std::map<std::string, size_t>;
-
-void count_operator(const OpDef& op, const Form& form, Counts& counts) {
-  const std::string type = printable(op.type);
-  ++counts[type];
-  for (const std::string& why : refusals(op, form)) ++counts[str(type, '\0', why)];
+std::set<std::string> distinct_refusals(const OpDef& op, const Form& form) {
+  const std::vector<std::string> all = refusals(op, form);
+  return {all.begin(), all.end()};
 }
 
-void count_step_net(const OpDef& holder, Counts& counts) {
+void count_step_net(const OpDef& holder, lowering::OperatorTally& tally) {
   const Argument* step_net = holder.find("step_net");
   if (step_net == nullptr || !step_net->net) return;
   for (const OpDef& op : step_net->net->ops) {
     const Form form = find_form(op.type);
-    count_operator(op, form, counts);
+    std::set<std::string> reasons = distinct_refusals(op, form);
     if (form.row != nullptr && (form.int8 || form.is("RecurrentNetwork") || op.outputs.empty())) {
-      ++counts[str(op.type, '\0', "it cannot be in a step net")];
+      reasons.insert("it cannot be in a step net");
     }
+    tally.count(op.type, reasons);
   }
 }
 
@@ -75,30 +73,19 @@ std::vector<uint8_t> find_uses(const Program& program) {
 }  // namespace
 
 void list_operators(Program& program, Description& description) {
-  Counts counts;
+  lowering::OperatorTally tally;
   for (const Step& step : program.steps) {
     if (!step.needed) continue;
-    count_operator(*step.op, step.form, counts);
-    count_step_net(*step.op, counts);
+    tally.count(step.op->type, distinct_refusals(*step.op, step.form));
+    count_step_net(*step.op, tally);
   }
-  for (const auto& [key, count] : counts) {
-    const size_t end = key.find('\0');
-    if (end == std::string::npos) {
-      description.operators.push_back({key, count});
-      continue;
-    }
-    OperatorUse& use = description.operators.back();
-    const std::string why = key.substr(end + 1);
-    use.unsupported += str(use.unsupported.empty() ? "" : "; ", why);
-    program.obstacles.push_back(
-        str(use.name, " (", count, count == 1 ? " node" : " nodes", "): ", why));
-  }
+  tally.list(description.operators, program.obstacles);
 }
 
 void list_weights(Program& program, Description& description) {
   using Role = NamedWeight::Role;
   const std::vector<uint8_t> uses = find_uses(program);
-  Counts taken;
+  std::map<std::string, size_t> taken;
   for (size_t place = 0; place < uses.size(); ++place) {
     Blob& blob = program.blobs[place];
     if (!blob.constant || blob.producer == kNone) continue;

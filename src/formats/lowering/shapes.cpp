@@ -28,7 +28,8 @@ Size remaining_size(Builder& builder, Shape whole, const Shape& others) {
 
 }  // namespace
 
-Shape axes_of(Value x, int first, int last) {
+Shape sizes_between(Value x, int first, int last) {
+  expect(first >= 0 && first <= last && last <= x.rank(), x.type(), " has too few axes");
   const Shape shape = x.shape();
   return {shape.begin() + first, shape.begin() + last};
 }
@@ -122,7 +123,7 @@ Merged merge_indexed_axes(Value x, Value tuples, int batch_axes) {
   expect(length >= 0 && length <= x.rank() - batch_axes, "an index of length ", length,
          " does not fit ", x.type());
   const int end = batch_axes + static_cast<int>(length);
-  const Shape outer = axes_of(tuples, 0, tuples.rank() - 1);
+  const Shape outer = sizes_between(tuples, 0, tuples.rank() - 1);
 
   Value merged;
   for (int axis = 0; axis < end; ++axis) {
@@ -139,8 +140,8 @@ Merged merge_indexed_axes(Value x, Value tuples, int batch_axes) {
   }
   if (!merged) merged = make::size(builder, 0);
 
-  Shape shape = axes_of(x, end, x.rank());
-  shape.insert(shape.begin(), product(axes_of(x, 0, end)));
+  Shape shape = sizes_between(x, end, x.rank());
+  shape.insert(shape.begin(), product(sizes_between(x, 0, end)));
   return {make::reshape(x, shape), make::broadcast(merged, outer)};
 }
 

@@ -5,7 +5,7 @@
 
 namespace twite::lowering {
 
-Shape axes_of(Value x, int first, int last);  // Up to but not including `last`.
+Shape sizes_between(Value x, int first, int last);  // Up to but not including `last`.
 
 // A new shape for the elements of `old`, with a size for its -1. With `zero_copies`, 0 stands for
 // the old size of that axis.

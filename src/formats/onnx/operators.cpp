@@ -1,8 +1,7 @@
 #include "formats/onnx/operators.h"
 
-#include <algorithm>
-
 #include "base/error.h"
+#include "formats/lowering/words.h"
 #include "formats/onnx/proto.h"
 
 namespace twite::onnx {
@@ -37,19 +36,8 @@ const Table& table() {
   return *kTable;
 }
 
-// Removes the text up to the first `separator`, and gives it.
-std::string_view take(std::string_view& text, char separator) {
-  const std::string_view word = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(word.size() + 1, text.size()));
-  return word;
-}
-
-bool is_among(std::string_view value, std::string_view choices) {
-  while (!choices.empty()) {
-    if (take(choices, '|') == value) return true;
-  }
-  return false;
-}
+using lowering::is_among;
+using lowering::take_word;
 
 std::string refusal_of_value(std::string_view name, const Attribute& value,
                              std::string_view choices) {
@@ -59,13 +47,13 @@ std::string refusal_of_value(std::string_view name, const Attribute& value,
   if (choices.empty()) return {};
   for (int64_t number : value.ints) {
     if (choices != "TYPE") {
-      if (!is_among(str(number), choices)) return str("attribute ", name, " = ", number);
+      if (!is_among(str(number), choices, '|')) return str("attribute ", name, " = ", number);
     } else if (number != 0 && dtype_of(number) == DType::kUnknown) {
       return str("element type ", element_type_name(number));
     }
   }
   for (const std::string& text : value.texts) {
-    if (!is_among(text, choices)) return str("attribute ", name, " = ", quote(text));
+    if (!is_among(text, choices, '|')) return str("attribute ", name, " = ", quote(text));
   }
   return {};
 }
@@ -88,8 +76,8 @@ const std::vector<std::string>& operator_names() {
 
 std::string refusal(const Operator& row, std::string_view name, const Attribute* value) {
   for (std::string_view rest = row.attributes; !rest.empty();) {
-    std::string_view entry = take(rest, ' ');
-    if (take(entry, '=') != name) continue;
+    std::string_view entry = take_word(rest);
+    if (take_word(entry, '=') != name) continue;
     return value != nullptr ? refusal_of_value(name, *value, entry) : "";
   }
   return str("attribute ", quote(name));

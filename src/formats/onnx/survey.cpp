@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "formats/lowering/obstacles.h"
 #include "formats/lowering/random.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/quantized_ports.h"
@@ -48,8 +49,6 @@ std::string why_unknown(const NodeProto& node) {
   return str("the domain ", quote(node.domain), " is not implemented");
 }
 
-std::string nodes(size_t count) { return str(count, count == 1 ? " node" : " nodes"); }
-
 class Surveyor {
  public:
   explicit Surveyor(const ModelProto& model) : model_(model) {}
@@ -75,17 +74,12 @@ class Surveyor {
     Roles roles = find_roles(model_);
     description.weights = std::move(roles.weights);
     survey_.labels = std::move(roles.labels);
-    list_operators();
+    tally_.list(description.operators, survey_.obstacles);
     list_opset();
     return std::move(survey_);
   }
 
  private:
-  struct Use {
-    size_t count = 0;
-    std::map<std::string, size_t> refusals;  // How many nodes each one concerns.
-  };
-
   void visit(const GraphProto& graph) {
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
       for (const ValueProto& value : *values) {
@@ -112,10 +106,8 @@ class Surveyor {
       return;
     }
     const std::string name = qualified_name(node);
-    Use& use = uses_[name];
-    ++use.count;
+    tally_.count(name, refusals(node, find_operator(name)));
     draws_ = draws_ || may_draw(node);
-    for (const std::string& why : refusals(node, find_operator(name))) ++use.refusals[why];
   }
 
   std::set<std::string> refusals(const NodeProto& node, const Operator* row) const {
@@ -150,17 +142,6 @@ class Surveyor {
     }
   }
 
-  void list_operators() {
-    for (const auto& [name, use] : uses_) {
-      std::vector<std::string> reasons;
-      for (const auto& [why, count] : use.refusals) {
-        reasons.push_back(why);
-        survey_.obstacles.push_back(str(printable(name), " (", nodes(count), "): ", why));
-      }
-      survey_.description.operators.push_back({name, use.count, join(reasons, "; ")});
-    }
-  }
-
   // A later opset may give a known operator another meaning. What an earlier one does otherwise is
   // asked for by attributes, which are refused, so its age matters only as the way out.
   void list_opset() {
@@ -180,7 +161,7 @@ class Surveyor {
   bool draws_ = false;
   std::vector<const GraphProto*> pending_;
   std::set<const FunctionProto*> called_;
-  std::map<std::string, Use> uses_;
+  lowering::OperatorTally tally_;
   std::unordered_map<std::string_view, std::string> odd_values_;  // Of types that Twite lacks.
 };
 

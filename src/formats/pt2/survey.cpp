@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/aten/parameters.h"
+#include "formats/lowering/obstacles.h"
 #include "formats/lowering/random.h"
 #include "formats/pt2/size_text.h"
 #include "formats/pt2/symbols.h"
@@ -28,13 +29,7 @@ class Surveyor {
     description.format = "pt2";
     description.format_version = program_.version;
     description.producer = program_.producer;
-    for (const auto& [name, use] : operators_) {
-      description.operators.push_back({name, use.count, join(use.refusals, "; ")});
-      if (use.refusals.empty()) continue;
-      survey_.obstacles.push_back(
-          str(printable(name), " (", use.count,
-              use.count == 1 ? " node): " : " nodes): ", description.operators.back().unsupported));
-    }
+    tally_.list(description.operators, survey_.obstacles);
     list_weights();
     name_weights();
     const Symbols symbols = declared_symbols(program_);
@@ -52,13 +47,12 @@ class Surveyor {
   }
 
  private:
-  struct Use {
-    size_t count = 0;
-    std::set<std::string> refusals;
-  };
-
   void visit(const Body& body) {
-    for (const Step& step : body.steps) visit(step);
+    for (const Step& step : body.steps) {
+      std::set<std::string> refusals;
+      visit(step, refusals);
+      tally_.count(step.target, refusals);
+    }
     for (const Operand& output : body.outputs) visit(output);
   }
 
@@ -69,10 +63,8 @@ class Surveyor {
     for (const Operand& item : *operand.items) visit(item);
   }
 
-  void visit(const Step& step) {
-    Use& use = operators_[step.target];
-    ++use.count;
-    if (!step.unsupported.empty()) use.refusals.insert(step.unsupported);
+  void visit(const Step& step, std::set<std::string>& refusals) {
+    if (!step.unsupported.empty()) refusals.insert(step.unsupported);
     if (is_ignored(step.target)) return;
     static constexpr std::optional<size_t> kNone;
     const std::optional<size_t>& first = step.inputs.empty() ? kNone : step.inputs[0].value;
@@ -84,7 +76,7 @@ class Surveyor {
     if (is_intrinsic(step.target)) return;
     const aten::Resolved resolved = operator_of(step);
     if (resolved.row == nullptr) {
-      if (step.unsupported.empty()) use.refusals.insert("the operator is not implemented");
+      if (step.unsupported.empty()) refusals.insert("the operator is not implemented");
       return;
     }
     const std::vector<aten::Parameter> parameters = aten::parameters_of(*resolved.row);
@@ -92,7 +84,7 @@ class Surveyor {
       const Operand& input = step.inputs[i];
       const std::string why = aten::refusal(parameters, input.name, i,
                                             input.value || input.items ? nullptr : &input.constant);
-      if (!why.empty()) use.refusals.insert(why);
+      if (!why.empty()) refusals.insert(why);
       if (input.value && input.name.starts_with("running_")) statistics_.insert(*input.value);
     }
     survey_.random = survey_.random || resolved.effect == aten::Effect::kRandom;
@@ -205,7 +197,7 @@ class Surveyor {
 
   const Program& program_;
   Survey survey_;
-  std::map<std::string, Use> operators_;
+  lowering::OperatorTally tally_;
   std::vector<ValueNumber> owners_;  // By value: whose memory it is.
   std::vector<bool> measured_;
   std::set<ValueNumber> written_;

@@ -4,6 +4,7 @@
 
 #include "formats/aten/arithmetic.h"
 #include "formats/aten/parameters.h"
+#include "formats/lowering/words.h"
 #include "formats/xnnpack/xnnpack.h"
 
 namespace twite::pte {
@@ -59,12 +60,10 @@ void find_formula(std::string_view function, Kernel& kernel) {
     if (aten::is_arithmetic(str(module, function))) kernel.formula = str(module, function);
   }
   if (!kernel.formula.empty()) kernel.kind = Kernel::Kind::kArithmetic;
-  const auto is_among = [&](std::string_view names) {
-    return std::ranges::count(aten::words_of(names), function) > 0;
-  };
-  if (is_among("eq ne lt le gt ge sym_not")) kernel.result = DType::kBool;
-  if (is_among("ceil floor round trunc sym_int")) kernel.result = DType::kI64;
-  if (is_among("truediv sym_float")) kernel.result = DType::kF64;
+  using lowering::is_among;
+  if (is_among(function, "eq ne lt le gt ge sym_not")) kernel.result = DType::kBool;
+  if (is_among(function, "ceil floor round trunc sym_int")) kernel.result = DType::kI64;
+  if (is_among(function, "truediv sym_float")) kernel.result = DType::kF64;
 }
 
 }  // namespace

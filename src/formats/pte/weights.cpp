@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/aten/parameters.h"
 #include "formats/lowering/quantization.h"
+#include "formats/lowering/words.h"
 
 namespace twite::pte {
 namespace {
 
+using lowering::is_among;
 using Role = NamedWeight::Role;
 
 struct Layer {
@@ -30,10 +31,6 @@ constexpr Layer kLayers[] = {
 constexpr std::string_view kConversions =
     "_to_copy alias clone dim_order_ops._clone_dim_order dim_order_ops._to_dim_order_copy expand "
     "permute t transpose.int view";
-
-bool is_listed(std::string_view name, std::string_view names) {
-  return std::ranges::count(aten::words_of(names), name) > 0;
-}
 
 // How a stored tensor is first used.
 struct Use {
@@ -62,12 +59,12 @@ class Uses {
     if (kernel == nullptr || kernel->kind != Kernel::Kind::kRow || instruction.inputs.empty())
       return;
     const std::string_view row = kernel->resolved.name;
-    if (is_listed(row, kConversions) && instruction.outputs.size() == 1) {
+    if (is_among(row, kConversions) && instruction.outputs.size() == 1) {
       forms_[instruction.outputs[0]] = forms_[method_.owner(instruction.inputs[0])];
       return;
     }
     const auto* layer =
-        std::ranges::find_if(kLayers, [&](const Layer& each) { return is_listed(row, each.rows); });
+        std::ranges::find_if(kLayers, [&](const Layer& each) { return is_among(row, each.rows); });
     const bool is_layer = layer != std::end(kLayers);
     const std::string kind(is_layer ? layer->name : row.substr(0, row.find('.')));
     std::string prefix;
@@ -79,7 +76,7 @@ class Uses {
       if (row == "addmm" && i == 0) part = "bias";
       if (part == "mat2" || (!is_layer && part == "other")) part = "weight";
       uses_[weight] = {str(prefix, part), is_layer, part.starts_with("running_"),
-                       after_layer_ && is_listed(kind, "add mul sub"),
+                       after_layer_ && is_among(kind, "add mul sub"),
                        kind == "quantized_decomposed"};
     }
     after_layer_ = after_layer_ || is_layer;

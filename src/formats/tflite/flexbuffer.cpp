@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "formats/lowering/expect.h"
+#include "formats/lowering/words.h"
 
 namespace twite::tflite {
 namespace {
@@ -111,9 +112,8 @@ double FlexMap::number_in(Slot slot, std::string_view key) const {
 }
 
 void FlexMap::allow_only(std::string_view known) const {
-  const std::string words = str(' ', known, ' ');
   for (const Entry& entry : entries_) {
-    if (!entry.key.starts_with('_') && words.find(str(' ', entry.key, ' ')) == std::string::npos) {
+    if (!entry.key.starts_with('_') && !lowering::is_among(entry.key, known)) {
       fail(Code::kUnsupported, "its option ", printable(entry.key), " is not supported");
     }
   }

@@ -18,11 +18,11 @@ Value gathered_in_batches(Value x, Value indices, int axis, int batch_axes) {
   for (int i = 0; i < batch_axes; ++i) {
     builder.require_equal(indices.size(i), x.size(i), "the batch axes differ");
   }
-  const Shape outer = axes_of(x, 0, axis);
-  const Shape chosen = axes_of(indices, batch_axes, indices.rank());
-  const Shape inner = axes_of(x, axis + 1, x.rank());
-  const Size batches = product(axes_of(x, 0, batch_axes));
-  const Size between = product(axes_of(x, batch_axes, axis));
+  const Shape outer = sizes_between(x, 0, axis);
+  const Shape chosen = sizes_between(indices, batch_axes, indices.rank());
+  const Shape inner = sizes_between(x, axis + 1, x.rank());
+  const Size batches = product(sizes_between(x, 0, batch_axes));
+  const Size between = product(sizes_between(x, batch_axes, axis));
 
   const Value within =
       checked_indices(make::reshape(indices, {batches, 1, product(chosen)}), x.size(axis), false);
@@ -79,7 +79,7 @@ Results embedding_lookup_sparse(const Call& call) {
   expect(!shape.empty(), "the dense shape is empty");
   shape.pop_back();
   const Value table = call.floats(4, 1);
-  const Shape inner = axes_of(table, 1, table.rank());
+  const Shape inner = sizes_between(table, 1, table.rank());
   const Value weights = make::unsqueeze(call.floats(3, 1, 1), {1});
   const Value rows =
       make::reshape(gathered_rows(table, call.indices(0)), {weights.size(0), product(inner)});

@@ -154,7 +154,7 @@ Results space_to_batch_nd(const Call& call) {
     result[i + 1] = blocks_in(call, x.size(i + 1), how.blocks[i]);
     parted.insert(parted.end(), {result[i + 1], how.blocks[i]});
   }
-  parted.push_back(product(axes_of(x, how.blocks.size() + 1, x.rank())));
+  parted.push_back(product(sizes_between(x, how.blocks.size() + 1, x.rank())));
   return {make::reshape(make::transpose(make::reshape(x, parted), how.order), result)};
 }
 
@@ -171,7 +171,7 @@ Results batch_to_space_nd(const Call& call) {
   Shape parted = to_shape(how.blocks);
   parted.push_back(result[0]);
   for (int i = 0; i < how.blocks.size(); ++i) parted.push_back(x.size(i + 1));
-  parted.push_back(product(axes_of(x, how.blocks.size() + 1, x.rank())));
+  parted.push_back(product(sizes_between(x, how.blocks.size() + 1, x.rank())));
   const Value spread = make::transpose(make::reshape(x, parted), inverse_permutation(how.order));
   return {cut(make::reshape(spread, result), how.margins)};
 }

@@ -102,9 +102,6 @@ struct ModelInfo {
 
 ModelInfo parse_model(const SourcePtr& source, const Cancellation& cancellation);
 
-// Of the schema's TensorType. kUnknown for one that Twite lacks, and a part's for a complex one.
-DType dtype_of(int64_t tensor_type);
-
 std::string read_bytes(const Source& source, Extent extent);
 
 }  // namespace twite::tflite

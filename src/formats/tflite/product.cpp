@@ -43,7 +43,7 @@ Results batch_matmul(const Call& call) {
   if (dynamic) a = dynamically_quantized(a, rank - 1, !call.flag(2));
   Value b = is_plain ? make::cast(call.raw(1), DType::kI32) : call.input(1);
   // The kernels for constant weights take a plain matrix.
-  const bool is_matrix = product(axes_of(b, 0, b.rank() - 2)) == 1;
+  const bool is_matrix = product(sizes_between(b, 0, b.rank() - 2)) == 1;
   b = is_matrix ? make::reshape(b, {b.size(-2), b.size(-1)}) : make::with_rank(b, rank);
   return {call.builder().add(op::MatMul{.transpose_b = call.flag(1)}, {a, b})};
 }

@@ -3,22 +3,20 @@
 #include <set>
 
 #include "base/text.h"
+#include "formats/lowering/words.h"
 
 namespace twite::tflite {
 namespace {
 
-// Lists of operators, with a space on either side of each.
+using lowering::is_among;
+
 constexpr std::string_view kLayers =
-    " BATCH_MATMUL BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN CONV_2D CONV_3D "
+    "BATCH_MATMUL BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN CONV_2D CONV_3D "
     "CONV_3D_TRANSPOSE Convolution2DTransposeBias DEPTHWISE_CONV_2D EMBEDDING_LOOKUP "
     "FULLY_CONNECTED GATHER LSTM PRELU RNN SVDF TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM "
-    "UNIDIRECTIONAL_SEQUENCE_RNN ";
-constexpr std::string_view kScalesAndShifts = " ADD MUL SUB ";
-constexpr std::string_view kConversions = " CAST DENSIFY DEQUANTIZE RESHAPE TRANSPOSE ";
-
-bool is_among(const NodeInfo& node, std::string_view kinds) {
-  return kinds.find(str(' ', node.kind, ' ')) != std::string_view::npos;
-}
+    "UNIDIRECTIONAL_SEQUENCE_RNN";
+constexpr std::string_view kScalesAndShifts = "ADD MUL SUB";
+constexpr std::string_view kConversions = "CAST DENSIFY DEQUANTIZE RESHAPE TRANSPOSE";
 
 // Marks the weights with their plain names.
 void find_weights(Subgraph& graph) {
@@ -40,15 +38,17 @@ void find_weights(Subgraph& graph) {
   };
   bool after_layer = false;  // Arithmetic before the first one prepares the input.
   for (const NodeInfo& node : graph.nodes) {
-    const bool is_layer = is_among(node, kLayers) && (node.kind != "GATHER" || has_table(node));
-    const bool is_arithmetic = is_among(node, kScalesAndShifts);
+    const bool is_layer =
+        is_among(node.kind, kLayers) && (node.kind != "GATHER" || has_table(node));
+    const bool is_arithmetic = is_among(node.kind, kScalesAndShifts);
     for (const int64_t input : node.inputs) {
       TensorInfo* weight = input == kNoTensor ? nullptr : forms[static_cast<size_t>(input)];
       if (weight == nullptr) continue;
       if (is_layer || (is_arithmetic && weight->constant->count() > 1)) {
         weight->label = weight->name;
         weight->is_parameter = weight->is_parameter || is_layer || after_layer;
-      } else if (input == node.inputs[0] && !node.outputs.empty() && is_among(node, kConversions)) {
+      } else if (input == node.inputs[0] && !node.outputs.empty() &&
+                 is_among(node.kind, kConversions)) {
         forms[static_cast<size_t>(node.outputs[0])] = weight;
       }
     }

@@ -62,7 +62,7 @@ Value empty_segment(Value x, Combine combine) {
 // What has a negative id goes to a further segment in front, which is dropped.
 Value segments(Value x, Value ids, const Size& count, Combine combine) {
   expect(ids.rank() <= x.rank(), "its ids, ", ids.type(), ", do not fit ", x.type());
-  Shape shape = axes_of(x, ids.rank(), x.rank());
+  Shape shape = sizes_between(x, ids.rank(), x.rank());
   shape.insert(shape.begin(), count + 1);
   const Value all =
       x.builder().add(op::Scatter{.combine = combine},

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/lowering/obstacles.h"
 #include "formats/tflite/metadata.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/roles.h"
@@ -103,28 +104,12 @@ std::set<std::string> refusals_of(const Subgraph& graph, const NodeInfo& node) {
 }
 
 void list_operators(const ModelInfo& model, std::span<const size_t> reached, Survey& survey) {
-  struct Use {
-    size_t count = 0;
-    std::map<std::string, size_t> refusals;  // How many nodes each one concerns.
-  };
-  std::map<std::string, Use> uses;
+  lowering::OperatorTally tally;
   for (const size_t index : reached) {
     const Subgraph& graph = model.subgraphs[index];
-    for (const NodeInfo& node : graph.nodes) {
-      Use& use = uses[node.kind];
-      ++use.count;
-      for (const std::string& why : refusals_of(graph, node)) ++use.refusals[why];
-    }
+    for (const NodeInfo& node : graph.nodes) tally.count(node.kind, refusals_of(graph, node));
   }
-  for (const auto& [name, use] : uses) {
-    std::vector<std::string> reasons;
-    for (const auto& [why, count] : use.refusals) {
-      reasons.push_back(why);
-      survey.obstacles.push_back(
-          str(printable(name), " (", count, count == 1 ? " node): " : " nodes): ", why));
-    }
-    survey.description.operators.push_back({name, use.count, join(reasons, "; ")});
-  }
+  tally.list(survey.description.operators, survey.obstacles);
 }
 
 }  // namespace

@@ -77,11 +77,6 @@ ConstantPtr elements_of(const SourcePtr& source, const TensorInfo& tensor, const
 
 }  // namespace
 
-DType dtype_of(int64_t tensor_type) {
-  if (tensor_type < 0 || tensor_type >= std::ssize(kTensorTypes)) return DType::kUnknown;
-  return kTensorTypes[tensor_type].dtype;
-}
-
 std::vector<TensorInfo> parse_tensors(const SourcePtr& source, const std::vector<Table>& tensors,
                                       const std::vector<Table>& buffers, Allowance& allowance) {
   std::vector<TensorInfo> all(tensors.size());

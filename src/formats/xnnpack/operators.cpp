@@ -127,7 +127,7 @@ Value batch_matmul(Call& call) {
 // with an axis fewer serve all heads.
 Value attention(Call& call) {
   const Value query = input_of(call, 0, 3) * call.inputs[3];
-  const Size batch = product(lowering::axes_of(query, 0, query.rank() - 3));
+  const Size batch = product(lowering::sizes_between(query, 0, query.rank() - 3));
   const auto by_heads = [&](Value x) {
     return make::reshape(
         x, {batch, x.rank() < query.rank() ? Size(1) : x.size(-3), x.size(-2), x.size(-1)});
