@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/lowering/words.h"
 #include "graph/builder.h"
 
 namespace twite::onnx {
@@ -61,15 +62,7 @@ constexpr const char* kMatrixProducts = "Einsum FusedGemm FusedMatMul Gemm MatMu
 constexpr const char* kDecisions =
     "ArgMax ArgMin Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual NonZero";
 
-bool is_word_of(std::string_view words, std::string_view word) {
-  if (word.empty() || word.find(' ') != std::string_view::npos) return false;
-  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
-    const size_t end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
-      return true;
-  }
-  return false;
-}
+using lowering::is_among;
 
 bool casts_to_integers(const NodeProto& node) {
   return node.op_type == "Cast" && std::ranges::any_of(node.attributes, [](const Attribute& to) {
@@ -209,26 +202,26 @@ class RoleFinder {
       }
     };
     for (const RoleUse& use : kRoleUses) {
-      if (is_word_of(use.operators, op)) apply(use.inputs, use.verdict);
+      if (is_among(op, use.operators)) apply(use.inputs, use.verdict);
     }
     // The standard operator of this name has no weights.
     if (op == "Attention" && !node.domain.empty()) apply(0b110, kOfProduct);
-    if (is_word_of(kMatrixProducts, op) && inputs.size() >= 2) return add({multiply(op, inputs)});
+    if (is_among(op, kMatrixProducts) && inputs.size() >= 2) return add({multiply(op, inputs)});
     if (op == "Conv" || op == "ConvTranspose") return add({Kind::kProduct});
     if (op == "Gather" && is_fixed(inputs[0]) && !is_fixed(inputs.back())) {
       judge(inputs[0], kOfProduct);
       return add({Kind::kHidden});
     }
-    const bool moves = is_word_of(kMoves, op);
+    const bool moves = is_among(op, kMoves);
     const auto operands = std::span(inputs).first(moves && op != "Concat" ? 1 : inputs.size());
     if (!std::ranges::all_of(operands, [&](size_t flow) { return is_fixed(flow); })) {
       return add({combine(op, moves, operands)});
     }
     const size_t result = add({.from = {operands.begin(), operands.end()},
-                               .passes_roles = moves || is_word_of(kReparametrizations, op),
+                               .passes_roles = moves || is_among(op, kReparametrizations),
                                .is_looked_up = op == "Gather" || flows_[inputs[0]].is_looked_up,
                                .is_list = flows_[inputs[0]].is_list});
-    if (casts_to_integers(node) || is_word_of(kDecisions, op)) judge(result, kSetting);
+    if (casts_to_integers(node) || is_among(op, kDecisions)) judge(result, kSetting);
     return result;
   }
 
@@ -254,7 +247,7 @@ class RoleFinder {
     const Kind kind = kinds[0];
     const bool has_scores = std::ranges::count(kinds, Kind::kScores) != 0;
     const bool adds = op == "Add" || op == "Sum";
-    const bool is_arithmetic = adds || is_word_of("Concat Div Mul Sub Where", op);
+    const bool is_arithmetic = adds || is_among(op, "Concat Div Mul Sub Where");
     if (!is_arithmetic) return moves ? kind : Kind::kHidden;
     for (const size_t flow : operands) {
       if (!is_fixed(flow)) continue;

@@ -9,8 +9,8 @@
 #include "formats/lowering/obstacles.h"
 #include "formats/lowering/random.h"
 #include "formats/pt2/size_text.h"
+#include "formats/pt2/steps.h"
 #include "formats/pt2/symbols.h"
-#include "formats/pt2/walk.h"
 
 namespace twite::pt2 {
 namespace {
