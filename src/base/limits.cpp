@@ -5,7 +5,6 @@
 
 #include "base/dims.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/os.h"
 
 namespace twite {
@@ -56,7 +55,6 @@ void set_limit(LimitKind kind, uint64_t value) {
          most, ", not ", value);
   }
   chosen_limits[row_of(kind)].store(value, std::memory_order_relaxed);
-  if (kind == LimitKind::kMemory) set_memory_limit(value);
 }
 
 std::string how_to_raise(LimitKind kind) {

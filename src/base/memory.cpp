@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory_charge.h"
 #include "base/os.h"
 #include "base/page_stock.h"
@@ -11,23 +12,18 @@
 namespace twite {
 namespace {
 
-std::atomic<uint64_t> chosen_limit{0};
 std::atomic<uint64_t> bytes_in_use{0};
 std::atomic<uint64_t> buffer_count{0};
 
-uint64_t limit_for(uint64_t chosen) {
-  static const uint64_t physical = os::physical_memory();
-  return chosen != 0 ? chosen : physical;
-}
-
 void charge(uint64_t bytes) {
-  const uint64_t chosen = chosen_limit.load();
-  const uint64_t limit = limit_for(chosen);
+  const uint64_t limit = limit_on(LimitKind::kMemory);
   uint64_t used = bytes_in_use.load();
   do {
     if (bytes > limit - std::min(used, limit)) {
+      const bool is_chosen = limit != os::physical_memory();
       fail(Code::kOutOfMemory, "out of memory: ", bytes, " bytes are needed, with ", used,
-           " in use, and ", chosen != 0 ? "the memory limit is " : "the device has ", limit);
+           " in use, and ", is_chosen ? "the memory limit is " : "the device has ", limit,
+           is_chosen ? how_to_raise(LimitKind::kMemory) : "");
     }
   } while (!bytes_in_use.compare_exchange_weak(used, used + bytes));
 }
@@ -55,16 +51,15 @@ MemoryCharge::MemoryCharge(uint64_t bytes) : bytes_(bytes) { charge(bytes); }
 MemoryCharge::~MemoryCharge() { bytes_in_use -= bytes_; }
 
 void require_within_memory_limit(uint64_t bytes) {
-  if (bytes <= limit_for(chosen_limit)) return;
+  if (bytes <= limit_on(LimitKind::kMemory)) return;
   const MemoryCharge refused(bytes);
 }
 
 uint64_t memory_left() {
-  const uint64_t limit = limit_for(chosen_limit);
+  const uint64_t limit = limit_on(LimitKind::kMemory);
   return limit - std::min(bytes_in_use.load(), limit);
 }
 
-void set_memory_limit(uint64_t bytes) { chosen_limit = bytes; }
 uint64_t memory_in_use() { return bytes_in_use; }
 uint64_t buffers_allocated() { return buffer_count; }
 

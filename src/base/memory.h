@@ -40,8 +40,7 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// The most that all buffers together may hold. 0 restores the default, the physical memory.
-void set_memory_limit(uint64_t bytes);
+// What counts against the limit on memory, in limits.h.
 uint64_t memory_in_use();
 
 // How many buffers the process has made so far.
