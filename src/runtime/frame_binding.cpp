@@ -43,6 +43,10 @@ void Frame::bind(const Stage& stage, BoundStage& bound, const RunState& state) {
   for (const Stage::Lifetime& life : stage.temporaries) {
     require_within_memory_limit(values_[life.value].bytes);
   }
+  for (const ValueId id : stage.kept) require_within_memory_limit(values_[id].bytes);
+  for (const size_t output : stage.outputs) {
+    require_within_memory_limit(values_[program_.outputs[output]].bytes);
+  }
   bind_steps(stage, bound, afresh, state);
   const size_t before = arena_.size();
   place_tensors(stage, bound, state.team.size());
