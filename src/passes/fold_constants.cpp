@@ -23,6 +23,14 @@ bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t 
         permuted(constant_of(operands[1])->shape(), attention->order(op::Attention::kKey));
     each = static_cast<double>(element_count(key, 2, 4)) / static_cast<double>(columns) +
            static_cast<double>(key[2]);
+  } else if (const auto* resize = std::get_if<op::Resize>(&op)) {
+    if (resize->filter == op::Resize::Filter::kNearest) return false;
+    // It blends along all axes at once, and a filter that antialiases may cover a whole axis.
+    const Dims& shape = constant_of(operands[0])->shape();
+    for (const op::Resize::Axis& axis : resize->axes) {
+      each *= resize->filter == op::Resize::Filter::kLinear ? 2 : 4;
+      if (resize->antialias) each *= static_cast<double>(shape[axis.axis]);
+    }
   } else {
     return false;
   }

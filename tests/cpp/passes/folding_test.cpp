@@ -155,6 +155,16 @@ TEST_F(PassFoldConstants, LeavesLargeResultsAndLongWork) {
   EXPECT_EQ(after_unchecked({builder().add(op::Attention{}, {steps, steps, steps})}), "attention");
 }
 
+TEST_F(PassFoldConstants, LeavesABlendAlongManyAxes) {
+  const auto blended = [&](int rank) {
+    op::Resize resize{.filter = op::Resize::Filter::kCubic};
+    for (int axis = 0; axis < rank; ++axis) resize.axes.push_back({axis, 3});
+    return after_unchecked({builder().add(resize, {weights(Dims::filled(rank, 2))})});
+  };
+  EXPECT_EQ(blended(2), "");
+  EXPECT_EQ(blended(7), "resize");
+}
+
 TEST_F(PassFoldConstants, LeavesBadDataToTheCallThatReachesIt) {
   const Value index = make::constant(builder(), ints({1}, {3}));
   EXPECT_EQ(after_unchecked({make::gather(weights({3}), index, 0)}), "gather");
