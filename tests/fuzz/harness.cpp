@@ -82,7 +82,13 @@ bool succeeded(twite_status status) {
   return false;
 }
 
-void set_small_limits() { twite_set_limit(TWITE_LIMIT_MEMORY, uint64_t{32} << 20); }
+void set_small_limits() {
+  for (twite_limit limit = 0; twite_set_limit(limit, 0) == TWITE_OK;) ++limit;
+  twite_set_limit(TWITE_LIMIT_MEMORY, 32 << 20);
+  twite_set_limit(TWITE_LIMIT_STRUCTURE_SIZE, 16 << 20);
+  twite_set_limit(TWITE_LIMIT_NODES, 5000);
+  twite_set_limit(TWITE_LIMIT_LOOP_TRIPS, 500);
+}
 
 Owner<twite_cancel_token> short_deadline() {
   auto token = own(twite_cancel_token_destroy, twite_cancel_token_create);
