@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "base/error.h"
 #include "base/folders.h"
 #include "base/win32.h"
 
@@ -28,7 +29,20 @@ std::optional<std::vector<std::string>> list_folder(const std::string& path) {
   do {
     names.push_back(win32::to_utf8(entry.cFileName));
   } while (FindNextFileW(found, &entry) != 0);
-  return names;
+  const DWORD error = GetLastError();
+  if (error == ERROR_NO_MORE_FILES) return names;
+  fail(Code::kFile, "cannot open ", quote(path), ": ", win32::error_words(error));
+}
+
+bool may_be_file(const std::string& path) {
+  const win32::Path wide = win32::long_path(path);
+  if (wide.error != ERROR_SUCCESS) return false;
+  const DWORD attributes = GetFileAttributesW(wide.text.c_str());
+  if (attributes != INVALID_FILE_ATTRIBUTES) return (attributes & FILE_ATTRIBUTE_DIRECTORY) == 0;
+  const DWORD error = GetLastError();
+  return error != ERROR_FILE_NOT_FOUND && error != ERROR_PATH_NOT_FOUND &&
+         error != ERROR_INVALID_NAME && error != ERROR_FILENAME_EXCED_RANGE &&
+         error != ERROR_DIRECTORY && error != ERROR_ACCESS_DENIED;
 }
 
 }  // namespace twite::os

@@ -27,8 +27,16 @@ class Replacement {
   // Gives the number of bytes that it wrote, which is at least 1.
   virtual size_t write_some(const char* data, size_t bytes) = 0;
 
-  // Syncs the temporary, and renames it.
+  // Syncs the temporary, and checks all that can be checked before it is renamed.
+  virtual void finish() = 0;
+
+  // Renames it. A failure leaves the old file.
   virtual void commit() = 0;
+
+  // After commit(), and as far as the system allows: makes the new name outlast a loss of power;
+  // removes the new file.
+  virtual void sync_name() noexcept {}
+  virtual void revoke() noexcept = 0;
 
  protected:
   const std::string& path() const { return path_; }  // As the caller knows it.

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/folders.h"
 #include "base/hash.h"
 #include "base/replacement.h"
+#include "base/source.h"
 
 namespace twite {
 
@@ -33,10 +35,15 @@ void Replacement::refuse(std::string_view why) const {
   fail(Code::kFile, "cannot write ", quote(path_), ": ", why);
 }
 
-void write_file(const std::string& path, FunctionRef<void(Sink)> fill) {
-  constexpr size_t kBufferBytes = size_t{1} << 16;
+namespace {
+
+constexpr size_t kBufferBytes = size_t{1} << 16;
+
+// The whole file, synced, under its temporary name.
+std::unique_ptr<Replacement> write_temporary(const std::string& path,
+                                             FunctionRef<void(Sink)> fill) {
   constexpr size_t kLongestWrite = size_t{1} << 30;  // macOS refuses 2 GB, and Windows 4 GB.
-  const std::unique_ptr<Replacement> file = Replacement::begin(path);
+  std::unique_ptr<Replacement> file = Replacement::begin(path);
   std::vector<char> buffer;
   buffer.reserve(kBufferBytes);
   const auto write_through = [&](const char* data, size_t bytes) {
@@ -58,7 +65,45 @@ void write_file(const std::string& path, FunctionRef<void(Sink)> fill) {
     }
   });
   flush();
+  file->finish();
+  return file;
+}
+
+void copy_to(const Source& source, Sink sink) {
+  std::vector<char> piece(kBufferBytes);
+  for (uint64_t done = 0; done < source.size(); done += piece.size()) {
+    piece.resize(static_cast<size_t>(std::min<uint64_t>(piece.size(), source.size() - done)));
+    source.read(done, piece.data(), piece.size());
+    sink(piece.data(), piece.size());
+  }
+}
+
+}  // namespace
+
+void write_file(const std::string& path, FunctionRef<void(Sink)> fill) {
+  const std::unique_ptr<Replacement> file = write_temporary(path, fill);
   file->commit();
+  file->sync_name();
+}
+
+void write_pair(const std::string& path, FunctionRef<void(Sink)> fill, const std::string& part_path,
+                FunctionRef<void(Sink)> fill_part) {
+  const std::unique_ptr<Replacement> file = write_temporary(path, fill);
+  const std::unique_ptr<Replacement> part = write_temporary(part_path, fill_part);
+  const SourcePtr old_part = os::may_be_file(part_path) ? open_file(part_path) : nullptr;
+  part->commit();
+  try {
+    file->commit();
+  } catch (...) {
+    part->revoke();
+    if (old_part) {
+      in_context([&] { return str("cannot write ", quote(path), ", nor put its old part back"); },
+                 [&] { write_file(part_path, [&](Sink sink) { copy_to(*old_part, sink); }); });
+    }
+    throw;
+  }
+  part->sync_name();
+  file->sync_name();
 }
 
 }  // namespace twite

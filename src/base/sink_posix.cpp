@@ -39,14 +39,13 @@ class Descriptor {
   int get() const { return fd_; }
   bool is_open() const { return fd_ >= 0; }
 
-  bool is_at(const std::string& path) const {
+  // These three give 0, or the error. For the first that is ENOENT if `path` is not this file's.
+  int find_at(const std::string& path) const {
     struct stat mine = {};
     struct stat there = {};
-    return fstat(fd_, &mine) == 0 && lstat(path.c_str(), &there) == 0 &&
-           mine.st_dev == there.st_dev && mine.st_ino == there.st_ino;
+    if (fstat(fd_, &mine) != 0 || lstat(path.c_str(), &there) != 0) return errno;
+    return mine.st_dev == there.st_dev && mine.st_ino == there.st_ino ? 0 : ENOENT;
   }
-
-  // These two give 0, or the error.
   int try_lock() const { return flock(fd_, LOCK_EX | LOCK_NB) == 0 ? 0 : errno; }
   int sync() const {
 #ifdef F_FULLFSYNC  // Apple's fsync leaves the bytes in the drive's cache.
@@ -77,14 +76,14 @@ void remove_if_abandoned(const std::string& path) {
       std::chrono::duration_cast<std::chrono::seconds>(Clock::now().time_since_epoch());
   constexpr int64_t kLongestPauseSeconds = 3600;
   if (error != 0 && now.count() - status.st_mtime < kLongestPauseSeconds) return;
-  if (file.is_at(path)) unlink(path.c_str());
+  if (file.find_at(path) == 0) unlink(path.c_str());
 }
 
 class PosixReplacement final : public Replacement {
  public:
   using Replacement::Replacement;
   ~PosixReplacement() override {
-    if (!temporary_.empty() && file_.is_at(temporary_)) unlink(temporary_.c_str());
+    if (!temporary_.empty() && file_.find_at(temporary_) != ENOENT) unlink(temporary_.c_str());
   }
 
   void create() {
@@ -107,15 +106,24 @@ class PosixReplacement final : public Replacement {
     }
   }
 
-  void commit() override {
+  void finish() override {
     if (const int error = file_.sync()) refuse(errno_words(error));
-    if (!file_.is_at(temporary_)) refuse("its temporary file was removed meanwhile; try again");
+    const int error = file_.find_at(temporary_);
+    if (error == ENOENT) refuse("its temporary file was removed meanwhile; try again");
+    if (error != 0) refuse(errno_words(error));
+  }
+
+  void commit() override {
     if (std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno_words(errno));
     temporary_.clear();
-    // The new file is in place, so a folder that cannot be synced is no failure.
-    const Descriptor folder(folder_prefix(target_) + ".", O_RDONLY | O_DIRECTORY);
+  }
+
+  void sync_name() noexcept override {
+    const Descriptor folder(folder_, O_RDONLY | O_DIRECTORY);
     if (folder.is_open()) folder.sync();
   }
+
+  void revoke() noexcept override { unlink(target_.c_str()); }
 
  private:
   // Follows links, so that they stay. Gives the status of the file that is there, if there is one.
@@ -142,6 +150,7 @@ class PosixReplacement final : public Replacement {
 
   void create_temporary(mode_t mode) {
     const std::string folder = folder_prefix(target_);
+    folder_ = folder + '.';
     choose_temporary(target_.substr(folder.size()), [&](const std::string& offered) {
       std::string name = folder + offered;
       remove_if_abandoned(name);
@@ -152,7 +161,7 @@ class PosixReplacement final : public Replacement {
         refuse(errno_words(errno));
       }
       // Until it is locked, another writer may take it for abandoned.
-      if (file.try_lock() == EWOULDBLOCK || !file.is_at(name)) return false;
+      if (file.try_lock() == EWOULDBLOCK || file.find_at(name) == ENOENT) return false;
       file_ = std::move(file);
       temporary_ = std::move(name);
       return true;
@@ -160,6 +169,7 @@ class PosixReplacement final : public Replacement {
   }
 
   std::string target_;  // Where the path's links lead.
+  std::string folder_;  // Made ahead, since nothing may fail once the file is renamed.
   std::string temporary_;
   Descriptor file_;
 };

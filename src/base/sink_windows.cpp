@@ -106,13 +106,15 @@ class WindowsReplacement final : public Replacement {
     return count;
   }
 
-  void commit() override {
+  void finish() override {
     // Or else closing would set the time, and the first reader would find that the file changed.
     FILETIME now{};
     GetSystemTimeAsFileTime(&now);
     SetFileTime(file_.get(), nullptr, nullptr, &now);
     if (!FlushFileBuffers(file_.get())) check(GetLastError());
+  }
 
+  void commit() override {
     // Virus scanners and indexers hold a file for a moment. The pauses add up to two seconds, of
     // which the first half second is for the rename that is atomic.
     constexpr DWORD kLastAtomicMs = 256;
@@ -127,6 +129,8 @@ class WindowsReplacement final : public Replacement {
     check(error);
     file_ = {};  // At once, since it keeps other writers from replacing the file.
   }
+
+  void revoke() noexcept override { DeleteFileW(target_.c_str()); }
 
  private:
   void check(DWORD error) const {

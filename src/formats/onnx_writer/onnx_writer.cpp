@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/folders.h"
+#include "base/mishap.h"
 #include "formats/onnx_writer/step.h"
 #include "formats/recognize.h"
 #include "formats/spec_notes.h"
@@ -125,21 +127,15 @@ void require_one_file(const Message& model) {
 // An ONNX file can be made again from its model, but a model of another format cannot. That goes
 // for those that Twite does not open, too, and for files of weights.
 void spare_other_formats(const std::string& path, const Cancellation& cancellation) {
+  if (!os::may_be_file(path)) return;
   try {
     if (recognize(open_file(path), cancellation) == Format::kOnnx) return;
   } catch (const Failure& failure) {
+    if (is_mishap(failure)) throw;
     if (failure.code() != Code::kUnsupported) return;
   }
   fail(Code::kInvalidArgument, "writing ", quote(path),
        " would replace a model or weights of another format; choose another name");
-}
-
-bool is_readable(const std::string& path) {
-  try {
-    return open_file(path) != nullptr;
-  } catch (const Failure&) {
-    return false;
-  }
 }
 
 }  // namespace
@@ -164,16 +160,17 @@ bool save(const Graph& graph, const Description& description, const GraphOptions
     require_one_file(files.model);
   }
   const bool has_data = files.data.size() != 0;
-  if (has_data && is_readable(data_path) && !is_readable(path)) {
+  if (has_data && os::may_be_file(data_path) && !os::may_be_file(path)) {
     fail(Code::kFile, "the weights would replace ", quote(data_path),
          ", which may belong to another model; remove it, or choose another name");
   }
-  // Both are whole before either has its name, so a failure leaves the old pair.
-  write_file(path, [&](Sink sink) {
-    files.model.write(sink, options.cancellation);
-    if (!has_data) return;
-    write_file(data_path, [&](Sink data) { files.data.write(data, options.cancellation); });
-  });
+  const auto fill = [&](Sink sink) { files.model.write(sink, options.cancellation); };
+  if (has_data) {
+    write_pair(path, fill, data_path,
+               [&](Sink sink) { files.data.write(sink, options.cancellation); });
+  } else {
+    write_file(path, fill);
+  }
   return has_data;
 }
 
