@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/folders.h"
+#include "base/mishap.h"
 #include "formats/recognize.h"
 
 namespace twite {
@@ -20,7 +21,7 @@ ModelSources open_file_or_folder(const std::string& path, const Cancellation& ca
       if (recognize(open_file_in(path, name), cancellation) != Format::kCaffe2) continue;
       nets.insert(std::lower_bound(nets.begin(), nets.end(), name), name);
     } catch (const Failure& failure) {
-      cancellation.poll();
+      if (is_mishap(failure) && os::may_be_file(str(path, '/', name))) throw;
       if (others.empty()) others = str("\n  ", failure.what());
     }
   }

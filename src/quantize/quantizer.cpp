@@ -2,6 +2,8 @@
 
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "base/folders.h"
+#include "base/mishap.h"
 #include "formats/onnx_writer/onnx_writer.h"
 #include "quantize/convert.h"
 #include "quantize/prepare.h"
@@ -22,6 +24,7 @@ PassOptions passes_under(const CancelToken* token) {
 // descriptor or from memory.
 bool holds_model(const std::string& path, const Description& model,
                  const Cancellation& cancellation) {
+  if (!os::may_be_file(path)) return false;
   try {
     const auto file = open_model_file(open_file(path), folder_of(path), cancellation);
     const Description& found = file->description();
@@ -30,8 +33,10 @@ bool holds_model(const std::string& path, const Description& model,
            found.parameter_bytes == model.parameter_bytes &&
            std::ranges::equal(found.operators, model.operators, {}, &OperatorUse::name,
                               &OperatorUse::name);
-  } catch (const Failure&) {
-    return false;
+  } catch (Failure& failure) {
+    if (!is_mishap(failure)) return false;
+    failure.add_context(str("cannot tell whether ", quote(path), " is the float model"));
+    throw;
   }
 }
 

@@ -84,10 +84,11 @@ std::unique_ptr<Agent> Agent::load(const std::string& path) {
 }
 
 void Agent::export_to(const std::string& path) const {
+  const train::Turns::Visit visit(turns_);
   const ModelSource model = snapshot();
-  write_file(path, [&](Sink sink) {
-    onnx_writer::write(*model.file, {.evaluator = evaluate_node}, sink);
-  });
+  const ImportOptions options{{}, evaluate_node, turns_.cancellation(nullptr)};
+  onnx_writer::save(onnx_writer::import_for_writing(*model.file, options),
+                    model.file->description(), {.cancellation = options.cancellation}, path);
 }
 
 }  // namespace twite::rl

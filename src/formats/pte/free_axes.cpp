@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "base/mishap.h"
 #include "formats/pte/walk.h"
 #include "graph/make.h"
 
@@ -130,7 +131,7 @@ bool succeeds(FunctionRef<void()> body) {
     body();
     return true;
   } catch (const Failure& failure) {
-    if (failure.code() == Code::kCancelled || failure.code() == Code::kTimedOut) throw;
+    if (is_mishap(failure)) throw;
     return false;
   } catch (const MissingFacts&) {
     return false;

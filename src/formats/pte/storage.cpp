@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/folders.h"
 
 namespace twite::pte {
 namespace {
@@ -131,6 +132,9 @@ void Storage::open_data_file(const std::string& name) {
     file = data_files_.open(name);
   } catch (const Failure& failure) {
     if (failure.code() != Code::kFile) throw;
+    // One that is there, but does not open, must not be passed over for the next.
+    const std::string& folder = data_files_.folder;
+    if (!data_files_.resolver && !folder.empty() && os::may_be_file(str(folder, '/', name))) throw;
     tried_.emplace_back(failure.what());
     return;
   }
