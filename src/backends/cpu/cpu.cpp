@@ -1,5 +1,7 @@
 #include "backends/cpu/cpu.h"
 
+#include <array>
+
 #include "backends/cpu/half_product/half_product.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/paired/paired.h"
@@ -72,25 +74,25 @@ class CpuBackend final : public Backend {
 
 const CpuBackend& backend_for(Isa isa) {
   // Never destroyed: another thread may still be running a model when the process exits.
-  static const CpuBackend* const kTiers[] = {
+  static const auto* const kTiers = new std::array{
 #if defined(__x86_64__)
-      new CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
-      new CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
-      new CpuBackend(Isa::kAvxVnni, cpu::kAvx2Kernels),
-      new CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
-      new CpuBackend(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
+      CpuBackend(Isa::kSse2, cpu::kSse2Kernels),
+      CpuBackend(Isa::kAvx2, cpu::kAvx2Kernels),
+      CpuBackend(Isa::kAvxVnni, cpu::kAvx2Kernels),
+      CpuBackend(Isa::kAvx512, cpu::kAvx512Kernels),
+      CpuBackend(Isa::kAvx512Vnni, cpu::kAvx512Kernels),
 #elif defined(__aarch64__)
-      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
-      new CpuBackend(Isa::kDotProd, cpu::kNeonKernels),
-      new CpuBackend(Isa::kI8mm, cpu::kNeonKernels),
+      CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+      CpuBackend(Isa::kDotProd, cpu::kNeonKernels),
+      CpuBackend(Isa::kI8mm, cpu::kNeonKernels),
 #elif defined(__arm__)
-      new CpuBackend(Isa::kNeon, cpu::kNeonKernels),
+      CpuBackend(Isa::kNeon, cpu::kNeonKernels),
 #else
-      new CpuBackend(Isa::kScalar, cpu::kScalarKernels),
+      CpuBackend(Isa::kScalar, cpu::kScalarKernels),
 #endif
   };
-  for (const CpuBackend* tier : kTiers) {
-    if (tier->isa() == isa && isa_supported(isa)) return *tier;
+  for (const CpuBackend& tier : *kTiers) {
+    if (tier.isa() == isa && isa_supported(isa)) return tier;
   }
   fail(Code::kUnsupported, "this processor or this build has no ", isa_name(isa), " kernels");
 }

@@ -96,11 +96,11 @@ Kernel find_kernel(const std::string& name, const std::string& overload) {
 
 const std::vector<std::string>& operator_names() {
   static const auto* const kNames = [] {
-    auto* names = new std::vector(aten::operator_names());
+    std::vector<std::string> names = aten::operator_names();
     for (std::string& name : xnnpack::operator_names()) {
-      names->insert(std::ranges::lower_bound(*names, name), std::move(name));
+      names.insert(std::ranges::lower_bound(names, name), std::move(name));
     }
-    return names;
+    return new std::vector(std::move(names));
   }();
   return *kNames;
 }
