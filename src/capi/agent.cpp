@@ -61,7 +61,8 @@ twite_status twite_agent_create_dqn_from_model(const twite_model* model,
                                                const twite_agent_options* options,
                                                twite_agent** agent) {
   return create_agent(rl::Kind::kDqnOnModel, options, agent, [&](const rl::Options& resolved) {
-    return rl::make_dqn_on_model(need(model, "model").model.source(), resolved);
+    const auto open = need(model, "model").keep_open();
+    return rl::make_dqn_on_model(model->model.source(), resolved);
   });
 }
 

@@ -215,7 +215,8 @@ twite_status twite_benchmark_run(twite_benchmark* benchmark, const twite_model* 
   return guard([&] {
     twite_benchmark& self = need(benchmark, "benchmark");
     self.latest.reset();
-    const Model& timed = need(model, "model").model;
+    const auto open = need(model, "model").keep_open();
+    const Model& timed = model->model;
     twite_tensors own;
     twite_tensors& results = outputs == nullptr ? own : *outputs;
     results.change(std::max(results.views.size(), timed.description().outputs.size()), [&] {

@@ -1,9 +1,11 @@
+#include <exception>
+
 #include "capi/guard.h"
 #include "capi/handles.h"
 
 struct twite_data_file {
   twite::SourcePtr source;
-  std::optional<twite::Failure> failure;  // Why the resolver's latest answer was refused.
+  std::exception_ptr failure;  // Why the resolver's latest answer was refused.
 };
 
 using namespace twite;
@@ -16,8 +18,8 @@ twite_status answer_with(twite_data_file* file, FunctionRef<SourcePtr()> open) {
     need(file, "file").source = nullptr;
     try {
       file->source = open();
-    } catch (const Failure& failure) {
-      file->failure = failure;
+    } catch (...) {
+      file->failure = std::current_exception();
       throw;
     }
   });
@@ -37,7 +39,7 @@ twite_status twite_options_set_data_resolver(twite_options* options, twite_data_
     options->resolver = [resolver, user_data](const std::string& name) {
       twite_data_file file;
       const bool stopped = resolver(name.c_str(), &file, user_data) != 0;
-      if (!file.source && file.failure) throw Failure(*file.failure);
+      if (!file.source && file.failure) std::rethrow_exception(file.failure);
       if (stopped) fail(Code::kCancelled, "the resolver ended the load");
       return file.source;
     };

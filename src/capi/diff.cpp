@@ -106,8 +106,10 @@ twite_status twite_diff_create(const twite_model* first, const twite_model* seco
                                twite_diff** diff) {
   return guard([&] {
     result(diff, "diff");
-    const ModelSource& ours = need(first, "first").model.source();
-    const ModelSource& theirs = need(second, "second").model.source();
+    const auto first_open = need(first, "first").keep_open();
+    const auto second_open = need(second, "second").keep_open();
+    const ModelSource& ours = first->model.source();
+    const ModelSource& theirs = second->model.source();
     const TensorList none;
     const twite_diff_options usual;
     *diff = std::make_unique<twite_diff>(

@@ -49,7 +49,8 @@ twite_status twite_export_options_set_cancel_token(twite_export_options* options
 twite_status twite_model_export_with_options(const twite_model* model, const char* path,
                                              const twite_export_options* options) {
   return guard([&] {
-    const ModelSource& source = need(model, "model").model.source();
+    const auto open = need(model, "model").keep_open();
+    const ModelSource& source = model->model.source();
     const twite_export_options usual;
     conversion::export_model(source, options == nullptr ? usual : *options,
                              std::string(need_text(path, "path")));

@@ -12,6 +12,7 @@
 #include "runtime/options.h"
 #include "runtime/report.h"
 #include "runtime/tensor_list.h"
+#include "train/turns.h"
 #include "twite/twite.h"
 
 struct twite_cancel_token {
@@ -40,9 +41,18 @@ struct twite_model {
         info(model.description()) {}
   explicit twite_model(twite::ModelSource source, const twite::CancelToken* token = nullptr)
       : model(std::move(source), token), info(model.description()) {}
+  ~twite_model() {
+    model.begin_closing();
+    readers.close();
+  }
+
+  // The model guards its own calls. Any other that works on it holds this, so that destroying
+  // waits.
+  twite::train::Turns::Visit keep_open() const { return twite::train::Turns::Visit(readers); }
 
   twite::Model model;
   twite::capi::ModelInfo info;
+  twite::train::Turns readers;
 };
 
 struct twite_state {
@@ -62,6 +72,8 @@ struct twite_tensors {
 
 struct twite_report {
   void fill(twite::Report content);
+  // For the profile of a call that has taken effect, and so must not fail for want of memory.
+  void fill_if_possible(twite::Report content);
 
   twite::Report report;
   std::string table;

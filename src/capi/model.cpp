@@ -162,7 +162,8 @@ twite_status twite_model_get_info(const twite_model* model, const twite_model_in
 twite_status twite_model_read_attached_file(const twite_model* model, const char* name, void* data,
                                             size_t bytes) {
   return guard([&] {
-    const std::vector<AttachedFile>& files = need(model, "model").model.description().files;
+    const auto open = need(model, "model").keep_open();
+    const std::vector<AttachedFile>& files = model->model.description().files;
     const std::string_view wanted = need_text(name, "name");
     std::vector<std::string> names;
     for (const AttachedFile& file : files) {
@@ -207,6 +208,6 @@ twite_status twite_model_run(const twite_model* model, const twite_tensors* inpu
       loaded.run(inputs->list, outputs->list, token, profile == nullptr ? nullptr : &report,
                  state == nullptr ? nullptr : state->state.get());
     });
-    if (profile != nullptr) profile->fill(std::move(report));
+    if (profile != nullptr) profile->fill_if_possible(std::move(report));
   });
 }

@@ -232,9 +232,9 @@ twite_status twite_model_with_head(const twite_model* model, int64_t classes,
                                    const twite_head_options* options, twite_model** headed) {
   return guard([&] {
     result(headed, "headed");
-    ModelSource source =
-        train::with_head(need(model, "model").model.source(), classes,
-                         options == nullptr ? train::HeadOptions() : options->head);
+    const auto open = need(model, "model").keep_open();
+    ModelSource source = train::with_head(
+        model->model.source(), classes, options == nullptr ? train::HeadOptions() : options->head);
     *headed = std::make_unique<twite_model>(std::move(source)).release();
   });
 }

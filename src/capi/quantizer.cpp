@@ -110,7 +110,8 @@ twite_status twite_quantizer_create(const twite_model* model,
                                     const twite_cancel_token* token, twite_quantizer** quantizer) {
   return guard([&] {
     result(quantizer, "quantizer");
-    const ModelSource& source = need(model, "model").model.source();
+    const auto open = need(model, "model").keep_open();
+    const ModelSource& source = model->model.source();
     const quantize::Options chosen = options == nullptr ? quantize::Options() : options->chosen;
     in_context(
         [&] { return source.name; },

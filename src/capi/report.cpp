@@ -1,3 +1,5 @@
+#include <new>
+
 #include "capi/devices.h"
 #include "capi/guard.h"
 #include "capi/handles.h"
@@ -33,6 +35,14 @@ void twite_report::fill(Report content) {
           or_null(report.choice),
           report.traffic.dispatches,
           report.traffic.bytes_moved};
+}
+
+void twite_report::fill_if_possible(Report content) {
+  try {
+    fill(std::move(content));
+  } catch (const std::bad_alloc&) {
+    info.table = "there was no memory for this profile\n";
+  }
 }
 
 twite_status twite_report_create(twite_report** report) { return create(report, "report"); }

@@ -29,7 +29,7 @@ twite_status with_batch(twite_trainer* trainer, const twite_tensors* inputs,
       if (options->profile != nullptr) batch.profile = &report;
     }
     give(loss, body(batch));
-    if (batch.profile != nullptr) options->profile->fill(std::move(report));
+    if (batch.profile != nullptr) options->profile->fill_if_possible(std::move(report));
   });
 }
 
@@ -44,7 +44,8 @@ twite_status twite_trainer_create(const twite_model* model, const twite_trainer_
                                   twite_trainer** trainer) {
   return guard([&] {
     result(trainer, "trainer");
-    const ModelSource& source = need(model, "model").model.source();
+    const auto open = need(model, "model").keep_open();
+    const ModelSource& source = model->model.source();
     const auto chosen = options == nullptr ? train::TrainerOptions() : options->trainer;
     *trainer = std::make_unique<twite_trainer>(source, chosen).release();
   });

@@ -37,6 +37,9 @@ class Model {
   Model& operator=(const Model&) = delete;
   ~Model();  // Cancels the calls that are running, and waits for them.
 
+  // The first half of that, for an owner that has other work to wait for. Later runs fail too.
+  void begin_closing() { closing_.cancel(); }
+
   // The file's, with the outputs' shapes as the import worked them out.
   const Description& description() const { return description_; }
 
