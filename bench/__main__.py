@@ -8,14 +8,14 @@ import os
 import sys
 from pathlib import Path
 
-from bench import fairness, half, inference, java, scaling, training, vulkan
+from bench import fairness, half, inference, java, limits, scaling, training, vulkan
 from bench.process import DATA, ROOT, WorkerError
 from bench.sections import SECTIONS as DETAILS
 from bench.sections import Settings, measure_peak
 
 WITH_SUITE = inference.SECTIONS | scaling.SECTIONS
 SECTIONS = WITH_SUITE | DETAILS | half.SECTIONS
-SECTIONS |= vulkan.SECTIONS | java.SECTIONS | training.SECTIONS
+SECTIONS |= vulkan.SECTIONS | java.SECTIONS | training.SECTIONS | limits.SECTIONS
 CHECKS = fairness.SECTIONS  # Only on request.
 MODELS = ["mobilenet_v1", "mobilenet_v2", "squeezenet1_1", "inception_v3", "resnet50", "vgg16"]
 

@@ -20,7 +20,7 @@ struct LimitRow {
 // So that a Java long holds any limit, and a sum of two does not overflow.
 constexpr uint64_t kAnyAmount = INT64_MAX;
 
-// The defaults are low enough that a file which passes one is refused within a second and a
+// The defaults are low enough that a file which passes one is refused in about a second, within a
 // gigabyte. Regions are walked by recursion, and 32 levels fit a stack of 512 KB.
 constexpr LimitRow kLimitRows[] = {
     {0, kAnyAmount},
@@ -30,7 +30,7 @@ constexpr LimitRow kLimitRows[] = {
     {250'000, uint64_t{1} << 28, "the model expands to more than ", " nodes"},  // Ids have 32 bits.
     {kMaxRank, kMaxRank},
     {32, 32, "subgraphs and functions are nested more than ", " deep"},
-    {10'000'000, kAnyAmount, "the loops of this call take more than ", " trips"},
+    {4'000'000, kAnyAmount, "the loops of this call take more than ", " trips"},
 };
 static_assert(std::size(kLimitRows) == kLimitNames.size());
 

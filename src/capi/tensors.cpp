@@ -38,13 +38,40 @@ QuantizationView checked_quantization(const twite_tensor& tensor) {
           static_cast<int>(std::min<size_t>(how->axis, kMaxRank))};
 }
 
+// Without its quantization.
+twite_tensor plain_view_of(const TensorList::Entry& entry) {
+  const TensorView& tensor = entry.tensor;
+  return {entry.name.c_str(),
+          static_cast<twite_dtype>(tensor.dtype),
+          static_cast<size_t>(tensor.shape.size()),
+          tensor.shape.data(),
+          tensor.data,
+          tensor.bytes,
+          nullptr};
+}
+
+// Renews all the views only when the list moves, since a model may have thousands of inputs. If
+// `add` fails it changes nothing.
+void change_one(twite_tensors& tensors, const char* name, FunctionRef<void(TensorList&)> add) {
+  TensorList& list = tensors.list;
+  const size_t count = tensors.views.size();
+  if (count == tensors.views.capacity()) return tensors.change(count + 1, [&] { add(list); });
+  const TensorList::Entry* first = list.entries().data();
+  const TensorList::Entry* old = list.find(name);
+  const size_t place = old != nullptr ? static_cast<size_t>(old - first) : count;
+  add(list);
+  if (list.entries().data() != first) return tensors.change(0, [] {});
+  tensors.views.resize(list.entries().size());
+  tensors.views[place] = plain_view_of(list.entries()[place]);
+}
+
 twite_status add_tensor(twite_tensors* tensors, const char* name,
                         FunctionRef<void(TensorList&)> add) {
   return guard([&] {
     need(tensors, "tensors");
     need(name, "name");
     in_context([&] { return str("tensor ", quote(name)); },
-               [&] { tensors->change(tensors->views.size() + 1, [&] { add(tensors->list); }); });
+               [&] { change_one(*tensors, name, add); });
   });
 }
 
@@ -55,10 +82,7 @@ void twite_tensors::change(size_t most, FunctionRef<void()> body) {
     views.clear();
     quantizations.clear();
     for (const TensorList::Entry& entry : list.entries()) {
-      const TensorView& tensor = entry.tensor;
-      views.push_back({entry.name.c_str(), static_cast<twite_dtype>(tensor.dtype),
-                       static_cast<size_t>(tensor.shape.size()), tensor.shape.data(), tensor.data,
-                       tensor.bytes, nullptr});
+      views.push_back(plain_view_of(entry));
       if (!entry.spec || !entry.spec->quantization) continue;
       views.back().quantization = &quantizations.emplace_back(to_c(*entry.spec->quantization));
     }

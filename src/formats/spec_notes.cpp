@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "base/error.h"
 #include "formats/numerals.h"
@@ -19,26 +20,31 @@ constexpr const char* kGridNote = "twite.quantization:";  // The scale, and the 
 constexpr const char* kAliasNote = "twite.alias:";
 constexpr const char* kDescriptionNote = "twite.description:";
 
+// The metadata, with the places of the entries that have not been taken, by key.
+struct Notes {
+  const std::vector<std::pair<std::string, std::string>>& entries;
+  std::multimap<std::string_view, size_t> places;
+};
+
 // Empty if there is none.
-std::vector<std::string> take_note(Description& description, const char* kind, const Spec& spec) {
+std::vector<std::string> take_note(Notes& notes, const char* kind, const Spec& spec) {
   std::vector<std::string> lines;
   const std::string key = kind + spec.name;
-  const auto note = std::ranges::find_if(description.metadata,
-                                         [&](const auto& entry) { return entry.first == key; });
-  if (note == description.metadata.end()) return lines;
-  const std::string& text = note->second;
+  const auto note = notes.places.lower_bound(key);
+  if (note == notes.places.end() || note->first != key) return lines;
+  const std::string& text = notes.entries[note->second].second;
   for (size_t begin = 0; begin <= text.size();) {
     const size_t end = std::min(text.find('\n', begin), text.size());
     lines.push_back(text.substr(begin, end - begin));
     begin = end + 1;
   }
-  description.metadata.erase(note);
+  notes.places.erase(note);
   return lines;
 }
 
-std::vector<float> take_numbers(Description& description, const char* kind, const Spec& spec) {
+std::vector<float> take_numbers(Notes& notes, const char* kind, const Spec& spec) {
   std::vector<float> numbers;
-  for (const std::string& line : take_note(description, kind, spec)) {
+  for (const std::string& line : take_note(notes, kind, spec)) {
     const std::optional<double> number = parse_real(line);
     if (!number || !(std::abs(*number) <= std::numeric_limits<float>::max())) {
       fail(Code::kInvalidModel, "the metadata ", quote(kind + spec.name), " holds ", quote(line),
@@ -56,8 +62,8 @@ std::string exact_text(double positive) {
 }
 
 // The graph does not always show it: an integer LSTM computes in steps, and scales later.
-void take_grid(Description& description, Spec& spec) {
-  const std::vector<float> grid = take_numbers(description, kGridNote, spec);
+void take_grid(Notes& notes, Spec& spec) {
+  const std::vector<float> grid = take_numbers(notes, kGridNote, spec);
   if (grid.empty()) return;
   if (grid.size() != 2 || grid[0] <= 0 || std::abs(grid[1]) > UINT16_MAX ||
       !is_integer(spec.dtype)) {
@@ -101,16 +107,18 @@ std::vector<std::pair<std::string, std::string>> metadata_with_notes(
 void take_notes(Description& description) {
   const auto is_note = [](const auto& entry) { return entry.first.starts_with("twite."); };
   if (std::ranges::none_of(description.metadata, is_note)) return;
+  Notes notes{description.metadata};
+  for (const auto& entry : notes.entries) notes.places.emplace(entry.first, notes.places.size());
   for (auto* specs : {&description.inputs, &description.outputs}) {
     for (Spec& spec : *specs) {
-      take_grid(description, spec);
-      spec.alias = join(take_note(description, kAliasNote, spec), "\n");
-      spec.description = join(take_note(description, kDescriptionNote, spec), "\n");
+      take_grid(notes, spec);
+      spec.alias = join(take_note(notes, kAliasNote, spec), "\n");
+      spec.description = join(take_note(notes, kDescriptionNote, spec), "\n");
     }
   }
   for (Spec& input : description.inputs) {
-    Normalization how{take_numbers(description, kMeanNote, input),
-                      take_numbers(description, kDeviationNote, input)};
+    Normalization how{take_numbers(notes, kMeanNote, input),
+                      take_numbers(notes, kDeviationNote, input)};
     if (how.mean.size() != how.std.size() || std::ranges::count(how.std, 0.0F) != 0) {
       fail(Code::kInvalidModel, "the metadata ", quote(kDeviationNote + input.name),
            " needs a number that is not 0 for each mean");
@@ -118,10 +126,18 @@ void take_notes(Description& description) {
     if (!how.mean.empty()) input.normalization = std::move(how);
   }
   for (Spec& output : description.outputs) {
-    output.labels = take_note(description, kValueLabelsNote, output);
+    output.labels = take_note(notes, kValueLabelsNote, output);
     output.labels_name_values = !output.labels.empty();
-    if (output.labels.empty()) output.labels = take_note(description, kLabelsNote, output);
+    if (output.labels.empty()) output.labels = take_note(notes, kLabelsNote, output);
   }
+
+  std::vector<bool> stays(notes.entries.size());
+  for (const auto& [key, place] : notes.places) stays[place] = true;
+  std::vector<std::pair<std::string, std::string>> others;
+  for (size_t i = 0; i < stays.size(); ++i) {
+    if (stays[i]) others.push_back(std::move(description.metadata[i]));
+  }
+  description.metadata = std::move(others);
 }
 
 }  // namespace twite

@@ -1,4 +1,6 @@
 // Computes at load what follows from constants alone.
+#include <set>
+
 #include "base/error.h"
 #include "passes/rules.h"
 
@@ -37,7 +39,41 @@ bool is_too_much_work(const Op& op, Operands operands, int64_t results, int64_t 
   return each * static_cast<double>(results) > kMostMultiplies;
 }
 
-Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
+// Every result is held until the pass ends, so a long chain of nodes could take any time and
+// memory. One pass makes a fixed number of bytes, and a multiple of the constants that it was
+// given. What is left over is computed in the run.
+class FoldingBudget {
+ public:
+  bool affords(const Graph& graph, uint64_t bytes) {
+    if (bytes <= kFreeBytes) return true;
+    if (!std::exchange(has_earned_, true)) earn(graph);
+    if (bytes > shared_->left) return false;
+    shared_->left -= bytes;
+    return true;
+  }
+
+ private:
+  static constexpr uint64_t kFreeBytes = 512;  // The limit on nodes bounds results so small.
+  static constexpr uint64_t kForEachGiven = 8;
+
+  struct Shared {
+    uint64_t left = uint64_t{64} << 20;
+    std::set<uint64_t> given;
+  };
+
+  void earn(const Graph& graph) {
+    for (const ValueInfo& value : graph.values) {
+      if (!value.constant || !shared_->given.insert(value.constant->fingerprint()).second) continue;
+      shared_->left += kForEachGiven * byte_size(value.type.dtype, value.constant->count());
+    }
+  }
+
+  // The graph and each of its regions have a copy of the rule.
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  bool has_earned_ = false;
+};
+
+Value fold_node(Rewriter& rewriter, const Node& node, Operands operands, FoldingBudget& budget) {
   Builder& builder = rewriter.builder();
   if (!operands.empty() && !builder.graph()[operands[0].id()].constant) return {};
   const Type& type = rewriter.source().type(node.outputs[0]);
@@ -69,6 +105,7 @@ Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
   if (grows || !builder.evaluator() || is_too_much_work(node.op, operands, results, columns)) {
     return {};
   }
+  if (!budget.affords(rewriter.source(), byte_size(type.dtype, results))) return {};
   std::vector<Tensor> tensors;
   for (Value operand : operands) tensors.push_back(constant_of(operand)->load());
   try {
@@ -82,6 +119,11 @@ Value fold_node(Rewriter& rewriter, const Node& node, Operands operands) {
 
 }  // namespace
 
-Rule fold_constants() { return fold_node; }
+Rule fold_constants() {
+  return
+      [budget = FoldingBudget()](Rewriter& rewriter, const Node& node, Operands operands) mutable {
+        return fold_node(rewriter, node, operands, budget);
+      };
+}
 
 }  // namespace twite::rules

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace twite::caffe2 {
@@ -147,6 +148,10 @@ Spec spec_of(const Blob& blob) {
 }  // namespace
 
 bool describe_ports(const Program& program, Description& description) {
+  // Each input is followed through all the steps.
+  constexpr uint64_t kStepsLikeANode = 256;
+  require_within(LimitKind::kNodes,
+                 uint64_t{program.inputs.size()} * program.steps.size() / kStepsLikeANode);
   bool is_sure = true;
   for (const size_t input : program.inputs) {
     const Blob& blob = program.blobs[input];

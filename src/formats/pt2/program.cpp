@@ -41,6 +41,7 @@ void read_output_roles(const std::vector<Json>& specs, Program& program) {
   if (specs.size() != program.body.outputs.size()) {
     fail(Code::kInvalidModel, "its signature misfits its graph's outputs");
   }
+  std::map<std::string_view, const Operand*> updates;  // By the weight's name.
   for (size_t i = 0; i < specs.size(); ++i) {
     const Json& role = specs[i].only_member();
     const Operand& operand = program.body.outputs[i];
@@ -48,13 +49,15 @@ void read_output_roles(const std::vector<Json>& specs, Program& program) {
       program.outputs.push_back({{}, operand});
     } else if (role.key() == "buffer_mutation" || role.key() == "parameter_mutation") {
       const std::string& name = role[role.key().substr(0, role.key().find('_')) + "_name"].text();
-      for (Weight& weight : program.weights) {
-        if (weight.name == name) weight.updated = operand;
-      }
+      updates[name] = &operand;
     } else if (role.key() != "user_input_mutation" && role.key() != "token") {
       fail(Code::kUnsupported, "it has an output of the kind ", quote(role.key()),
            "; export only the forward pass");
     }
+  }
+  for (Weight& weight : program.weights) {
+    const auto found = updates.find(weight.name);
+    if (found != updates.end()) weight.updated = *found->second;
   }
 }
 

@@ -100,6 +100,10 @@ class Surveyor {
   void list_weights() {
     Description& description = survey_.description;
     std::set<uint64_t> counted;
+    const auto is_read = [&](const Weight& weight) { return survey_.uses[weight.value] > 0; };
+    std::map<std::string_view, int> readers;  // By storage.
+    for (const Weight& weight : program_.weights)
+      readers[weight.storage] += is_read(weight) ? 1 : 0;
     for (size_t i = 0; i < program_.weights.size(); ++i) {
       const Weight& weight = program_.weights[i];
       if (!weight.constant) {
@@ -114,10 +118,7 @@ class Surveyor {
       if (!weight.updated && !written_.contains(weight.value)) continue;
       survey_.changing.push_back(i);
       description.states.push_back({OwnState::Kind::kBuffer, weight.name, weight.constant});
-      if (std::ranges::any_of(program_.weights, [&](const Weight& other) {
-            return &other != &weight && other.storage == weight.storage &&
-                   survey_.uses[other.value] > 0;
-          })) {
+      if (readers[weight.storage] > (is_read(weight) ? 1 : 0)) {
         survey_.obstacles.push_back(
             str("weight ", quote(weight.name), ": it changes, and shares memory with another"));
       }

@@ -16,6 +16,10 @@ namespace {
 
 class Concurrency : public testing::Test {
  protected:
+  // Some of these runs end only when they are stopped.
+  Concurrency() { twite::set_limit(twite::Limit::kLoopTrips, INT64_MAX); }
+  ~Concurrency() override { twite_set_limit(TWITE_LIMIT_LOOP_TRIPS, 0); }
+
   using Values = std::vector<float>;
   static constexpr int kWidth = 96;  // Enough for a product to be shared among threads.
 

@@ -52,7 +52,7 @@ TEST_F(PublicLimits, TooManyTripsFailOnlyThatCall) {
     Tensors inputs;
     return model.run(inputs.set("x", x, {1, 3}).set("trips", std::vector{trips}, {}));
   };
-  expect_refusal("more than 10000000 trips", [&] { run(INT64_MAX); });
+  expect_refusal("more than 4000000 trips", [&] { run(INT64_MAX); });
   set_limit(Limit::kLoopTrips, 5);
   expect_refusal("more than 5 trips", [&] { run(6); });
   const Tensors outputs = run(5);
