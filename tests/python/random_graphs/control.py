@@ -46,7 +46,8 @@ def loop_inputs(g, x, shape):
 @family(1, keeps_shape=True)
 def loop(g, x):
     x = g.op("Tanh", x)
-    stops = g.chance(0.3)
+    # A trainer refuses an inner loop that ends on a condition.
+    stops = g.chance(0.3) and not (g.differentiable and g.depth)
 
     def trip(number, going, state):
         state = g.op("Add", state, g.cast(number, g.real)) if g.chance(0.3) else state
