@@ -24,6 +24,7 @@ struct ModelSource {
   std::shared_ptr<const ModelFile> file;
   ModelOptions options;
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+  uint64_t heads = 0;  // Each wraps the file once more.
 };
 
 class Model {

@@ -118,6 +118,16 @@ def test_an_end_that_cannot_be_replaced_is_refused_with_the_way_out(save, steps,
         model.with_head(3)
 
 
+def test_heads_cannot_pile_up_without_end(save, tmp_path):
+    model = twite.load(save(chain([GEMM], ROWS, {"w": noise([4, 4]), "b": noise([4])})))
+    for _ in range(twite.get_limit("nesting")):
+        model = twite.Trainer(model.with_head(3)).snapshot()
+    with pytest.raises(twite.LimitExceededError, match=r"32 heads in a row.*export it"):
+        model.with_head(3)
+    model.export(tmp_path / "flat.onnx")
+    assert twite.load(tmp_path / "flat.onnx").with_head(5).outputs[0].shape[-1] == 5
+
+
 def photos(shared, names):
     """As the published SqueezeNet takes them."""
     images = [Image.open(shared / f"data/photos/{name}.bmp").convert("RGB") for name in names]

@@ -3,6 +3,7 @@
 
 #include "backends/reference/reference.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "runtime/signature.h"
 #include "runtime/variants.h"
 #include "train/network/first_weights.h"
@@ -239,6 +240,10 @@ ModelSource with_head(const ModelSource& model, int64_t classes, const HeadOptio
          classes);
   }
   ModelSource headed = model;
+  if (++headed.heads > limit_on(LimitKind::kNesting)) {
+    fail(Code::kLimitExceeded, "it has been given ", model.heads, " heads in a row, which is the ",
+         "limit \"nesting\"; export it, and put the next on the exported file");
+  }
   headed.file =
       in_context([&] { return model.name; },
                  [&] { return std::make_shared<HeadedFile>(model.file, classes, options); });
