@@ -3,10 +3,10 @@
 #include <atomic>
 #include <cstdio>
 #include <mutex>
+#include <utility>
 
 #ifdef __ANDROID__
 #include <dlfcn.h>
-#include <utility>
 #endif
 
 namespace twite {

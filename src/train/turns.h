@@ -20,6 +20,7 @@ class Turns {
 
    private:
     const Turns& turns_;
+    int forks_ = 0;
   };
 
   // A visit that is alone. Turns are given in the order in which they were asked for, so a loop of
@@ -42,12 +43,15 @@ class Turns {
   void close();
 
  private:
+  void follow_fork() const;
+
   CancelToken closing_;
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   mutable uint64_t asked_ = 0;
   mutable uint64_t served_ = 0;
   mutable int64_t visits_ = 0;
+  mutable int forks_ = 0;
 };
 
 }  // namespace twite::train

@@ -10,6 +10,7 @@
 #include "runtime/built_model.h"
 #include "support/failure.h"
 #include "support/tensors.h"
+#include "train/turns.h"
 
 namespace twite::test {
 namespace {
@@ -74,11 +75,16 @@ TEST(Variants, AForkedChildClosesAModelThatAnotherThreadWasCompiling) {
   };
   std::unique_ptr<BuiltModel> model(new BuiltModel({input_spec("x", DType::kF32, {"1"})}, 1, build,
                                                    {.threads = 1, .lazy = true}));
-  std::thread caller([&] { model->run({{"x", filled({1}, 1)}}); });
+  train::Turns readers;  // As the C interface keeps for a model.
+  std::thread caller([&] {
+    const train::Turns::Visit visit(readers);
+    model->run({{"x", filled({1}, 1)}});
+  });
   while (!importing) std::this_thread::yield();
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);
+    readers.close();
     model.reset();
     _exit(0);
   }
