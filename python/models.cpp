@@ -6,8 +6,9 @@ namespace twite_python {
 namespace {
 
 // `sources` has one bytes object, or two for a pair.
-void load(Model* self, const nb::tuple& sources, bool are_paths, const nb::tuple& loading) {
-  const twite::Options options = to_options(loading);
+void load(Model* self, const nb::tuple& sources, bool are_paths, const nb::tuple& loading,
+          std::optional<double> timeout, Canceller* canceller) {
+  twite::Options options = to_options(loading);
   std::vector<std::string_view> files;
   for (const nb::handle source : sources) {
     const auto bytes = nb::cast<nb::bytes>(source);
@@ -15,6 +16,10 @@ void load(Model* self, const nb::tuple& sources, bool are_paths, const nb::tuple
   }
   std::optional<twite::Model> model;
   without_gil([&] {
+    twite::CancelToken token;
+    if (timeout) token.set_timeout(*timeout);
+    const Canceller::Tie tie(canceller, token);
+    options.cancel_token = &token;
     const std::string_view first = files.at(0);
     const std::string_view second = files.back();
     if (files.size() == 1) {
@@ -112,7 +117,8 @@ void define_models(nb::module_& module) {
            [](State& state, const nb::dict& arrays) { state.set(Inputs(arrays).tensors()); });
 
   nb::class_<Model>(module, "Model")
-      .def("__init__", &load)
+      .def("__init__", &load, nb::arg("sources"), nb::arg("are_paths"), nb::arg("loading"),
+           nb::arg("timeout") = nb::none(), nb::arg("canceller") = nb::none())
       .def("info", &model_info)
       .def("run", &run, nb::arg("inputs").none(), nb::arg("bind"), nb::arg("state").none(),
            nb::arg("timeout").none())

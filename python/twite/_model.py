@@ -228,6 +228,8 @@ def load(
     device: str | None = None,
     cache_folder: Path | None = None,
     driver_timeout: float | None = None,
+    timeout: float | None = None,
+    cancel: CancelToken | None = None,
 ) -> Model:
     """Opens a model from a path, or from the bytes of its file.
 
@@ -247,6 +249,8 @@ def load(
         cache_folder: Where an accelerator's compiled code and the choices of "auto" are kept, or ""
             for nowhere. The default is TWITE_CACHE_FOLDER, or "twite" in the user's cache folder.
         driver_timeout: The seconds that one wait for a driver may last, if not 30.
+        timeout: The seconds after which the load ends with `TimedOutError`.
+        cancel: Ends the load from another thread.
     """
     loading = Loading(
         threads=count("threads", threads, 2**31),
@@ -261,7 +265,8 @@ def load(
         cache_folder=None if cache_folder is None else file_path("cache_folder", cache_folder),
         driver_timeout=seconds(driver_timeout),
     )
-    return Model(_native.Model(*encode(source, second), loading))
+    native = _native.Model(*encode(source, second), loading, seconds(timeout), canceller(cancel))
+    return Model(native)
 
 
 def inspect(

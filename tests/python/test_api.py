@@ -287,6 +287,17 @@ def test_threads_share_a_model():
             assert_array_equal(result["y"], batch @ WEIGHTS)
 
 
+def test_a_timeout_or_a_token_ends_a_load():
+    with pytest.raises(twite.TimedOutError):
+        load(linear(), timeout=0)
+    token = twite.CancelToken()
+    model = load(linear(), timeout=600, cancel=token)
+    token.cancel()
+    assert_array_equal(model.run(A)["y"], A @ WEIGHTS)
+    with pytest.raises(twite.CancelledError):
+        load(linear(), cancel=token)
+
+
 def test_a_timeout_ends_a_run():
     with pytest.raises(twite.TimedOutError):
         load(endless()).run(np.eye(1024, dtype=np.float32), timeout=0.05)
