@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <twite/cpp/limits.hpp>
 
 #include "failure.h"
 #include "text.h"
@@ -17,7 +18,9 @@ namespace {
 // Appends one deflate stream to `out`, and takes it off `packed`. The output grows as it comes, so
 // that a damaged size asks for no memory.
 void inflate_stream(std::string_view& packed, int window_bits, uint64_t most, std::string& out) {
-  constexpr size_t kBlock = 1 << 20;
+  constexpr size_t kBlock = 1 << 16;
+  // A string that grows holds its old bytes and room for twice as many.
+  const uint64_t room = get_limit(Limit::kMemory) / 3;
   z_stream stream{};
   if (inflateInit2(&stream, window_bits) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
@@ -34,6 +37,10 @@ void inflate_stream(std::string_view& packed, int window_bits, uint64_t most, st
     out.resize(out.size() - stream.avail_out);
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if ((status != Z_OK && status != Z_STREAM_END) || out.size() > most) refuse_damage();
+    if (out.size() > room) {
+      throw Failure("it unpacks to more than " + std::to_string(room) +
+                    " bytes, a third of the limit \"memory\"; raise that with --limit memory=N");
+    }
   }
 }
 

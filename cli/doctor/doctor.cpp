@@ -2,26 +2,17 @@
 
 #include "doctor/doctor.h"
 
-#include <cstdio>
-#include <nlohmann/json.hpp>
-
 #include "doctor/examination.h"
 #include "doctor/names.h"
+#include "json_values.h"
 #include "placement.h"
 #include "system.h"
 
 namespace twite::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 Json text_or_null(const std::optional<std::string>& text) {
   return text && !text->empty() ? Json(*text) : Json();
-}
-
-// As ASCII, so that no name can reach a terminal as a control character.
-void print_json(const Json& json) {
-  std::puts(json.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
 }
 
 Json to_json(const std::vector<BackendCheck>& checks) {

@@ -33,6 +33,15 @@ def out(tmp_path):
     return tmp_path / "out.onnx"
 
 
+def test_data_cannot_unpack_past_the_memory_limit(train, tmp_path):
+    zeros = np.zeros((1 << 20, 4), np.float32)
+    np.savez_compressed(tmp_path / "data.npz", x=zeros, y=Y)
+    (tmp_path / "data.gz").write_bytes(gzip.compress(zeros.tobytes()))
+    for name in ("data.npz", "data.gz"):
+        result = train(linear([4], 3), name, "--limit", "memory=30000000", status=1)
+        assert 'more than 10000000 bytes, a third of the limit "memory"' in result.stderr
+
+
 # ---- NumPy ---------------------------------------------------------------------------------------
 
 
