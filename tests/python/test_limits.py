@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,6 +32,8 @@ def cap_at_a_gigabyte():
 @pytest.fixture
 def run_capped(shell, tmp_path):
     """Runs a model on x = 1, in a process that cannot get more than 1 GB."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux enforces a cap on the address space")
     np.save(tmp_path / "x.npy", ONE)
 
     def run(content, *options, status):

@@ -101,6 +101,7 @@ def test_the_graphs_reached_everything_and_little_was_skipped(tally):
     assert tally["skipped: slopes at a kink"] < 0.03 * tally["slopes"]
     assert tally["slopes well above the floor"] > 0.75 * tally["slopes"]
     for backend, share in [("nnapi", 0.3), ("vulkan", 0.6)]:
+        assert tally[f"backend: {backend}"] > 0 or os.environ.get("CI") != "true"
         assert tally[f"with steps on the device: {backend}"] >= share * tally[f"backend: {backend}"]
 
 
