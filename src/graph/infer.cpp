@@ -345,6 +345,11 @@ bool all_equal(const Shape& sizes, int64_t value) {
 // Of two sizes that are taken to be equal, the one that a result should have. The choice does not
 // depend on their order, so a pass that regroups operands keeps the types.
 bool preferred(const Size& a, const Size& b) {
+  if (a != b && prove_equal(a, b) == false) {
+    // Then one of them must be 1, as n must beside n + m.
+    const bool a_is_more = prove_equal(a, 1) == false;
+    if (a_is_more != (prove_equal(b, 1) == false)) return a_is_more;
+  }
   if (a.highest_symbol() != b.highest_symbol()) return a.highest_symbol() < b.highest_symbol();
   return a.hash() <= b.hash();
 }

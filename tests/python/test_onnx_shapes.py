@@ -201,3 +201,11 @@ def test_placeholders_for_names_do_not_tie_sizes_together(save):
     path = save(model)
     assert twite.load(path).outputs[0].shape == ("x_0", 4, "x_2", "x_3")
     assert_agrees(path, *IMAGES)
+
+
+@pytest.mark.parametrize("order", ["x, both", "both, x"])
+def test_a_size_broadcasts_against_a_sum_that_includes_it(save, order):
+    model = parse(
+        f"(float[n] x, float[m] z) => (y){{ both = Concat<axis = 0>(x, z)  y = Sub({order}) }}"
+    )
+    assert_agrees(save(model), (noise((1,)), noise((3,))), (noise((4,)), noise((0,))))
