@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <twite/cpp/image.hpp>
+#include <twite/cpp/limits.hpp>
 
 #include "support/allocations.h"
 #include "support/guarded.h"
