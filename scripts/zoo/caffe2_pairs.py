@@ -74,6 +74,30 @@ def squeezenet() -> Any:
     return module
 
 
+@torch.no_grad()
+def distance_to_a_kink(module: Any, x: Any) -> float:
+    """How close a ReLU's input comes to 0, or a pooling to a tie, as a share of a typical value.
+
+    Within rounding of either, the order of a sum decides where the gradient goes.
+    """
+    distances = []
+
+    def measure(layer: Any, inputs: Any) -> None:
+        gaps = inputs[0].abs()
+        if isinstance(layer, nn.MaxPool2d):
+            padded = functional.pad(inputs[0], (0, 1, 0, 1))
+            best = padded.unfold(2, 3, 2).unfold(3, 3, 2).flatten(4).topk(2).values.flatten(0, 3)
+            gaps = (best[:, 0] - best[:, 1])[best[:, 0] > 0]
+        distances.append(float(gaps.min() / inputs[0].std()))
+
+    layers = [each for each in module.modules() if isinstance(each, (nn.ReLU, nn.MaxPool2d))]
+    hooks = [layer.register_forward_pre_hook(measure) for layer in layers]
+    module.eval()(x)
+    for hook in hooks:
+        hook.remove()
+    return min(distances)
+
+
 class Mixed(nn.Module):
     """The layers of style and super-resolution networks, and a head that computes with sizes."""
 
@@ -194,6 +218,11 @@ def main() -> None:
             convert(kind.__name__.lower() + "_both_ways" * both, module, torch.randint(11, (6, 2)))
     native_models()
     int8_block()
+
+    # For gradients. Among a whole photo's millions of values, some are always at a kink.
+    module = squeezenet()
+    patches = 50 * torch.randn(200, 1, 3, 63, 63)
+    convert("squeezenet_patch", module, max(patches, key=lambda x: distance_to_a_kink(module, x)))
     index.write_text(json.dumps(sorted(each.name for each in FOLDER.iterdir())))
 
 

@@ -67,7 +67,7 @@ def test_pair(name):
         assert_outputs_match(actual, expected)
 
 
-@pytest.mark.parametrize("name", ["squeezenet", "mixed", "mlp", "rnn", "gru", "lstm"])
+@pytest.mark.parametrize("name", ["squeezenet_patch", "mixed", "mlp", "rnn", "gru", "lstm"])
 def test_gradients_match_pytorch(name):
     folder = CACHE / "caffe2" / name
     (output,) = arrays(folder, "outputs").values()
