@@ -23,7 +23,7 @@ using Owner = std::unique_ptr<Handle, void (*)(Handle*)>;
 
 // Holds null if `make`, which gets the arguments and then the handle's place, fails.
 template <class Handle, class Make, class... Arguments>
-Owner<Handle> own(void (*destroy)(Handle*), Make make, Arguments... arguments) {
+Owner<Handle> own(void (*destroy)(Handle*), const Make& make, Arguments... arguments) {
   Handle* handle = nullptr;
   succeeded(make(arguments..., &handle));
   return {handle, destroy};

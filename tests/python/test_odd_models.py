@@ -37,9 +37,13 @@ def test_a_list_of_sizes_is_not_made_before_its_length_is_checked(kind):
 
 def test_the_taps_of_a_resize_count_against_the_memory_limit():
     nodes = [helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="cubic")]
-    content = onnx_bytes(nodes, (1, 1, 2, 2), sizes=[1, 1, 1, 2**42])
-    needed = 2**42 * 4 * 12  # Four taps for each pixel, each an index and a weight.
-    assert f"{needed} bytes are needed" in refusal(content, np.ones((1, 1, 2, 2), np.float32))
+    content = onnx_bytes(nodes, (1, 1, 2, 2), sizes=[1, 1, 1, 2**26])
+    needed = 2**26 * 4 * 12  # Four taps for each pixel, each an index and a weight.
+    twite.set_limit("memory", 2**31)  # The result would fit.
+    try:
+        assert f"{needed} bytes are needed" in refusal(content, np.ones((1, 1, 2, 2), np.float32))
+    finally:
+        twite.set_limit("memory", 0)
 
 
 def test_a_fill_takes_no_memory_until_it_is_read(tmp_path):
