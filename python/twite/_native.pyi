@@ -54,7 +54,13 @@ class State:
 
 class Model:
     def __init__(
-        self, sources: tuple[bytes, ...], are_paths: bool, loading: tuple[Any, ...], timeout: float | None = None, canceller: Canceller | None = None, /
+        self,
+        sources: tuple[bytes, ...],
+        are_paths: bool,
+        loading: tuple[Any, ...],
+        timeout: float | None = None,
+        canceller: Canceller | None = None,
+        /,
     ) -> None: ...
     def info(self) -> tuple[Any, ...]: ...
     def run(

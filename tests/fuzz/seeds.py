@@ -141,7 +141,9 @@ def main(folder):
     python_tests = ROOT / "tests/python"
     tests = [str(path) for name in TESTS.split() for path in python_tests.glob(f"test_{name}.py")]
     with tempfile.TemporaryDirectory() as left:
-        status = pytest.main(["-q", f"--basetemp={left}", "-k", "not reference and not damage", *tests], [seeds])
+        status = pytest.main(
+            ["-q", f"--basetemp={left}", "-k", "not reference and not damage", *tests], [seeds]
+        )
         for path in Path(left).rglob("*"):
             if path.is_file() and path.stat().st_size < 1 << 20 and os.access(path, os.R_OK):
                 seeds.keep_file(path)
