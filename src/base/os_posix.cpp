@@ -103,6 +103,7 @@ void* allocate(size_t bytes) {
   if (bytes > PTRDIFF_MAX) return nullptr;
   // AddressSanitizer sees overruns only on the heap, and only of blocks that it has made itself.
   if constexpr (kAddressSanitizer) {
+    if (uint64_t{bytes} >> 39 != 0) return nullptr;  // It would end the process instead.
     void* data = nullptr;
     return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
   }
