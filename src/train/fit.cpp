@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "base/budget_vector.h"
 #include "base/checked.h"
 #include "base/draws.h"
 #include "base/error.h"
@@ -12,7 +13,7 @@ namespace twite::train {
 namespace {
 
 // A function of the seed and the epoch alone, so that a checkpoint needs no more to go on.
-void put_in_order(std::vector<int64_t>& order, bool shuffle, uint64_t seed, int64_t epoch) {
+void put_in_order(std::span<int64_t> order, bool shuffle, uint64_t seed, int64_t epoch) {
   std::iota(order.begin(), order.end(), 0);
   Draws draws(seed, static_cast<uint64_t>(epoch));
   for (auto left = std::ssize(order); shuffle && left > 1; --left) {
@@ -119,7 +120,7 @@ double Trainer::fit(const TensorList& inputs, const TensorList* targets,
   }
 
   // Only this call changes the position or the seed, so it reads them without a turn.
-  std::vector<int64_t> order(checked_cast<size_t>(examples.count()));
+  BudgetVector<int64_t> order(checked_cast<size_t>(examples.count()));
   FitProgress progress{.mean_loss = std::numeric_limits<double>::quiet_NaN()};
   for (int64_t epoch = 0; epoch < options.epochs; ++epoch) {
     Position now = position_;

@@ -1,4 +1,5 @@
 // The operators that make or move elements, and compute nothing.
+#include "base/budget_vector.h"
 #include "formats/onnx_writer/step.h"
 
 namespace twite::onnx_writer {
@@ -13,10 +14,14 @@ Dims with_axes_in_front(int rank, int first, int count) {
 
 }  // namespace
 
+Ref uniform_constant(Emitter& out, DType dtype, double value, const Dims& shape) {
+  const BudgetVector<double> values(byte_size(DType::kF64, element_count(shape)) / 8, value);
+  return out.document().constant(constant_from(Tensor::from_floats(dtype, shape, values)));
+}
+
 Ref filled(Emitter& out, DType dtype, double value, const Shape& shape) {
   if (const auto dims = constant_dims(shape); dims && dims->size() == 1) {
-    const std::vector<double> values(static_cast<size_t>(dims->back()), value);
-    return out.document().constant(constant_from(Tensor::from_floats(dtype, *dims, values)));
+    return uniform_constant(out, dtype, value, *dims);
   }
   return shaped(out.add("Expand", dtype, {out.scalar(dtype, value), out.sizes(shape)}), shape);
 }

@@ -63,8 +63,7 @@ Ref conversion_operator(int axis, int64_t block, const Step& step) {
   if (is_bias || (!rounds && !shape.empty() && block > 1 && has_no_offset(step))) {
     zero = nullptr;
   } else if (const auto value = step.uniform_value(2); value && dims) {
-    const std::vector<double> values(static_cast<size_t>(element_count(*dims)), *value);
-    zero = out.document().constant(constant_from(Tensor::from_floats(integers, *dims, values)));
+    zero = uniform_constant(out, integers, *value, *dims);
   }
   if (integers == DType::kI8 && step[0]->constant && zero != nullptr && zero->constant &&
       zero->name.empty()) {

@@ -73,6 +73,7 @@ Ref unpadded(Emitter& out, Ref x);
 // Pads with `value`, or with zeros. Adds nothing if all pads are 0.
 Ref padded(Emitter& out, Ref x, const Shape& begin, const Shape& end, Ref value = nullptr,
            std::string_view mode = "constant");
+Ref uniform_constant(Emitter& out, DType dtype, double value, const Dims& shape);
 Ref filled(Emitter& out, DType dtype, double value, const Shape& shape);
 
 // Operators that ONNX has and the Graph says in several. Each gives null unless `step` ends one.
