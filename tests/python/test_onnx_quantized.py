@@ -210,6 +210,40 @@ def test_a_product_of_two_activations(save, right):
     assert f"int8 matmul {twite.isa()}" in kernels_of(twite.load(path))
 
 
+def deep_product(product, given, **weights):
+    """All its terms are the largest that bytes have: 255 steps times 255, which is 1."""
+    text = f"""({given}) => (float[] y) {{
+        real_a = DequantizeLinear(a, step, zero)
+        real_b = DequantizeLinear(b, step, zero)
+        sums = {product}(real_a, real_b)
+        bytes = QuantizeLinear(sums, wide, zero)
+        y = DequantizeLinear(bytes, wide, zero)
+    }}"""
+    grids = {"step": np.float32(1 / 255), "wide": np.float32(200), "zero": np.uint8(0)}
+    return twite.load(parse(text, **grids, **weights).SerializeToString())
+
+
+@pytest.mark.parametrize("depth", [33_000, 33_200])
+@pytest.mark.parametrize("product", ["MatMul", "Conv", "ConvTranspose"])
+def test_a_sum_never_wraps_around(product, depth):
+    a, b = {
+        "MatMul": ((1, depth), (depth, 2)),
+        "Conv": ((1, depth // 4, 2, 2), (2, depth // 4, 2, 2)),
+        "ConvTranspose": ((1, depth, 1, 1), (depth, 2, 1, 1)),
+    }[product]
+    model = deep_product(product, f"uint8{list(a)} a", b=np.full(b, 255, np.uint8))
+    assert model.run(np.full(a, 255, np.uint8))["y"].ravel().tolist() == [depth, depth]
+    assert any(kernel.startswith("int8") for kernel in kernels_of(model)) == (depth == 33_000)
+
+
+def test_a_changing_depth_is_refused_before_it_wraps_around():
+    model = deep_product("MatMul", "uint8[1, n] a, uint8[n, 1] b")
+    a = np.full((1, 33_200), 255, np.uint8)
+    assert model.run({"a": a[:, :33_000], "b": a.T[:33_000]})["y"] == 33_000
+    with pytest.raises(twite.UnsupportedError, match=r"sum of 33200 products.*keep it to 33025"):
+        model.run({"a": a, "b": a.T})
+
+
 @pytest.mark.parametrize(
     "start",
     [

@@ -7,7 +7,8 @@ bool takes_quantized(const Graph& graph, const Node& node) {
   if (outgrows_tables(graph, node)) return false;
   const QuantizedNode quantized(graph, node);
   if (quantized.form == QuantizedNode::Form::kLayer) return takes_int8_layer(graph, quantized);
-  return quantized.form == QuantizedNode::Form::kQuantizedWeights || takes_int8_product(quantized);
+  return quantized.form == QuantizedNode::Form::kQuantizedWeights ||
+         takes_int8_product(graph, quantized);
 }
 
 KernelPtr compile(const op::Quantized& /*op*/, const Request& request) {

@@ -9,7 +9,8 @@ namespace twite::cpu {
 // Integer products. The first gives null unless it is depthwise, and the second takes any.
 KernelPtr compile_int8_depthwise(const QuantizedNode& node, const Request& request);
 KernelPtr compile_int8_product(const QuantizedNode& node, const Request& request);
-bool takes_int8_product(const QuantizedNode& node);  // All but those with absurd strides.
+// All but those with absurd strides, and those whose sums could wrap around.
+bool takes_int8_product(const Graph& graph, const QuantizedNode& node);
 
 // Any product with quantized weights.
 KernelPtr compile_narrow_weights(const QuantizedNode& node, const Request& request);

@@ -1,6 +1,7 @@
 // MatMul, Conv and ConvTranspose of bytes, as one kernel.
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/int8_product/blocks.h"
+#include "backends/cpu/int8_product/depth.h"
 #include "backends/cpu/int8_product/two_tensors.h"
 #include "backends/cpu/int8_product/winograd/winograd.h"
 #include "backends/cpu/phases.h"
@@ -205,9 +206,12 @@ KernelPtr in_seven_bits([[maybe_unused]] const QuantizedNode& node,
 
 namespace twite::cpu {
 
-bool takes_int8_product(const QuantizedNode& node) {
+bool takes_int8_product(const Graph& graph, const QuantizedNode& node) {
   const auto* back = std::get_if<op::ConvTranspose>(&node.inner);
-  return back == nullptr || !transposed_phases(back->window).empty();
+  if (back != nullptr && transposed_phases(back->window).empty()) return false;
+  // A depth that is not known yet is checked at bind.
+  return int8_product::depth_of(graph, node).constant().value_or(0) <=
+         int8_product::most_depth(graph, node);
 }
 
 KernelPtr compile_int8_product(const QuantizedNode& node, const Request& request) {

@@ -1,8 +1,10 @@
 #include "backends/cpu/int8_product/two_tensors.h"
 
 #include "backends/cpu/broadcast_rows.h"
+#include "backends/cpu/int8_product/depth.h"
 #include "backends/cpu/int8_product/interleave.h"
 #include "backends/cpu/int8_product/requantization.h"
+#include "base/error.h"
 
 namespace twite::cpu::int8_product {
 namespace {
@@ -19,6 +21,7 @@ struct TwoTensors {
   DType b_dtype;
   double result_scale;
   Ending ending;
+  int64_t most_depth;
 };
 
 // A block's strip begins with a row of a's zero point. What the tiles make of that row is just what
@@ -222,6 +225,11 @@ class TwoTensorsKernel final : public Kernel {
   std::optional<DType> arithmetic() const override { return product_.a_dtype; }
   bool holds(size_t operand) const override { return operand > product_.b.scale_operand + 1; }
   std::unique_ptr<Step> bind(const BindContext& context) const override {
+    if (const int64_t depth = context.inputs[0].back(); depth > product_.most_depth) {
+      fail(Code::kUnsupported, "a sum of ", depth,
+           " products of bytes may not fit 32 bits; keep it to ", product_.most_depth,
+           ", or export the model with that size fixed");
+    }
     return std::make_unique<TwoTensorsStep>(product_, context);
   }
 
@@ -234,10 +242,10 @@ class TwoTensorsKernel final : public Kernel {
 KernelPtr compile_two_tensors(const Table& table, const QuantizedNode& node,
                               const Request& request) {
   const std::optional<Grid>& result = node.result.grid;
-  return std::make_unique<TwoTensorsKernel>(
-      TwoTensors{table, std::get<op::MatMul>(node.inner).transpose_b, node.operands[0],
-                 node.operands[1], request.operand(0).dtype, request.operand(1).dtype,
-                 result ? result->scale : 1, ending_for(result, node.activation)});
+  return std::make_unique<TwoTensorsKernel>(TwoTensors{
+      table, std::get<op::MatMul>(node.inner).transpose_b, node.operands[0], node.operands[1],
+      request.operand(0).dtype, request.operand(1).dtype, result ? result->scale : 1,
+      ending_for(result, node.activation), most_depth(request.graph, node)});
 }
 
 }  // namespace twite::cpu::int8_product
