@@ -87,7 +87,7 @@ void add_learning_options(CLI::App& command, TrainFlags& flags) {
   });
   add_value(command, "--optimizer", "O", "adam (default), adamw or sgd",
             [&](auto& text) { trainer.optimizer = parse_optimizer(text); });
-  add_value(command, "--rate", "R", "The learning rate (default: 0.001)",
+  add_value(command, "--learning-rate", "R", "The learning rate (default: 0.001)",
             [&](auto& text) { flags.rate = parse_amount(text); });
   add_value(command, "--momentum", "M", "For sgd (default: 0)",
             [&](auto& text) { flags.momentum = parse_amount(text); });
@@ -103,7 +103,7 @@ void add_learning_options(CLI::App& command, TrainFlags& flags) {
             [&](auto& text) { trainer.warmup = parse_integer(text, 0, kMostCount); });
   add_value(command, "--clip-norm", "NORM", "Scale larger gradients down to this",
             [&](auto& text) { trainer.clip_norm = parse_amount(text); });
-  add_value(command, "--accumulate", "N", "Update once in this many steps",
+  add_value(command, "--accumulation", "N", "Update once in this many steps",
             [&](auto& text) { trainer.accumulation = parse_integer(text, 1, kMostCount); });
   add_value(command, "--seed", "N", "For new weights, shuffling and dropout (default: 0)",
             [&](auto& text) { flags.options.seed = parse_seed(text); });

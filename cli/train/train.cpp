@@ -165,7 +165,7 @@ void print_plan(const Trainer& trainer, const Task& task, const Course& course) 
   }
   if (refusal && refusal->code() == Status::kNotFinite) {
     throw Failure(error.what() + ("\n  that was after " + steps) +
-                  ": try a lower --rate, --clip-norm 1, or inputs on a smaller scale");
+                  ": try a lower --learning-rate, --clip-norm 1, or inputs on a smaller scale");
   }
   if (trainer.steps() == first_step) throw Failure(error.what());
   throw Failure(error.what() + ("\n  " + outputs.rescue(trainer)));

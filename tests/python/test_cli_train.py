@@ -58,8 +58,8 @@ def train(tmp_path, save, shell):
         ("--hidden 4 --new-head --data d -o o", "needs a MODEL"),
         ("m --data d -o o --loss hinge", "huber"),
         ("m --data d -o o --optimizer lion", "adamw"),
-        ("m --data d -o o --rate 0,01", "--rate"),
-        ("m --data d -o o --rate -1", "--rate"),
+        ("m --data d -o o --learning-rate 0,01", "--learning-rate"),
+        ("m --data d -o o --learning-rate -1", "--learning-rate"),
         ("m --data d -o o --momentum 0.9", "sgd"),
         ("m --data d -o o --epochs 0", "--epochs"),
         ("m --data d -o o --validation 20", "share"),
@@ -97,7 +97,16 @@ def test_chooses_the_loss_by_the_targets(shell, save, tmp_path, out, targets, lo
     [("constant", [1, 1, 1]), ("linear", [1, 2 / 3, 1 / 3]), ("cosine", [1, 0.75, 0.25])],
 )
 def test_follows_the_optimizer_and_the_schedule(train, out, schedule, factors):
-    options = ("--optimizer", "sgd", "--momentum", 0.5, "--weight-decay", 0.1, "--rate", 0.2)
+    options = (
+        "--optimizer",
+        "sgd",
+        "--momentum",
+        0.5,
+        "--weight-decay",
+        0.1,
+        "--learning-rate",
+        0.2,
+    )
     more = ("--epochs", 3, "--batch-size", 90, "--schedule", schedule, "--trainable", "w")
     train(linear([4], 1), *options, *more, "--loss", "mse")
     w, velocity = np.zeros(4), 0
@@ -131,8 +140,8 @@ def test_the_seed_decides_the_bytes(train, out):
 
 
 def test_says_what_to_do_when_it_diverges(train, tmp_path):
-    arguments = ("--loss", "mse", "--optimizer", "sgd", "--rate", 1e6)
-    assert "--rate" in train(linear([4], 1), *arguments, status=1).stderr
+    arguments = ("--loss", "mse", "--optimizer", "sgd", "--learning-rate", 1e6)
+    assert "--learning-rate" in train(linear([4], 1), *arguments, status=1).stderr
     assert not list(tmp_path.glob("out*"))
 
 
@@ -143,21 +152,21 @@ def test_a_built_network_takes_and_gives_numbers_of_any_scale(shell, tmp_path, o
     x = X * np.float32([1000, 0.001, 1, 0]) + np.float32([5000, 0, -3, 7])
     prices = 1e5 * (X[:, 0] - X[:, 1] + 3)
     write_table(tmp_path / "d.csv", x, prices)
-    assert "by mse" in shell("train", "--hidden", 16, *FILES, "--rate", 0.01).stdout
+    assert "by mse" in shell("train", "--hidden", 16, *FILES, "--learning-rate", 0.01).stdout
     assert np.std(predict(out, x)[:, 0] - prices) < 0.05 * prices.std()
     assert_allclose(predict(out, x).mean(), prices.mean(), rtol=0.01)
 
 
 def test_numbers_that_do_not_count_from_zero_are_names(shell, tmp_path, out):
     write_table(tmp_path / "d.csv", X, np.array([10, 9, -1])[Y])
-    shell("train", "--hidden", "none", *FILES, "--rate", 0.05)
+    shell("train", "--hidden", "none", *FILES, "--learning-rate", 0.05)
     assert (tmp_path / "out.labels.txt").read_text() == "-1\n9\n10\n"
     assert_array_equal(predict(out, X).argmax(1), 2 - Y)
 
 
 def test_named_classes_that_do_not_fit_get_a_new_head(train, shell, tmp_path, out):
     model = two_layers(4, 5)
-    assert "new head" in train(model, "--rate", 0.05, targets=NAMES[Y]).stdout
+    assert "new head" in train(model, "--learning-rate", 0.05, targets=NAMES[Y]).stdout
     assert_array_equal(predict(out, X).argmax(1), Y)
     assert weights_of(out)["body"].tobytes() == model.graph.initializer[0].raw_data
     np.save(tmp_path / "x.npy", X[1:2])
@@ -170,13 +179,13 @@ def test_numbered_classes_get_a_new_head_only_when_asked(train, out):
     stderr = train(model, status=1).stderr
     assert "row 4: the target 2" in stderr
     assert "--new-head" in stderr
-    train(model, "--new-head", "--trainable", "*", "--rate", 0.05)
+    train(model, "--new-head", "--trainable", "*", "--learning-rate", 0.05)
     assert_array_equal(predict(out, X).argmax(1), Y)
     assert weights_of(out)["body"].tobytes() != model.graph.initializer[0].raw_data
 
 
 def test_a_second_head_goes_on_top_of_the_first(train, tmp_path, out):
-    train(two_layers(4, 2), "--new-head", "--rate", 0.05)
+    train(two_layers(4, 2), "--new-head", "--learning-rate", 0.05)
     first = out.rename(tmp_path / "first.onnx")
     assert "training 8 parameters" in train(first, "--head-on-top", targets=Y % 2).stdout
     assert_array_equal(weights_of(out)["head.weight"], weights_of(first)["head.weight"])
@@ -206,7 +215,7 @@ def test_a_trained_model_keeps_its_classes_for_some_of_them(train, save, tmp_pat
 
 
 def test_two_names_serve_one_output(train, out):
-    result = train(linear([4], 1), "--rate", 0.1, targets=np.where(Y == 0, "yes", "no"))
+    result = train(linear([4], 1), "--learning-rate", 0.1, targets=np.where(Y == 0, "yes", "no"))
     assert "binary_cross_entropy" in result.stdout
     assert_array_equal(predict(out, X)[:, 0] > 0, Y == 0)
 
@@ -233,7 +242,7 @@ def test_reports_on_a_validation_file_in_each_epoch(train, tmp_path, out):
     x, labels = X[Y > 0], Y[Y > 0]
     labels[:15] = 3 - labels[:15]
     write_table(tmp_path / "v.csv", x, NAMES[labels])
-    arguments = ("--validation", "v.csv", "--epochs", 3, "--rate", 0.05)
+    arguments = ("--validation", "v.csv", "--epochs", 3, "--learning-rate", 0.05)
     stdout = train(linear([4], 3), *arguments, targets=NAMES[Y]).stdout
     lines = re.findall(r"epoch (\d)/3  loss \S+  validation loss (\S+), accuracy (\S+)%\n", stdout)
     assert [line[0] for line in lines] == ["1", "2", "3"]
@@ -390,7 +399,18 @@ def test_examples_that_are_converted_in_parts_each_count_once(shell, save, tmp_p
     weights["w"] = np.zeros((count, 3), np.float32)
     inputs = [value("x", ["batch", 1000, 1000], np.float64)]
     model = save(make_model(nodes, inputs, [value("y", ["batch", 3])], weights))
-    command = ("train", model, "--data", "d.npz", "-o", out, "--optimizer", "sgd", "--rate", 2)
+    command = (
+        "train",
+        model,
+        "--data",
+        "d.npz",
+        "-o",
+        out,
+        "--optimizer",
+        "sgd",
+        "--learning-rate",
+        2,
+    )
     command += ("--batch-size", 2, "--checkpoint", "c", "--validation", 0)
     assert "accuracy 100.0%" in shell(*command, "--epochs", 1).stdout
     right = np.eye(3)[Y[:count]]

@@ -267,7 +267,7 @@ def test_refuses_folders_that_are_not_classes(train, photos, tmp_path):
 
 
 def test_asks_for_a_size_where_the_model_has_none(shell, photos, out):
-    command = ("train", "--hidden", "none", "--rate", 0.01, "--data", photos, "-o", out)
+    command = ("train", "--hidden", "none", "--learning-rate", 0.01, "--data", photos, "-o", out)
     assert "--size" in shell(*command, status=1).stderr
     assert "accuracy 100.0%" in shell(*command, "--size", "5x6").stdout
     assert predict(out, np.zeros((2, 3, 6, 5), np.float32)).shape == (2, 3)

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from builders import make_model, node, value
 
 # One step of plain descent on all examples, which NumPy can follow.
-ONE_STEP = ("--optimizer", "sgd", "--rate", 1, "--epochs", 1, "--batch-size", 100_000)
+ONE_STEP = ("--optimizer", "sgd", "--learning-rate", 1, "--epochs", 1, "--batch-size", 100_000)
 
 
 def linear(shape, outputs, batch="batch", dtype=np.float32):
