@@ -136,7 +136,9 @@ nb::bytes q_values(Agent& self, nb::handle array) {
 void observe(Agent& self, nb::handle array, int action, const nb::tuple& fields) {
   const Buffer buffer(array);
   const twite::Outcome outcome = to_outcome(fields);
-  self.call([&](twite::Agent& agent) { agent.observe(to_observation(buffer), action, outcome); });
+  self.call({}, [&](twite::Agent& agent, const twite::CancelToken& token) {
+    agent.observe(to_observation(buffer), action, outcome, &token);
+  });
 }
 
 // It is called without the GIL. The interpreter handles Ctrl-C while it runs either function.

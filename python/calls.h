@@ -115,6 +115,17 @@ struct Limits {
   Canceller* canceller = nullptr;
 };
 
+// Runs `work(token)` without the GIL. The limits cancel that token.
+template <typename Work>
+void within(const Limits& limits, const Work& work) {
+  without_gil([&] {
+    twite::CancelToken token;
+    if (limits.timeout) token.set_timeout(*limits.timeout);
+    const Canceller::Tie tie(limits.canceller, token);
+    work(token);
+  });
+}
+
 // ---- Closing -----------------------------------------------------------------------------------
 
 // An object that any thread may close at any time, even from inside one of its calls. The C
@@ -135,10 +146,7 @@ class Closable {
   auto call(const Limits& limits, const Work& work) {
     using Result = std::invoke_result_t<Work, T&, twite::CancelToken&>;
     if constexpr (std::is_void_v<Result>) {
-      without_gil([&] {
-        twite::CancelToken token;
-        if (limits.timeout) token.set_timeout(*limits.timeout);
-        const Canceller::Tie tie(limits.canceller, token);
+      within(limits, [&](twite::CancelToken& token) {
         const Call in_flight(*this, token);
         work(object_.value(), token);
       });

@@ -15,10 +15,7 @@ void load(Model* self, const nb::tuple& sources, bool are_paths, const nb::tuple
     files.emplace_back(bytes.c_str(), bytes.size());
   }
   std::optional<twite::Model> model;
-  without_gil([&] {
-    twite::CancelToken token;
-    if (timeout) token.set_timeout(*timeout);
-    const Canceller::Tie tie(canceller, token);
+  within({timeout, canceller}, [&](twite::CancelToken& token) {
     options.cancel_token = &token;
     const std::string_view first = files.at(0);
     const std::string_view second = files.back();
@@ -63,11 +60,11 @@ twite::State new_state(Model& self, const nb::dict& names) {
 }
 
 nb::dict run(Model& self, nb::handle given, nb::handle bind, twite::State* state,
-             std::optional<double> timeout) {
+             std::optional<double> timeout, Canceller* canceller) {
   const Inputs inputs(given, bind);
   std::optional<twite::Tensors> spare = std::exchange(self.spare_outputs, std::nullopt);
   twite::Tensors outputs = spare ? std::move(*spare) : twite::Tensors();
-  self.call({timeout}, [&](const twite::Model& model, const twite::CancelToken& token) {
+  self.call({timeout, canceller}, [&](const twite::Model& model, const twite::CancelToken& token) {
     twite::RunOptions options;
     if (state) options.set_state(*state);
     model.run(inputs.tensors(), outputs, options.set_cancel_token(token));
@@ -121,7 +118,7 @@ void define_models(nb::module_& module) {
            nb::arg("timeout") = nb::none(), nb::arg("canceller") = nb::none())
       .def("info", &model_info)
       .def("run", &run, nb::arg("inputs").none(), nb::arg("bind"), nb::arg("state").none(),
-           nb::arg("timeout").none())
+           nb::arg("timeout").none(), nb::arg("canceller").none())
       .def("profile", &profile_run, nb::arg("inputs").none(), nb::arg("bind"),
            nb::arg("state").none(), nb::arg("timeout").none())
       .def("new_state", &new_state)

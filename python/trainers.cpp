@@ -76,13 +76,15 @@ void make_trainer(Trainer* self, Model& source, const nb::dict& given, nb::objec
 
 // ---- Batches -----------------------------------------------------------------------------------
 
-double step(Trainer& self, nb::handle given, nb::handle wanted, Timeout timeout) {
+double step(Trainer& self, nb::handle given, nb::handle wanted, Timeout timeout,
+            Canceller* canceller) {
   const Inputs inputs = self.inputs(given);
   const Inputs targets = self.targets(wanted);
-  return self.call({timeout}, [&](twite::Trainer& trainer, const twite::CancelToken& token) {
-    return trainer.step(inputs.tensors(), targets.tensors(),
-                        twite::RunOptions().set_cancel_token(token));
-  });
+  return self.call({timeout, canceller},
+                   [&](twite::Trainer& trainer, const twite::CancelToken& token) {
+                     return trainer.step(inputs.tensors(), targets.tensors(),
+                                         twite::RunOptions().set_cancel_token(token));
+                   });
 }
 
 nb::tuple profile_step(Trainer& self, nb::handle given, nb::handle wanted, Timeout timeout) {
@@ -204,7 +206,7 @@ void define_trainers(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Trainer>(module, "Trainer")
       .def("__init__", &make_trainer)
-      .def("step", &step, any, any, any)
+      .def("step", &step, any, any, any, any)
       .def("profile", &profile_step, any, any, any)
       .def("gradients", &gradients, any, any, any)
       .def("fit", &fit, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), any, any)

@@ -215,12 +215,13 @@ TWITE_JNI(void, Agent, estimate)
 
 TWITE_JNI(void, Agent, takeIn)
 (JNIEnv* env, jclass, jlong agent, jfloatArray observation, jint action, jint ending,
- jdouble reward, jfloatArray next, jbooleanArray legal, jboolean opponent_next) {
+ jdouble reward, jfloatArray next, jbooleanArray legal, jboolean opponent_next, jlong token) {
   guard(env, [&] {
     const auto outcome = own(twite_outcome_create, twite_outcome_destroy);
     JavaOutcome{ending, reward, next, legal, opponent_next}.copy_to(env, outcome.get());
     const auto seen = copy_of(env, observation);
-    check(twite_agent_observe(from(agent), seen.data(), seen.size(), action, outcome.get()));
+    check(twite_agent_observe(from(agent), seen.data(), seen.size(), action, outcome.get(),
+                              from(token)));
   });
 }
 

@@ -93,6 +93,7 @@ class Model:
         *,
         state: State | None = None,
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
         dequantize: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns its outputs by name, in the file's order.
@@ -102,12 +103,14 @@ class Model:
         A quantized input also takes floats, and quantizes them. A quantized output has the file's
         integers, or with `dequantize` the real numbers that they stand for, as float32.
         What `state` holds is neither passed nor returned, and a failed run leaves it unchanged.
-        After `timeout` seconds the run ends with `TimedOutError`.
+        After `timeout` seconds the run ends with `TimedOutError`. `cancel` ends it too.
         """
-        if state is None and timeout is None:  # A tiny model runs in the time of a few calls.
-            outputs = self._native.run(inputs, self._binder.bind, None, None)
+        # A tiny model runs in the time of a few calls.
+        if state is None and timeout is None and cancel is None:
+            outputs = self._native.run(inputs, self._binder.bind, None, None, None)
         else:
-            outputs = self._native.run(inputs, *self._binding(state), seconds(timeout))
+            stops = seconds(timeout), canceller(cancel)
+            outputs = self._native.run(inputs, *self._binding(state), *stops)
         for name in self._bfloat16_outputs:
             if name in outputs:
                 outputs[name] = as_bfloat16(name, outputs[name])

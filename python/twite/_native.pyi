@@ -69,6 +69,7 @@ class Model:
         bind: Callable[[object], _Arrays],
         state: State | None,
         timeout: float | None,
+        canceller: Canceller | None,
     ) -> dict[str, NDArray[Any]]: ...
     def profile(
         self,
@@ -136,7 +137,7 @@ class Trainer:
         bind_targets: Callable[[object], _Arrays],
         /,
     ) -> None: ...
-    def step(self, inputs: object, targets: object, timeout: float | None, /) -> float: ...
+    def step(self, inputs: object, targets: object, timeout: float | None, canceller: Canceller | None, /) -> float: ...
     def profile(
         self, inputs: object, targets: object, timeout: float | None, /
     ) -> tuple[Any, ...]: ...

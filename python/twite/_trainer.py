@@ -134,13 +134,16 @@ class Trainer:
         targets: ArrayLike | None = None,
         *,
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> float:
         """Learns from one batch, and returns its loss from before the update.
 
         `inputs` are as for `Model.run`. `targets` are integer labels, with the output's shape
         without the classes, or else numbers of any type in the output's shape.
         """
-        return self._native.step(inputs, targets, None if timeout is None else seconds(timeout))
+        if timeout is None and cancel is None:  # A tiny step takes the time of a few calls.
+            return self._native.step(inputs, targets, None, None)
+        return self._native.step(inputs, targets, seconds(timeout), canceller(cancel))
 
     def profile(
         self,

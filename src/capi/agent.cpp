@@ -121,11 +121,12 @@ twite_status twite_agent_get_q_values(const twite_agent* agent, const float* obs
 }
 
 twite_status twite_agent_observe(twite_agent* agent, const float* observation, size_t size,
-                                 int32_t action, const twite_outcome* outcome) {
+                                 int32_t action, const twite_outcome* outcome,
+                                 const twite_cancel_token* token) {
   return guard([&] {
     rl::Agent& taught = *need(agent, "agent").agent;
     taught.observe(need_array(observation, size, "observation"), action,
-                   need(outcome, "outcome").get());
+                   need(outcome, "outcome").get(), token_inside(token));
   });
 }
 

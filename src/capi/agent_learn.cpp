@@ -15,7 +15,7 @@ namespace {
 
 class CallbackEnvironment final : public rl::Environment {
  public:
-  CallbackEnvironment(twite_reset_callback on_reset, twite_step_callback on_step, void* data)
+  CallbackEnvironment(twite_environment_reset on_reset, twite_environment_step on_step, void* data)
       : reset_(on_reset), step_(on_step), data_(data) {}
 
   const rl::Outcome& reset(uint32_t seed) override { return call("reset", reset_, seed); }
@@ -34,8 +34,8 @@ class CallbackEnvironment final : public rl::Environment {
                       [&]() -> const rl::Outcome& { return outcome_.get(); });
   }
 
-  twite_reset_callback reset_;
-  twite_step_callback step_;
+  twite_environment_reset reset_;
+  twite_environment_step step_;
   void* data_;
   twite_outcome outcome_;
 };
@@ -61,8 +61,8 @@ twite_status twite_learn_options_set_cancel_token(twite_learn_options* options,
   return guard([&] { need(options, "options").token = token == nullptr ? nullptr : token->token; });
 }
 
-twite_status twite_agent_learn(twite_agent* agent, twite_reset_callback reset,
-                               twite_step_callback step, void* environment, int64_t steps,
+twite_status twite_agent_learn(twite_agent* agent, twite_environment_reset reset,
+                               twite_environment_step step, void* environment, int64_t steps,
                                const twite_learn_options* options) {
   return guard([&] {
     rl::Agent& learner = *need(agent, "agent").agent;

@@ -19,6 +19,12 @@ struct twite_cancel_token {
   std::shared_ptr<twite::CancelToken> token = std::make_shared<twite::CancelToken>();
 };
 
+namespace twite::capi {
+inline const CancelToken* token_inside(const twite_cancel_token* token) {
+  return token == nullptr ? nullptr : token->token.get();
+}
+}  // namespace twite::capi
+
 struct twite_options {
   twite::ModelOptions model;
   // These govern the load only.

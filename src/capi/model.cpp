@@ -189,9 +189,7 @@ twite_status twite_model_get_placement(const twite_model* model, twite_report* r
 }
 
 twite_status twite_model_await_backend(const twite_model* model, const twite_cancel_token* token) {
-  return guard([&] {
-    need(model, "model").model.await_backend(token == nullptr ? nullptr : token->token.get());
-  });
+  return guard([&] { need(model, "model").model.await_backend(token_inside(token)); });
 }
 
 twite_status twite_model_run(const twite_model* model, const twite_tensors* inputs,

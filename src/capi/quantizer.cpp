@@ -42,10 +42,6 @@ twite_status set_for_quantizer(twite_quantizer_options* options,
   });
 }
 
-const CancelToken* token_inside(const twite_cancel_token* token) {
-  return token == nullptr ? nullptr : token->token.get();
-}
-
 }  // namespace
 
 twite_status twite_quantizer_mode_from_name(const char* name, twite_quantizer_mode* mode) {

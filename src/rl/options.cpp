@@ -61,10 +61,13 @@ const OptionRow& option_row(const std::string& name) {
 }
 
 void check_range(const OptionRow& row, double value) {
+  const bool whole = !std::holds_alternative<double Options::*>(row.field);
+  if (whole && std::trunc(value) != value) {
+    fail(Code::kInvalidArgument, row.name, " must be a whole number, but got ", value);
+  }
   if (value >= row.least && value <= row.most) return;
   const auto shown = [&](double number) {
-    const bool count = std::holds_alternative<int64_t Options::*>(row.field) &&
-                       std::abs(number) <= kMostSteps && std::trunc(number) == number;
+    const bool count = whole && std::abs(number) <= kMostSteps;
     return count ? str(static_cast<int64_t>(number)) : str(number);
   };
   fail(Code::kInvalidArgument, row.name, " must be from ", shown(row.least), " to ",

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -25,6 +26,15 @@ std::atomic<int64_t> counted{0};
 std::atomic<int64_t> struck{0};
 std::atomic<int64_t> pages{0};
 std::atomic<int64_t> threads{0};
+
+thread_local std::array<char, 32> disk_calls;  // The first so many.
+thread_local size_t disk_call_count = 0;
+
+void note_disk_call(char kind) {
+  const bool repeats =
+      kind == 'w' && disk_call_count > 0 && disk_calls[disk_call_count - 1] == kind;
+  if (!repeats && disk_call_count < disk_calls.size()) disk_calls[disk_call_count++] = kind;
+}
 
 bool strikes(Fault fault, int error) {
   if (exposures == 0 || planned != fault) return false;
@@ -68,6 +78,12 @@ int64_t calls_counted() { return counted; }
 int64_t faults_struck() { return struck; }
 int64_t pages_mapped() { return pages; }
 int64_t threads_unjoined() { return threads; }
+
+std::string disk_calls_of(FunctionRef<void()> body) {
+  disk_call_count = 0;
+  body();
+  return {disk_calls.data(), disk_call_count};
+}
 
 Exposure::Exposure() { ++exposures; }
 Exposure::~Exposure() { --exposures; }
@@ -169,6 +185,7 @@ int __wrap_fstat64(int fd, struct stat64* status) {
 
 ssize_t __real_write(int fd, const void* data, size_t bytes);
 ssize_t __wrap_write(int fd, const void* data, size_t bytes) {
+  note_disk_call('w');
   if (strikes_file(Fault::kWrite, ENOSPC) || is_interrupted()) return -1;
   return __real_write(fd, data, transferred(bytes));
 }
@@ -180,6 +197,7 @@ int __wrap_flock(int fd, int operation) {
 
 // These tests save thousands of times and never lose power, so they do not wait for the disk.
 int __wrap_fsync(int /*fd*/) {
+  note_disk_call('s');
   return strikes_file(Fault::kWrite, EIO) || is_interrupted() ? -1 : 0;
 }
 
@@ -192,6 +210,7 @@ int __wrap_close(int fd) {
 
 int __real_rename(const char* from, const char* to);
 int __wrap_rename(const char* from, const char* to) {
+  note_disk_call('r');
   return strikes_file(Fault::kRename, EIO) ? -1 : __real_rename(from, to);
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+
+#include "base/function_ref.h"
 
 namespace twite::test {
 
@@ -37,5 +40,8 @@ class Exposure {
 // What the library holds now: pages from mmap, and threads that it has not joined.
 int64_t pages_mapped();
 int64_t threads_unjoined();
+
+// The writes, syncs and renames of `body`, in order, as "w", "s" and "r". A run of writes is one.
+std::string disk_calls_of(FunctionRef<void()> body);
 
 }  // namespace twite::test

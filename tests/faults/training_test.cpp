@@ -103,6 +103,29 @@ TEST_F(FaultsInTraining, SavingAndRestoring) {
   });
 }
 
+// The file is synced before it gets its name, and the folder after that.
+TEST_F(FaultsInTraining, NoSaveCountsOnThePowerStayingOn) {
+  const Trainer trainer(one_layer());
+  EXPECT_EQ(disk_calls_of([&] { trainer.save(path_); }), "wsrs");
+  EXPECT_EQ(disk_calls_of([&] { trainer.export_to(path_ + ".onnx"); }), "wsrs");
+  EXPECT_EQ(disk_calls_of([&] { Agent::tabular(2, 2).save(path_); }), "wsrs");
+}
+
+TEST_F(FaultsInTraining, ANewHeadItsGradientsAndItsWeights) {
+  sweep({Fault::kMemory}, [](Trial& trial) {
+    const auto model =
+        trial.make(twite_model_destroy, twite_model_with_head, one_layer().handle(), 3, nullptr);
+    const auto trainer =
+        trial.make(twite_trainer_destroy, twite_trainer_create, model.get(), nullptr);
+    const Tensors gradients;
+    trial.call(twite_trainer_gradients, trainer.get(), rows_of(2).handle(), labels_for(2).handle(),
+               nullptr, gradients.handle(), nullptr);
+    trial.note(gradients);
+    trial.call(twite_trainer_set_weights, trainer.get(), gradients.handle());
+    note_weights(trial, trainer.get());
+  });
+}
+
 TEST_F(FaultsInTraining, SnapshotAndExport) {
   sweep(kWritingFaults, [&](Trial& trial) {
     folder_.write("saved", file_text(model_path("cache.onnx")));
@@ -145,8 +168,9 @@ class FaultsInAgent : public testing::TestWithParam<AgentKind> {
       int32_t action = 0;
       trial.call(twite_agent_explore, agent, seen.data(), 2, nullptr, 0, &action);
       const Outcome outcome = Outcome::running(action, seen_at(step + 1));
-      while (!trial.attempt(
-          [&] { return twite_agent_observe(agent, seen.data(), 2, action, outcome.handle()); })) {
+      while (!trial.attempt([&] {
+        return twite_agent_observe(agent, seen.data(), 2, action, outcome.handle(), nullptr);
+      })) {
         if (steps_of(agent) != step) return true;
       }
     }
@@ -193,7 +217,8 @@ TEST_P(FaultsInAgent, SavingLoadingAndExporting) {
     folder_.write("model", file_text(model_path("cache.onnx")));
     const auto agent = make_in(trial);
     const Outcome outcome = Outcome::running(1, seen_at(1));
-    trial.call(twite_agent_observe, agent.get(), seen_at(0).data(), 2, 1, outcome.handle());
+    trial.call(twite_agent_observe, agent.get(), seen_at(0).data(), 2, 1, outcome.handle(),
+               nullptr);
     trial.save(folder_.path(), twite_agent_save, agent.get(), path_.c_str(), 1);
     const auto loaded = trial.make(twite_agent_destroy, twite_agent_load, path_.c_str());
     trial.save(folder_.path(), twite_agent_save, loaded.get(), path_.c_str(), 1);

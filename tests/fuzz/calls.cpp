@@ -195,7 +195,7 @@ void map_points(World& world) {
   succeeded(twite_image_converter_map_points(converter, pixels, points, floats / 2));
 }
 
-// An agent makes these updates in a call that has no token, so many would only take long.
+// An agent may make these updates with no token, so many would only take long.
 void set_update_count(World& world) {
   succeeded(twite_agent_options_set_update_count(any_argument<twite_agent_options*>(world, 1),
                                                  std::min<int64_t>(world.integer(), 8)));

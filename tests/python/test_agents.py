@@ -369,6 +369,15 @@ def ctrl_c():
     signal.signal(signal.SIGINT, before)
 
 
+def test_close_cancels_the_updates_of_one_step():
+    agent = twite.DqnAgent(1, 2, n_steps=1, warmup_steps=0, update_every=1, update_count=2**20)
+    closer = threading.Timer(0.5, agent.close)
+    closer.start()
+    with pytest.raises(twite.CancelledError):
+        agent.observe([0.0], 0, Outcome.terminated(1))
+    closer.join()
+
+
 def test_learn_can_be_stopped_from_outside(make, ctrl_c):
     agent, token, started = make(1, 3), twite.CancelToken(), threading.Event()
     with pytest.raises(KeyboardInterrupt):

@@ -307,6 +307,13 @@ def test_a_timeout_ends_a_run():
             load(linear()).run(A, timeout=timeout)
 
 
+def test_a_token_ends_a_run():
+    model, token = load(endless()), twite.CancelToken()
+    threading.Timer(0.1, token.cancel).start()
+    with pytest.raises(twite.CancelledError):
+        model.run(np.eye(1024, dtype=np.float32), cancel=token)
+
+
 def test_close_cancels_a_run_in_another_thread():
     """The main thread gets to `close` only because the run has released the GIL."""
     model = load(endless())

@@ -163,7 +163,7 @@ def test_timeouts_and_tokens_end_each_call():
     for call in (trainer.step, trainer.gradients, trainer.profile, trainer.fit, trainer.evaluate):
         with pytest.raises(twite.TimedOutError):
             call(X, LABELS, timeout=0)
-    for call in (trainer.fit, trainer.evaluate):
+    for call in (trainer.step, trainer.fit, trainer.evaluate):
         with pytest.raises(twite.CancelledError):
             call(X, LABELS, cancel=token)
     assert trainer.steps == 0

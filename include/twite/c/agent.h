@@ -193,11 +193,12 @@ TWITE_API twite_status twite_agent_get_q_values(const twite_agent* agent, const 
 /* Takes in one step, and makes the updates that are due. An observation that is not the last
  * outcome's starts a new episode, so one may be abandoned at any time. The action is checked
  * against the mask that last came with this observation, in an outcome or to twite_agent_explore.
- * If an update fails, the step stays stored and the weights stay as they were. Only the first
- * update, and the growth of a replay or a table, allocate. */
+ * If an update fails or `token` stops it, the step stays stored and the weights stay as they were.
+ * `token` may be NULL. Only the first update, and the growth of a replay or a table, allocate. */
 TWITE_API twite_status twite_agent_observe(twite_agent* agent, const float* observation,
                                            size_t size, int32_t action,
-                                           const twite_outcome* outcome);
+                                           const twite_outcome* outcome,
+                                           const twite_cancel_token* token);
 
 /* A new model from a batch of observations to their Q-values as they are now; and that as ONNX. */
 TWITE_API twite_status twite_agent_snapshot(const twite_agent* agent, twite_model** model);
@@ -217,8 +218,10 @@ TWITE_API twite_status twite_agent_load(const char* path, twite_agent** agent);
  * sets it to running with the first observation; the reward is not used. An environment that takes
  * all its chance from `seed`, which is below 2^31, makes learning repeatable. Anything but 0 ends
  * the learning, with TWITE_ERROR_CANCELLED. */
-typedef int32_t (*twite_reset_callback)(uint32_t seed, twite_outcome* outcome, void* environment);
-typedef int32_t (*twite_step_callback)(int32_t action, twite_outcome* outcome, void* environment);
+typedef int32_t (*twite_environment_reset)(uint32_t seed, twite_outcome* outcome,
+                                           void* environment);
+typedef int32_t (*twite_environment_step)(int32_t action, twite_outcome* outcome,
+                                          void* environment);
 
 typedef struct twite_learn_progress {
   int64_t steps;         /* How many of this call's are done. */
@@ -248,9 +251,9 @@ TWITE_API twite_status twite_learn_options_set_cancel_token(twite_learn_options*
 /* Begins an episode, and explores and observes for this many steps. What was learned stays, however
  * it ends. All callbacks come on the calling thread. They, and other threads, may use the agent
  * meanwhile. `options` may be NULL. */
-TWITE_API twite_status twite_agent_learn(twite_agent* agent, twite_reset_callback reset,
-                                         twite_step_callback step, void* environment, int64_t steps,
-                                         const twite_learn_options* options);
+TWITE_API twite_status twite_agent_learn(twite_agent* agent, twite_environment_reset reset,
+                                         twite_environment_step step, void* environment,
+                                         int64_t steps, const twite_learn_options* options);
 
 #ifdef __cplusplus
 }

@@ -308,9 +308,11 @@ class Agent {
   }
 
   // Takes in one step, and learns.
-  void observe(Observation observation, int action, const Outcome& outcome) {
+  void observe(Observation observation, int action, const Outcome& outcome,
+               const CancelToken* token = nullptr) {
     detail::check(twite_agent_observe(handle(), observation.data(), observation.size(), action,
-                                      outcome.handle()));
+                                      outcome.handle(),
+                                      token != nullptr ? token->handle() : nullptr));
   }
 
   // Explores and observes for this many steps. Gives the return of each episode that ended.

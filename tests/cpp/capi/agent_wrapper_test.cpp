@@ -48,15 +48,16 @@ TEST(AgentInC, RefusesNullsAndOutcomesThatAreNotSet) {
   int32_t action = 0;
   const auto idle = [](auto /*argument*/, twite_outcome*, void*) { return 0; };
   const auto fails = [](auto /*argument*/, twite_outcome*, void*) { return 7; };
-  for (const twite_status status : {twite_agent_act(nullptr, &seen, 1, nullptr, 0, &action),
-                                    twite_agent_explore(agent, nullptr, 1, nullptr, 0, &action),
-                                    twite_agent_observe(agent, &seen, 1, 0, nullptr),
-                                    twite_agent_observe(agent, &seen, 1, 0, unset.handle()),
-                                    twite_outcome_set_opponent_next(unset.handle(), 1),
-                                    twite_agent_get_q_values(agent, &seen, 1, nullptr, 2),
-                                    twite_agent_learn(agent, nullptr, idle, nullptr, 1, nullptr),
-                                    twite_agent_learn(agent, idle, idle, nullptr, 1, nullptr),
-                                    twite_agent_learn(agent, fails, fails, nullptr, -1, nullptr)}) {
+  for (const twite_status status :
+       {twite_agent_act(nullptr, &seen, 1, nullptr, 0, &action),
+        twite_agent_explore(agent, nullptr, 1, nullptr, 0, &action),
+        twite_agent_observe(agent, &seen, 1, 0, nullptr, nullptr),
+        twite_agent_observe(agent, &seen, 1, 0, unset.handle(), nullptr),
+        twite_outcome_set_opponent_next(unset.handle(), 1),
+        twite_agent_get_q_values(agent, &seen, 1, nullptr, 2),
+        twite_agent_learn(agent, nullptr, idle, nullptr, 1, nullptr),
+        twite_agent_learn(agent, idle, idle, nullptr, 1, nullptr),
+        twite_agent_learn(agent, fails, fails, nullptr, -1, nullptr)}) {
     EXPECT_EQ(status, TWITE_ERROR_INVALID_ARGUMENT);
   }
   EXPECT_EQ(twite_agent_learn(agent, fails, idle, nullptr, 1, nullptr), TWITE_ERROR_CANCELLED);

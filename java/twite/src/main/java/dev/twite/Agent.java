@@ -160,12 +160,13 @@ public abstract class Agent implements AutoCloseable {
   /**
    * Takes in one step, and makes the updates that are due. An observation that is not the last
    * outcome's starts a new episode, so one may be abandoned at any time. The action is checked
-   * against the mask that last came with this observation.
+   * against the mask that last came with this observation. An interrupt or {@link #close} stops the
+   * updates.
    */
   public final void observe(float[] observation, int action, Outcome outcome) {
     Objects.requireNonNull(observation, "observation");
     Objects.requireNonNull(outcome, "outcome");
-    try (Call call = handle.begin()) {
+    try (Call call = handle.begin(null)) {
       takeIn(
           call.pointer(),
           observation,
@@ -174,7 +175,8 @@ public abstract class Agent implements AutoCloseable {
           outcome.reward,
           outcome.next,
           outcome.mask(),
-          outcome.opponentNext);
+          outcome.opponentNext,
+          call.token());
     }
   }
 
@@ -310,7 +312,8 @@ public abstract class Agent implements AutoCloseable {
       double reward,
       float[] next,
       boolean @Nullable [] legal,
-      boolean opponentNext);
+      boolean opponentNext,
+      long token);
 
   private static native void setOutcome(
       long outcome,

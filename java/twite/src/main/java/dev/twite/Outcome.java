@@ -165,7 +165,7 @@ public final class Outcome {
    * @return a copy of it
    * @throws IllegalStateException if the episode has terminated
    */
-  public float[] getObservation() {
+  public float[] getNextObservation() {
     if (isTerminated()) {
       throw new IllegalStateException("the episode has terminated, so no observation follows");
     }

@@ -3,6 +3,7 @@ package dev.twite;
 import static dev.twite.Corridor.CELLS;
 import static dev.twite.Corridor.at;
 import static dev.twite.Failures.assertFails;
+import static dev.twite.TwiteException.Code.CANCELLED;
 import static dev.twite.TwiteException.Code.INVALID_ARGUMENT;
 import static dev.twite.TwiteException.Code.INVALID_CHECKPOINT;
 import static dev.twite.TwiteException.Code.INVALID_INPUT;
@@ -20,6 +21,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -105,9 +107,9 @@ class AgentTest {
     Outcome outcome = Outcome.truncated(3, next).legal(legal).opponentNext(true);
     next[1] = 7;
     legal[1] = true;
-    outcome.getObservation()[1] = 7;
+    outcome.getNextObservation()[1] = 7;
     outcome.getLegal()[1] = true;
-    assertArrayEquals(at(1), outcome.getObservation());
+    assertArrayEquals(at(1), outcome.getNextObservation());
     assertArrayEquals(ONLY_LEFT, outcome.getLegal());
     assertTrue(outcome.isTruncated() && outcome.isOpponentNext() && outcome.getReward() == 3);
     assertNull(outcome.setTerminated(1).getLegal());
@@ -277,6 +279,21 @@ class AgentTest {
         INVALID_CHECKPOINT,
         table ? () -> DqnAgent.load(file) : () -> TabularAgent.load(file),
         table ? "holds a TabularAgent" : "holds a DqnAgent");
+  }
+
+  @Test
+  void closingStopsTheUpdatesOfOneStep() throws InterruptedException {
+    Agent agent =
+        DqnAgent.builder(1, 2).nSteps(1).warmupSteps(0).updateEvery(1).updateCount(1 << 20).build();
+    Thread closer =
+        new Thread(
+            () -> {
+              LockSupport.parkNanos(500_000_000);
+              agent.close();
+            });
+    closer.start();
+    assertFails(CANCELLED, () -> agent.observe(new float[1], 0, Outcome.terminated(1)));
+    closer.join();
   }
 
   @Test
