@@ -1,6 +1,8 @@
 // Faults in loading, running and converting a model.
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -37,6 +39,18 @@ TEST(Faults, InALazyModelsFirstRun) {
       run_in(trial, model.get(), rows_of(2));
     }
   });
+}
+
+TEST(Faults, InALoadFromADescriptor) {
+  const std::string path = model_path("linear.pt2");
+  const auto bytes = std::ssize(file_text(path));
+  const int fd = open(path.c_str(), O_RDONLY);
+  sweep({Fault::kMemory, Fault::kRead, Fault::kStatus, Fault::kInterruption}, [&](Trial& trial) {
+    const auto model = trial.make(twite_model_destroy, twite_model_load_fd, fd, 0, bytes,
+                                  detail::make_options(Options{.threads = 1}).get());
+    run_in(trial, model.get(), rows_of(2));
+  });
+  close(fd);
 }
 
 TEST(Faults, InWeightsFromAResolver) {
@@ -145,6 +159,19 @@ TEST_F(FaultsInExport, NeverLetItReplaceAnotherFormat) {
     trial.expect_refusal(TWITE_ERROR_INVALID_ARGUMENT,
                          [&] { return twite_model_export(model.handle(), path_.c_str()); });
     Trial::require(file_text(path_) == other, "the other model is gone");
+  });
+}
+
+TEST_F(FaultsInExport, OfACalibratedModel) {
+  sweep({Fault::kMemory}, [&](Trial& trial) {
+    empty_folder();
+    const auto options =
+        trial.make(twite_quantizer_options_destroy, twite_quantizer_options_create);
+    trial.call(twite_quantizer_options_set_mode, options.get(), TWITE_QUANTIZER_MODE_STATIC);
+    const auto quantizer = trial.make(twite_quantizer_destroy, twite_quantizer_create,
+                                      open("wide.onnx").handle(), options.get(), nullptr);
+    trial.call(twite_quantizer_calibrate, quantizer.get(), rows_of(3).handle(), nullptr);
+    trial.save(folder_.path(), twite_quantizer_export, quantizer.get(), path_.c_str(), nullptr);
   });
 }
 
