@@ -17,6 +17,12 @@ void mutate_checkpoint(std::string& input, Chance& chance) {
   mutate_safetensors(input, chance);
 }
 
+// A model or its weights: ExecuTorch marks both, and ONNX's weights seldom parse as a message.
+void mutate_either_format(std::string& input, Chance& chance) {
+  const bool is_flatbuffer = input.size() > 6 && input[5] == 'T';
+  (is_flatbuffer ? mutate_words : mutate_protobuf)(input, chance);
+}
+
 struct Target {
   const char* name;
   void (*run)(std::string_view input);
@@ -24,13 +30,21 @@ struct Target {
 };
 
 constexpr Target kTargets[] = {
-    {"protobuf", read_protobuf, mutate_bytes}, {"flatbuffers", read_flatbuffer, mutate_words},
-    {"json", read_json, mutate_bytes},         {"zip", read_zip, mutate_bytes},
-    {"onnx", use_model, mutate_protobuf},      {"tflite", use_model, mutate_words},
-    {"pt2", use_model, mutate_json},           {"pte", use_model, mutate_words},
-    {"caffe2", use_pair, mutate_protobuf},     {"checkpoints", use_checkpoint, mutate_checkpoint},
-    {"arrays", read_arrays, mutate_bytes},     {"csv", read_csv, mutate_bytes},
-    {"doctor", examine_library, mutate_words}, {"calls", make_calls, mutate_bytes},
+    {"protobuf", read_protobuf, mutate_bytes},
+    {"flatbuffers", read_flatbuffer, mutate_words},
+    {"json", read_json, mutate_bytes},
+    {"zip", read_zip, mutate_bytes},
+    {"onnx", use_model, mutate_protobuf},
+    {"tflite", use_model, mutate_words},
+    {"pt2", use_model, mutate_json},
+    {"pte", use_model, mutate_words},
+    {"caffe2", use_pair, mutate_protobuf},
+    {"checkpoints", use_checkpoint, mutate_checkpoint},
+    {"arrays", read_arrays, mutate_bytes},
+    {"csv", read_csv, mutate_bytes},
+    {"doctor", examine_library, mutate_words},
+    {"calls", make_calls, mutate_bytes},
+    {"data_files", use_model_with_data, mutate_either_format},
 };
 
 const Target* chosen = nullptr;

@@ -74,7 +74,7 @@ void quantize(const Use& use) {
 }
 
 void load_and_use(std::string_view input,
-                  const std::function<twite_status(const twite_options*, twite_model**)>& load) {
+                  const std::function<twite_status(twite_options*, twite_model**)>& load) {
   static constexpr void (*kUses[])(const Use&) = {run_once, run_once,       run_once, run_once,
                                                   train,    run_with_state, convert,  quantize};
   const uint64_t hash = std::hash<std::string_view>()(input);
@@ -107,6 +107,20 @@ void use_pair(std::string_view input) {
   load_and_use(input, [&](const twite_options* options, twite_model** model) {
     return twite_model_load_pair_lent_memory(first.data(), first.size(), second.data(),
                                              second.size(), options, model);
+  });
+}
+
+void use_model_with_data(std::string_view input) {
+  std::vector<Member> files = split_bundle(input);
+  if (files.size() != 2) return;
+  const auto resolve = [](const char* /*name*/, twite_data_file* file, void* weights) -> int32_t {
+    const auto& bytes = *static_cast<const std::string*>(weights);
+    return twite_data_file_set_memory(file, bytes.data(), bytes.size());
+  };
+  load_and_use(input, [&](twite_options* options, twite_model** model) {
+    twite_options_set_data_resolver(options, resolve, &files[1].content);
+    const std::string& file = files[0].content;
+    return twite_model_load_lent_memory(file.data(), file.size(), options, model);
   });
 }
 

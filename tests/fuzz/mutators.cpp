@@ -1,6 +1,7 @@
 #include "mutators.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -205,7 +206,14 @@ bool change_digits(std::string& text, Chance& chance) {
   const size_t first = chance.among(starts);
   const size_t end = text.find_first_not_of("0123456789", first + 1);
   const int64_t old = std::strtoll(&text[first], nullptr, 10);
-  text.replace(first, end - first, std::to_string(chance.integer(old)));
+  int64_t changed = chance.integer(old);
+  // A checkpoint has the bits of a double for each option.
+  if (old >> 52 != 0 && chance.below(4) != 0) {
+    const double real =
+        chance.below(2) == 0 ? chance.real() : static_cast<double>(chance.integer(1));
+    changed = std::bit_cast<int64_t>(real);
+  }
+  text.replace(first, end - first, std::to_string(changed));
   return true;
 }
 

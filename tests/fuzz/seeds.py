@@ -108,6 +108,10 @@ class Seeds:
                 self.keep(target, content)
         if content.startswith(b"PK") and path.suffix != ".pt2":
             self.keep_archive("arrays" if path.suffix == ".npz" else "doctor", content)
+        if path.suffix in (".onnx", ".pte"):
+            for weights in path.parent.iterdir():
+                if weights.suffix in (".ptd", ".data", ".bin") and weights.is_file():
+                    self.keep("data_files", bundle({"a": content, "b": weights.read_bytes()}))
         if path.suffix in (".csv", ".tsv", ".txt"):
             self.keep("csv", content[:600])
         if path.suffix == ".safetensors" and len(content) > 8:
@@ -144,7 +148,7 @@ def main(folder):
         status = pytest.main(
             ["-q", f"--basetemp={left}", "-k", "not reference and not damage", *tests], [seeds]
         )
-        for path in Path(left).rglob("*"):
+        for path in [*Path(left).rglob("*"), *(ROOT / "tests/faults/models").iterdir()]:
             if path.is_file() and path.stat().st_size < 1 << 20 and os.access(path, os.R_OK):
                 seeds.keep_file(path)
     cache = Path(os.environ.get("TWITE_CACHE", ROOT / "build/cache"))

@@ -14,6 +14,8 @@ void read_zip(std::string_view input);
 // Loads a model of any format and uses it. A bundle is an archive, or else a pair of nets.
 void use_model(std::string_view input);
 void use_pair(std::string_view input);
+// A bundle of a model, and the file that it gets for any external weights.
+void use_model_with_data(std::string_view input);
 
 void use_checkpoint(std::string_view input);
 // A checkpoint fits only the model that it was made for, so that target supplies some of its own.
