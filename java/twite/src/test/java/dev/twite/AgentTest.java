@@ -113,7 +113,7 @@ class AgentTest {
     assertArrayEquals(ONLY_LEFT, outcome.getLegal());
     assertTrue(outcome.isTruncated() && outcome.isOpponentNext() && outcome.getReward() == 3);
     assertNull(outcome.setTerminated(1).getLegal());
-    assertThrows(IllegalStateException.class, outcome::getObservation);
+    assertThrows(IllegalStateException.class, outcome::getNextObservation);
   }
 
   @Test
