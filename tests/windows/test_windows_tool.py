@@ -82,7 +82,7 @@ def test_train_on_a_table(twite, folder):
     assert_one_step(folder / "結果.onnx", x, labels, 3)
     assert set(os.listdir(folder)) == {"twite.exe", MODEL, "данные.csv", "結果.onnx"}
     again = twite("train", MODEL, "--data", "данные.csv", "-o", MODEL.upper(), status=1)
-    assert "which training reads" in again.stderr
+    assert "which this command reads" in again.stderr
 
 
 def test_train_on_folders_of_photos(twite, folder):
